@@ -1,0 +1,86 @@
+"""A job's settings, checked against each other before any data is read."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from donorpool.classes.saved import Definition
+from donorpool.classes.training import Roles
+from donorpool.errors import SettingsError, listed, quoted
+from donorpool.tables.names import loose
+from donorpool.tables.reading import Names, as_names
+
+MOST_AUXILIARIES = 200
+
+
+@dataclass(frozen=True)
+class Step:
+    """One target. `saved` are classes to replay; without them, classes are built from the file."""
+
+    roles: Roles
+    saved: Definition | None = None
+
+    @property
+    def names(self) -> list[str]:
+        roles = self.roles
+        saved = None if self.saved is None else {auxiliary.name for auxiliary in self.saved.auxiliaries}
+        by = [name for name in roles.by if saved is None or name in saved]
+        return [roles.target, *roles.within, *by, *as_names(roles.weight)]
+
+
+def _without(names: Iterable[str], others: Iterable[str | None]) -> tuple[str, ...]:
+    """Each name once, and none of the others, however they are spelt."""
+    seen = {loose(other) for other in others if other is not None}
+    return tuple(name for name in dict.fromkeys(names) if loose(name) not in seen)
+
+
+def plan_steps(
+    target: Names, by: Names, within: Names, *, id: str | None, weight: str | None, saved: Sequence[Definition] = ()
+) -> list[Step]:
+    """A step for each target. A target that serves in `within`, or else in `by`, is filled first."""
+    targets, by, within = as_names(target), as_names(by), as_names(within)
+    if not targets:
+        raise SettingsError("No target is named. Name the column to fill.")
+    if len(by) + len(within) + len(targets) > MOST_AUXILIARIES:
+        raise SettingsError(f"The job names over {MOST_AUXILIARIES} columns. Keep those that matter most.")
+    for role, names in (("the id", as_names(id)), ("the weight", as_names(weight))):
+        if clash := set(targets) - set(_without(targets, names)):
+            raise SettingsError(f"{listed(clash)} is both a target and {role}. Choose another column for one.")
+    for role, names in (("by", by), ("within", within)):
+        if len(targets) == 1 and not _without(targets, names):
+            raise SettingsError(
+                f"The target {quoted(targets[0])} is also in {role}, where it is unknown for just the records "
+                f"that need it. Take it out of {role}."
+            )
+    by_target = {loose(definition.target): definition for definition in saved}
+    for definition in saved:
+        if len(_without(targets, [definition.target])) == len(targets):
+            raise SettingsError(
+                f"The classes were built for {quoted(definition.target)}, not for {listed(targets)}. "
+                "Pass that target's own classes."
+            )
+    all_saved = all(loose(name) in by_target for name in targets)
+    bounds = [*within, *(name for definition in saved for name in definition.within)]
+    ordered = sorted(targets, key=lambda name: (bool(_without([name], bounds)), bool(_without([name], by))))
+    steps = []
+    for index, name in enumerate(ordered):
+        if loose(name) in by_target:
+            steps.append(_replay(name, by_target[loose(name)], by if all_saved else (), within, weight))
+        else:
+            bounding = _without(within, ordered[index:])
+            steps.append(Step(Roles(name, _without([*by, *ordered], [name, *bounding]), bounding, weight)))
+    return steps
+
+
+def _replay(target: str, saved: Definition, by: Sequence[str], within: Sequence[str], weight: str | None) -> Step:
+    for role, given, own in (("by", by, [*saved.by, *saved.within]), ("within", within, saved.within)):
+        if _without(given, [*own, target]):
+            raise SettingsError(
+                f"The classes for {quoted(target)} were not built with {listed(_without(given, own))} in {role}. "
+                f"They remember their columns: leave out {role}, or build new classes."
+            )
+    if weight is not None and saved.weight is not None and _without([weight], [saved.weight]):
+        raise SettingsError(
+            f"The classes for {quoted(target)} were built with the weight {quoted(saved.weight)}, not "
+            f"{quoted(weight)}. Rename the column, or build new classes."
+        )
+    return Step(Roles(target, tuple(saved.by), tuple(saved.within), saved.weight or weight), saved)

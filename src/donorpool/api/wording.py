@@ -1,0 +1,71 @@
+"""Plain text for people: numbers, aligned tables, and what a set of classes amounts to."""
+
+import math
+from collections.abc import Sequence
+
+import polars as pl
+
+from donorpool.classes.saved import Definition
+from donorpool.errors import counted, listed, printable
+
+MOST_CLASSES_SHOWN = 20
+_METHODS = {"learned": "learned", "cells": "plain cells"}
+
+
+def figure(value: object) -> str:
+    """A value for a table, with about four significant digits.
+
+    >>> figure(1234567.8), figure(46.987), figure(0.0), figure(None)
+    ('1,234,568', '46.99', '0', '')
+    """
+    if isinstance(value, float) and math.isfinite(value) and 1e-4 <= abs(value) < 1e15:
+        digits = max(3 - math.floor(math.log10(abs(value))), 0)
+        return f"{value:,.{digits}f}".rstrip("0").rstrip(".") if digits else f"{value:,.0f}"
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    return "" if value is None else f"{value:,}" if isinstance(value, int) else str(value)
+
+
+def aligned(rows: Sequence[Sequence[str]], left: Sequence[int] = (0,), indent: str = "  ") -> list[str]:
+    """Rows as lines in columns, flush right but for those named `left`."""
+    cells = [[printable(text) for text in row] for row in rows]
+    widths = [max(len(text) for text in column) for column in zip(*cells, strict=True)]
+    pad = [str.ljust if index in left else str.rjust for index in range(len(widths))]
+    return [
+        (indent + "  ".join(f(text, width) for f, text, width in zip(pad, row, widths, strict=True))).rstrip()
+        for row in cells
+    ]
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 3] + "..."
+
+
+def classes_line(definition: Definition) -> str:
+    by = f" by {', '.join(definition.by)}" if definition.by else ""
+    within = f" within {', '.join(definition.within)}" if definition.within else ""
+    weight = f", weighted by {definition.weight}" if definition.weight else ""
+    method = _METHODS.get(definition.method, definition.method)
+    return printable(f"{len(definition.classes):,} ({method}){by}{within}{weight}")
+
+
+def useless_note(definition: Definition) -> list[str]:
+    if not definition.useless:
+        return []
+    return [f"Useless for predicting {listed([definition.target])}, so left out of the classes: {listed(definition.useless)}."]
+
+
+def classes_summary(definition: Definition, table: pl.DataFrame) -> str:
+    donors, pools = (sum(getattr(p, name) for p in definition.classes) for name in ("donors", "own_pools"))
+    lines = [
+        f"Classes for {printable(definition.target)}: {classes_line(definition)}",
+        f"From {counted(donors, 'respondent')}; {counted(pools, 'cell has', 'cells have')} enough donors for an own pool.",
+        *useless_note(definition),
+        "",
+    ]
+    rows = [[shortened(figure(value), 60) for value in row] for row in table.head(MOST_CLASSES_SHOWN + 1).rows()]
+    if table.height > MOST_CLASSES_SHOWN + 1:
+        half = MOST_CLASSES_SHOWN // 2
+        last = [[shortened(figure(value), 60) for value in row] for row in table.tail(half).rows()]
+        rows = [*rows[:half], ["..."] + [""] * (table.width - 1), *last]
+    return "\n".join(lines + aligned([table.columns, *rows], left=[table.width - 1]))

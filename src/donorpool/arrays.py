@@ -1,0 +1,80 @@
+"""Array types, and the few grouping operations that every layer needs."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Bools = NDArray[np.bool_]
+Floats = NDArray[np.float64]
+Ints = NDArray[np.integer[Any]]
+Keys = NDArray[np.uint64]
+
+
+def index_type(size: int) -> type[np.signedinteger[Any]]:
+    """The narrowest type that indexes `size` things; a column of codes has one entry per record."""
+    return np.int16 if size < 2**15 else np.int32 if size < 2**31 else np.int64
+
+
+def compact(values: Ints, bound: int) -> tuple[Ints, Ints]:
+    """The distinct values in order, and each value's place among them. Values lie in [0, bound).
+
+    >>> compact(np.array([7, 2, 7]), 10)
+    (array([2, 7]), array([1, 0, 1], dtype=int16))
+    """
+    if bound > 4 * len(values) + 2**16:
+        distinct, places = np.unique(values, return_inverse=True)
+        return distinct, places.astype(index_type(len(distinct)))
+    present = np.zeros(bound, np.bool_)
+    present[values] = True
+    distinct = np.flatnonzero(present)
+    place = np.zeros(bound, index_type(len(distinct)))
+    place[distinct] = np.arange(len(distinct))
+    return distinct, place[values]
+
+
+def cross(columns: list[Ints], size: int) -> tuple[Ints, Ints]:
+    """Number the distinct rows of non-negative codes, in lexical order.
+
+    Returns the combinations, one row per column, and each of the `size` records' combination.
+
+    >>> cross([np.array([1, 0, 1]), np.array([5, 9, 5])], 3)
+    (array([[0, 1],
+           [9, 5]]), array([1, 0, 1], dtype=int16))
+    """
+    combinations: Ints = np.zeros((0, min(size, 1)), np.int64)
+    places: Ints = np.zeros(size, np.int16)
+    waiting = [(codes, int(codes.max(initial=0)) + 1) for codes in columns]
+    while waiting:
+        # Columns share a pass for as long as a table of all their combinations stays small.
+        radices = [max(combinations.shape[1], 1)]
+        bound, number = radices[0], places
+        while waiting and (len(radices) == 1 or bound * waiting[0][1] <= 4 * size + 2**16):
+            codes, radix = waiting.pop(0)
+            number = codes if bound == 1 else np.multiply(number, radix, dtype=np.int64) + codes
+            bound *= radix
+            radices.append(radix)
+        distinct, places = compact(number, bound)
+        earlier, *added = np.unravel_index(distinct, radices)
+        combinations = np.vstack([combinations[:, earlier], *added])
+    return combinations, places
+
+
+def totals(groups: Ints, rows: Floats, size: int) -> Floats:
+    """The sum by group of each row of `rows`, added in the given order on every machine."""
+    return np.array([np.bincount(groups, row, size) for row in rows], np.float64).reshape(len(rows), size)
+
+
+def offsets(sizes: Ints) -> Ints:
+    """Where each of a series of runs starts, and last where they all end."""
+    return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
+
+
+def spans(starts: Ints, sizes: Ints) -> tuple[Ints, Ints]:
+    """Every index in each span, and the span that it belongs to.
+
+    >>> spans(np.array([4, 0]), np.array([2, 1]))
+    (array([4, 5, 0]), array([0, 0, 1]))
+    """
+    owner = np.repeat(np.arange(len(sizes)), sizes)
+    return np.arange(len(owner)) + (starts - offsets(sizes)[:-1])[owner], owner

@@ -1,0 +1,69 @@
+"""Cells: the combinations of auxiliary values that occur in a file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from donorpool.arrays import Bools, Ints, cross
+from donorpool.classes.bands import band_edges, banded
+from donorpool.classes.saved import FEWEST_TO_SHOW, Auxiliary
+from donorpool.tables.columns import UNKNOWN, Column
+
+FEWEST_SHARING_UNKNOWN = 20  # respondents who make "unknown" a level of its own
+FINEST_BANDS = 81
+WEIGHT_BANDS = 9
+
+
+@dataclass(frozen=True)
+class CellTable:
+    """`columns` have one code for each cell. Cells are in the order of their values, whatever the rows'."""
+
+    columns: dict[str, Column]
+    of_record: Ints
+    size: int
+
+    @classmethod
+    def of(cls, columns: Sequence[Column], records: int) -> "CellTable":
+        levels, of_record = cross([column.codes for column in columns], records)
+        by_cell = {c.name: c.with_codes(codes) for c, codes in zip(columns, levels, strict=True)}
+        return cls(by_cell, of_record, levels.shape[1])
+
+    def crossed(self, names: Sequence[str]) -> Ints:
+        """Each cell's number in the coarser cross-classification of some columns."""
+        return cross([self.columns[name].codes for name in names], self.size)[1]
+
+    def keeping(self, names: Sequence[str]) -> "CellTable":
+        if len(names) == len(self.columns):
+            return self
+        coarser = CellTable.of([self.columns[name] for name in names], self.size)
+        return CellTable(coarser.columns, coarser.of_record[self.of_record], coarser.size)
+
+    def describe(self, cell: int, names: Sequence[str] | None = None) -> str:
+        columns = [self.columns[name] for name in (self.columns if names is None else names)]
+        return " and ".join(column.describe(int(column.codes[cell])) for column in columns)
+
+
+def plan_auxiliary(column: Column, responds: Bools, role: str, exact: bool) -> Auxiliary:
+    """Decide from the respondents how finely a column can define cells."""
+    if role == "within":
+        return Auxiliary(name=column.name, form=column.form, exact=exact)
+    counts = np.bincount(column.codes[responds], minlength=column.size)
+    distinct = np.count_nonzero(counts[1:])
+    continuous = distinct > FINEST_BANDS and counts[1:].sum() < FEWEST_TO_SHOW * distinct
+    measured = distinct > FINEST_BANDS and (column.numbers[1:] % 1 != 0).any() and column.form != "code"
+    edges = None
+    if column.is_quantity and (role == "weight" or continuous or (measured and distinct > 10_000)):
+        edges = band_edges(column.numbers, counts, WEIGHT_BANDS if role == "weight" else FINEST_BANDS)
+    return Auxiliary(
+        name=column.name,
+        form=column.form,
+        exact=exact,
+        edges=edges or None,
+        unknown_is_level=bool(counts[UNKNOWN] >= FEWEST_SHARING_UNKNOWN),
+    )
+
+
+def form_cells(auxiliaries: Sequence[Auxiliary], columns: dict[str, Column], records: int) -> CellTable:
+    resolved = [banded(columns[a.name], a.edges) if a.edges else columns[a.name] for a in auxiliaries]
+    return CellTable.of(resolved, records)

@@ -1,0 +1,109 @@
+"""The model that lets thin cells borrow: a cell's score is a sum of effects, of columns and of pairs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations, permutations
+
+import numpy as np
+
+from donorpool.arrays import Floats
+from donorpool.classes.backfit import Backfit, Grouping
+from donorpool.classes.cells import CellTable
+from donorpool.classes.saved import Auxiliary, Scored, View
+from donorpool.classes.tally import Tally
+from donorpool.classes.views import Cut, cut, offered_views
+from donorpool.clustering.kmeans import grow
+
+# A column's own effects are shrunk half as much as prediction alone would ask, which leaves less
+# nonresponse bias. Pairs are many, so they need more evidence and get more shrinkage.
+MAIN_EVIDENCE, MAIN_CAUTION = 1.0, 0.5
+PAIR_EVIDENCE, PAIR_CAUTION = 2.0, 1.0
+SWEEPS = 1
+KINDS = (4, 12)  # a column with many levels enters a pair as this many kinds of level
+MOST_PAIRED_COLUMNS = 8
+
+
+@dataclass(frozen=True)
+class Fit:
+    mains: list[Grouping]
+    pairs: list[Grouping]
+    scores: Floats
+
+    def rule(self) -> Scored:
+        """Each column's coarsest grouping by code lists every level, so that a new code can be told."""
+        listed: set[str] = set()
+        terms = []
+        for grouping in self.mains:
+            view = grouping.cut.views[0]
+            terms.append(grouping.term(list_every_level=view.edges is None and view.column not in listed))
+            listed.add(view.column)
+        return Scored(terms=terms + [term for pair in self.pairs if (term := pair.term(False)).effects])
+
+
+class EffectModel:
+    """The groupings that some cells offer, ready to be fitted to any tally of their respondents."""
+
+    def __init__(self, cells: CellTable, auxiliaries: list[Auxiliary], sizes: Floats) -> None:
+        self._cells, self._auxiliaries = cells, {auxiliary.name: auxiliary for auxiliary in auxiliaries}
+        self._cuts: dict[str, list[Cut]] = {}
+        for name, column in cells.columns.items():
+            counts = np.bincount(column.codes, sizes, column.size).astype(np.int64)
+            views = offered_views(column, counts, self._auxiliaries[name])
+            self._cuts[name] = [cut(view, column, self._auxiliaries[name]) for view in views]
+        self._by_cell = {
+            name: [by_level.at(cells.columns[name].codes) for by_level in cuts] for name, cuts in self._cuts.items()
+        }
+
+    def fit(self, tally: Tally) -> Fit:
+        backfit = Backfit(tally)
+        coarse_first = sorted((c for cuts in self._by_cell.values() for c in cuts), key=lambda c: c.size)
+        mains = [g for c in coarse_first if (g := backfit.offer(c, MAIN_EVIDENCE, MAIN_CAUTION))]
+        for _ in range(SWEEPS):
+            backfit.sweep(mains, rounded=False)
+        backfit.sweep(mains, rounded=True)
+        offers = self._pairs(mains, tally)
+        pairs = [g for c in offers if (g := backfit.offer(c, PAIR_EVIDENCE, PAIR_CAUTION))]
+        backfit.sweep(pairs, rounded=True)
+        scores = np.zeros((len(tally.vectors), self._cells.size))
+        for grouping in mains + pairs:
+            scores += np.take(grouping.effects, grouping.cut.slots, axis=1)
+        return Fit(mains, pairs, np.ascontiguousarray(scores.T))
+
+    def _pairs(self, mains: list[Grouping], tally: Tally) -> Iterator[Cut]:
+        """Coarse pairs of the strongest columns, then a detailed column's groupings by each short one."""
+        effects = {name: self._level_effects(name, mains, len(tally.vectors)) for name in self._cuts}
+        counts = {n: np.bincount(c.codes, tally.sizes, c.size).astype(float) for n, c in self._cells.columns.items()}
+        strength = {name: (effects[name] ** 2 * counts[name]).sum() for name in effects}
+        varying = [name for name in effects if np.count_nonzero(counts[name]) > 1]
+        strongest = sorted(varying, key=lambda name: -strength[name])[:MOST_PAIRED_COLUMNS]
+        names = [name for name in effects if name in strongest]
+        if len(names) < 2:
+            return
+        levels = {name: np.count_nonzero(counts[name]) for name in names}
+        for most in KINDS:
+            coarse = {
+                name: self._by_cell[name][-1]
+                if levels[name] <= most
+                else self._kinds(name, effects[name], counts[name], most)
+                for name in names
+            }
+            for first, second in combinations(names, 2):
+                if most == KINDS[0] or max(levels[first], levels[second]) > KINDS[0]:
+                    yield coarse[first].crossed(coarse[second])
+        for detailed, short in permutations(names, 2):
+            if levels[short] <= KINDS[-1] < levels[detailed]:
+                for grouping in self._by_cell[detailed][::-2][::-1]:
+                    yield grouping.crossed(self._by_cell[short][-1])
+
+    def _level_effects(self, name: str, mains: list[Grouping], components: int) -> Floats:
+        effects = np.zeros((components, self._cells.columns[name].size))
+        for by_level in self._cuts[name]:
+            for grouping in mains:
+                if grouping.cut.views == by_level.views:
+                    effects += grouping.effects[:, by_level.slots]
+        return effects
+
+    def _kinds(self, name: str, effects: Floats, counts: Floats, most: int) -> Cut:
+        *_, centres = grow(effects.T[counts > 0], counts[counts > 0], most)
+        column, view = self._cells.columns[name], View(column=name, kinds=centres.astype(np.int64).tolist())
+        return cut(view, column, self._auxiliaries[name], effects).at(column.codes)

@@ -1,0 +1,87 @@
+"""A description of each class that a person can review, and that gives away no respondent's value."""
+
+import math
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from donorpool.arrays import Floats, Ints, cross
+from donorpool.classes.bands import spelt
+from donorpool.classes.placement import Placement
+from donorpool.classes.saved import FEWEST_TO_SHOW, Profile
+from donorpool.classes.selection import own_pools
+from donorpool.classes.training import Draft, Training
+from donorpool.tables.columns import Column
+
+MOST_CODES_NAMED = 5
+MOST_VALUES_FOR_MODE = 12
+
+
+def profiles(training: Training, draft: Draft, placement: Placement) -> list[Profile]:
+    cells, labels, count = placement.cells, placement.labels, len(draft.centres) + 1
+    cell = cells.of_record[training.responds]
+    sizes = np.bincount(cell, minlength=cells.size).astype(np.float64)
+    donors = np.bincount(labels, sizes, count).astype(np.int64)
+    occupied = np.bincount(labels[sizes > 0], minlength=count)
+    pools = np.bincount(labels[own_pools(sizes, draft.pooling)], minlength=count)
+    named = [name for name in cells.columns if name not in training.roles.within]
+    codes = [_main_codes(cells.columns[name], labels, sizes, count) for name in named]
+    statistics = _statistics(training.target, labels[cell], training.reported, count)
+    return [
+        Profile(
+            centre=draft.centres[number - 1],
+            codes="; ".join(f"{name}: {texts[number]}" for name, texts in zip(named, codes, strict=True)),
+            cells=int(occupied[number]),
+            donors=int(donors[number]),
+            own_pools=int(pools[number]),
+            **(statistics[number] if donors[number] >= FEWEST_TO_SHOW else {}),
+        )
+        for number in range(1, count)
+    ]
+
+
+def _main_codes(column: Column, labels: Ints, sizes: Floats, count: int) -> list[str]:
+    """For each class, its commonest levels and how many more it has."""
+    (label, level), entry = cross([labels, column.codes], len(labels))
+    text = column.labels.gather(level).fill_null("unknown")
+    entries = pl.DataFrame({"label": label, "text": text, "size": np.bincount(entry, sizes)})
+    more = pl.len().cast(pl.Int64) - MOST_CODES_NAMED
+    found = (
+        entries.filter(pl.col("size") > 0)
+        .sort("size", descending=True, maintain_order=True)
+        .group_by("label")
+        .agg(pl.col("text").head(MOST_CODES_NAMED).str.join(", "), more=more)
+    )
+    texts = [""] * count
+    for number, main, rest in found.iter_rows():
+        texts[number] = f"{main} and {rest:,} more" if rest > 0 else main
+    return texts
+
+
+def _statistics(target: Column, labels: Ints, levels: Ints, count: int) -> list[dict[str, Any]]:
+    (label, level), entry = cross([labels, levels], len(labels))
+    times = np.bincount(entry)
+    size = np.maximum(np.bincount(label, times, count), 1)
+    statistics: list[dict[str, Any]] = [{} for _ in range(count)]
+    if target.is_quantity:
+        scale = np.abs(target.numbers[level]).max() or 1.0  # keeps squares finite
+        values = target.numbers[level] / scale
+        mean = np.bincount(label, times * values, count) / size
+        variance = np.bincount(label, times * (values - mean[label]) ** 2, count) / np.maximum(size - 1, 1)
+        for entry_of_class, m, s in zip(statistics, mean * scale, np.sqrt(variance) * scale, strict=True):
+            shown = spelt(round(m), dated=True) if target.form == "date" else _figures(m, s)
+            entry_of_class |= {"mean": shown, "sd": _figures(s, s)}
+    if not target.is_quantity or len(np.unique(level)) <= MOST_VALUES_FOR_MODE:
+        order = np.lexsort((-times, label))
+        commonest = order[np.diff(label[order], prepend=-1) > 0]
+        for index in commonest[times[commonest] >= FEWEST_TO_SHOW]:
+            share = round(float(times[index] / size[label[index]]), 2)
+            statistics[label[index]] |= {"mode": target.labels[int(level[index])], "mode_share": share}
+    return statistics
+
+
+def _figures(value: float, spread: float) -> float:
+    """Rounded to about a hundredth of the spread, or three figures where there is none."""
+    size = spread if spread > 1e-9 * abs(value) else abs(value)
+    return round(float(value), 2 - math.ceil(math.log10(size)) + (size != spread)) + 0.0 if size else 0.0

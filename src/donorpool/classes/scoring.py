@@ -1,0 +1,51 @@
+"""Scores from saved effects, for any file's cells."""
+
+import numpy as np
+
+from donorpool.arrays import Bools, Floats, Ints
+from donorpool.classes.saved import Auxiliary, Scored, Term
+from donorpool.classes.views import Cut, cut
+from donorpool.tables.columns import UNKNOWN, Column
+
+
+class Scorer:
+    def __init__(self, rule: Scored, auxiliaries: list[Auxiliary], columns: dict[str, Column], width: int) -> None:
+        by_name = {auxiliary.name: auxiliary for auxiliary in auxiliaries}
+        self._width = width
+        self._effects = {name: np.zeros((width, column.size)) for name, column in columns.items()}
+        self.recognised: dict[str, Bools] = {}
+        """For each column in the model, the levels about which it says something."""
+        for term in (term for term in rule.terms if len(term.views) == 1):
+            view = term.views[0]
+            by_level = cut(view, columns[view.column], by_name[view.column])
+            self._effects[view.column] += self._table(term, by_level)[:, by_level.slots]
+            known = np.array([view.edges is not None or key in term.effects for key in by_level.keys])
+            known[0] = False
+            self.recognised[view.column] = self.recognised.get(view.column, False) | known[by_level.slots]
+        self._pairs = [
+            (term, [cut(v, columns[v.column], by_name[v.column], self._effects[v.column]) for v in term.views])
+            for term in rule.terms
+            if len(term.views) == 2
+        ]
+        for name in {view.column for term in rule.terms for view in term.views}:
+            known = self.recognised.setdefault(name, np.ones(columns[name].size, np.bool_))
+            known[UNKNOWN] = by_name[name].unknown_is_level
+
+    def scores(self, codes: dict[str, Ints], size: int) -> Floats:
+        """A row for each of `size` cells. Columns left out of `codes` add nothing."""
+        scores = np.zeros((self._width, size))
+        for name, levels in codes.items():
+            scores += np.take(self._effects[name], levels, axis=1)
+        for term, (first, second) in self._pairs:
+            names = [view.column for view in term.views]
+            if all(name in codes for name in names):
+                pair = first.at(codes[names[0]]).crossed(second.at(codes[names[1]]))
+                scores += np.take(self._table(term, pair), pair.slots, axis=1)
+        return np.ascontiguousarray(scores.T)
+
+    def _table(self, term: Term, grouping: Cut) -> Floats:
+        table = np.zeros((grouping.size, self._width))
+        slots = [slot for slot, key in enumerate(grouping.keys) if key in term.effects]
+        if slots:
+            table[slots] = [term.effects[grouping.keys[slot]] for slot in slots]
+        return table.T

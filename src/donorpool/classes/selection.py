@@ -1,0 +1,96 @@
+"""How many classes to form, judged by what a hot deck on them would lose on held-out respondents."""
+
+import numpy as np
+
+from donorpool.arrays import Bools, Floats, Ints, cross, totals
+from donorpool.classes.effects import EffectModel
+from donorpool.classes.saved import Pooling
+from donorpool.classes.tally import Tally
+from donorpool.clustering.kmeans import grow, nearest, refine
+from donorpool.clustering.neighbours import DonorSets, widen
+
+MOST_CLASSES = 400
+MOST_POINTS = 4000
+FINAL_PASSES = 6
+# Finer classes leave less nonresponse bias, so they may give up this share of the best gain in accuracy.
+TOLERANCE = 0.003
+
+
+def own_pools(sizes: Floats, pooling: Pooling) -> Bools:
+    """The cells that keep their own pool, given their donors; under a cap, the largest."""
+    plenty = sizes >= (pooling.own_pool_donors or np.inf)
+    if pooling.max_own_pools is not None:
+        plenty[np.argsort(-sizes, kind="stable")[pooling.max_own_pools :]] = False
+    return plenty
+
+
+def capped(pooling: Pooling, cap: int | None, classes: int) -> Pooling:
+    own = None if cap is None else cap - classes
+    return Pooling(min_donors=pooling.min_donors, own_pool_donors=pooling.own_pool_donors, max_own_pools=own)
+
+
+def choose_count(model: EffectModel, tally: Tally, groups: Ints, pooling: Pooling, cap: int | None) -> int:
+    """The number of classes. The effects are refitted without each held-out part."""
+    most = min(cap or MOST_CLASSES, MOST_CLASSES, int(tally.count.sum()) // pooling.min_donors)
+    curves: list[tuple[list[int], list[float]]] = []
+    for training, held_out in tally.folds() if most > 1 else ():
+        scores = model.fit(training).scores
+        counts, losses = [], []
+        for centres in grow(*_points(scores, training.sizes), most):
+            counts.append(len(centres))
+            rules = capped(pooling, cap, len(centres))
+            losses.append(_loss(scores, centres, training, held_out, groups, rules))
+            if len(losses) > 4 and min(losses[-3:]) > min(losses) + 3 * TOLERANCE * (losses[0] - min(losses)):
+                break
+        curves.append((counts, losses))
+    if not curves:
+        return 1
+    candidates = np.unique(np.concatenate([counts for counts, _ in curves]))
+    loss = sum(np.interp(candidates, counts, losses) for counts, losses in curves)
+    gain = np.round(np.asarray(loss)[0] - loss, 3)
+    if gain.max() <= 0:
+        return 1
+    return int(candidates[gain >= (1 - TOLERANCE) * gain.max()].max())
+
+
+def cluster(scores: Floats, sizes: Floats, count: int, min_donors: int) -> Floats:
+    """Centres, in rising order of the first component. One with too few donors yields to its neighbours."""
+    points, weights = _points(scores, sizes)
+    *_, centres = grow(points, weights, count)
+    centres, _ = refine(points, weights, centres, FINAL_PASSES)
+    centres = centres[np.lexsort(centres.T[::-1])]
+    scores, sizes = scores[sizes > 0], sizes[sizes > 0]
+    labels = nearest(scores, centres)
+    while len(centres) > 1:
+        donors = np.bincount(labels, sizes, len(centres))
+        thinnest = int(donors.argmin())
+        if donors[thinnest] >= min_donors:
+            break
+        centres, orphans = np.delete(centres, thinnest, axis=0), labels == thinnest
+        labels -= labels > thinnest
+        labels[orphans] = nearest(scores[orphans], centres)
+    return centres
+
+
+def _points(scores: Floats, sizes: Floats) -> tuple[Floats, Floats]:
+    """The cells with respondents or, of very many, a systematic sample in proportion to size."""
+    if np.count_nonzero(sizes) > MOST_POINTS:
+        sizes = np.diff(np.floor(np.cumsum(sizes) * (2 * MOST_POINTS / sizes.sum())), prepend=0)
+    return scores[sizes > 0], sizes[sizes > 0]
+
+
+def _loss(scores: Floats, centres: Floats, training: Tally, held_out: Tally, groups: Ints, pooling: Pooling) -> float:
+    """The held-out respondents' squared distance from their pools' mean vectors, less a constant."""
+    (group, label), unit = cross([groups, nearest(scores, centres)], len(groups))
+    sizes = np.bincount(unit, training.sizes).astype(np.float64)
+    sums = totals(unit, training.sums, len(sizes))
+    asked = np.flatnonzero(held_out.sizes)
+    thin = np.intersect1d(unit[asked], np.flatnonzero(sizes < pooling.min_donors))
+    request, member = widen(group[thin], centres[label[thin]], DonorSets(group, centres[label], sizes, sizes), pooling.min_donors)
+    table = np.vstack([sums, sizes])
+    wide, whole = totals(request, table[:, member], len(thin)), totals(group, table, int(group.max()) + 1)
+    table[:, thin] = np.where(wide[-1] > 0, wide, whole[:, group[thin]])
+    own = np.vstack([training.sums[:, asked], training.sizes[asked]])
+    pool = np.where(own_pools(training.sizes, pooling)[asked], own, table[:, unit[asked]])
+    mean = pool[:-1] / np.maximum(pool[-1], 1)
+    return float((mean * (mean * held_out.sizes[asked] - 2 * held_out.sums[:, asked])).sum())

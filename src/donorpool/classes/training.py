@@ -1,0 +1,54 @@
+"""What classes are built from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from donorpool.arrays import Bools, Ints
+from donorpool.classes.saved import Auxiliary, Listed, Pooling, Scored
+from donorpool.classes.cells import CellTable
+from donorpool.classes.vectors import TargetVectors, target_vectors
+from donorpool.sampling.keys import RecordKeys
+from donorpool.tables.columns import Column
+
+
+@dataclass(frozen=True)
+class Roles:
+    target: str
+    by: tuple[str, ...]
+    within: tuple[str, ...]
+    weight: str | None
+
+
+@dataclass(frozen=True)
+class Training:
+    """Every record's target, auxiliaries and key. Only those that `responds` marks are learned from."""
+
+    roles: Roles
+    target: Column
+    columns: dict[str, Column]
+    exact: frozenset[str]
+    responds: Bools
+    keys: RecordKeys
+
+    @cached_property
+    def reported(self) -> Ints:
+        """The respondents' levels of the target."""
+        return self.target.codes[self.responds]
+
+    @cached_property
+    def vectors(self) -> TargetVectors:
+        return target_vectors(self.target, np.bincount(self.reported, minlength=self.target.size))
+
+
+@dataclass(frozen=True)
+class Draft:
+    """What a method decides. `cells` cross the auxiliaries that it keeps."""
+
+    cells: CellTable
+    auxiliaries: list[Auxiliary]
+    rule: Scored | Listed
+    centres: list[list[int] | None]
+    pooling: Pooling
+    useless: list[str]

@@ -1,0 +1,82 @@
+"""A target's values as short vectors, so that the distance between two cells' means is a proper score.
+
+For a quantity, the squared distance is the integral of (F - G)², which is what one cell loses in CRPS by
+drawing from the other. For a category it is the loss in Brier score.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from donorpool.arrays import Floats, Ints, index_type
+from donorpool.classes.bands import quantile_cuts
+from donorpool.sampling.mixer import uniform
+from donorpool.tables.columns import Column
+
+UNIT = 256  # the vectors' total standard deviation; they are whole numbers, so that sums are exact
+COMPONENTS = 6
+MOST_INDICATORS = 24
+MOST_CATEGORIES = 1024
+POINT_MASS = 0.05  # the share of respondents at one value that earns it an indicator
+POINT_MASS_SCALE = 0.15  # of the variance of the rest
+
+# Even steps, and more in the tails, where a skewed target has most of its error.
+_SHARES = np.array([0.003, 0.01, *np.arange(1, 32) / 32, 0.985, 0.993, 0.997])
+
+
+@dataclass(frozen=True)
+class TargetVectors:
+    """`vectors` has a row for each component and a column for each bin of values."""
+
+    bin_of_level: Ints
+    vectors: Floats
+
+
+def target_vectors(target: Column, counts: Ints) -> TargetVectors:
+    """`counts` are the respondents at each level of the target."""
+    levels = np.flatnonzero(counts)
+    bins, vectors = (
+        _quantity(target.numbers[levels], counts[levels]) if target.is_quantity else _category(counts[levels])
+    )
+    share = np.bincount(bins, counts[levels]) / counts.sum()
+    vectors = vectors - (vectors * share).sum(axis=1, keepdims=True)
+    scale = np.sqrt((vectors**2 * share).sum())
+    if target.is_quantity:
+        vectors = _principal(vectors, share)
+    bin_of_level = np.zeros(target.size, index_type(len(share)))
+    bin_of_level[levels] = bins
+    return TargetVectors(bin_of_level, np.round(vectors * (UNIT / scale if scale else 0.0)))
+
+
+def _quantity(values: Floats, counts: Ints) -> tuple[Ints, Floats]:
+    fewest = int(np.clip(counts.sum() // 10, 1, 5))
+    bins = np.searchsorted(quantile_cuts(counts, _SHARES, fewest), np.arange(len(values)), "right")
+    size = np.bincount(bins, counts)
+    # A bin stands at its median, which one wild value cannot move.
+    middle = np.searchsorted(np.cumsum(counts), np.cumsum(size) - size / 2)
+    positions = values[middle] / (np.abs(values[middle]).max() or 1.0)
+    steps = (np.arange(len(size)) > np.arange(len(size))[:, None]) * np.sqrt(np.diff(positions, append=positions[-1]))[:, None]
+    share = size / size.sum()
+    above = 1 - np.cumsum(share)[:-1]
+    variance = (np.diff(positions) * above * (1 - above)).sum()
+    masses = np.unique(bins[(counts >= POINT_MASS * counts.sum()) & (counts == size[bins])])
+    indicators = (np.arange(len(size)) == masses[:, None]) * np.sqrt(POINT_MASS_SCALE * max(variance, 0.0) * 4)
+    return bins, np.vstack([steps, indicators])
+
+
+def _category(counts: Ints) -> tuple[Ints, Floats]:
+    rank = np.argsort(np.argsort(-counts, kind="stable"))
+    bins = np.minimum(rank, MOST_CATEGORIES - 1)
+    size = int(bins.max()) + 1
+    if size <= MOST_INDICATORS:
+        return bins, np.eye(size)
+    # Random signs keep the distances between indicators, on average, in far fewer components.
+    signs = uniform(np.arange(size * MOST_INDICATORS), 0).reshape(size, MOST_INDICATORS).T < 0.5
+    return bins, signs.astype(np.float64)
+
+
+def _principal(vectors: Floats, share: Floats) -> Floats:
+    """The leading components, each signed so that it rises from the first bin."""
+    _, axes = np.linalg.eigh((vectors * share) @ vectors.T)
+    leading = axes[:, ::-1][:, : min(COMPONENTS, max(len(share) - 1, 1))].T @ vectors
+    return np.asarray(np.round(leading * np.where(leading[:, :1] > 0, -1, 1), 12))

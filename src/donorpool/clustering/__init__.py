@@ -1,0 +1,1 @@
+"""Weighted k-means and nearest neighbours, on arrays only."""

@@ -1,0 +1,1 @@
+"""Pools of donors, and draws from them."""

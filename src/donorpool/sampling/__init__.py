@@ -1,0 +1,1 @@
+"""Record keys, the mixer that turns them into draws, and survey weights."""

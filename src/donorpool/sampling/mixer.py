@@ -1,0 +1,42 @@
+"""Random numbers as a pure function of a stream and a key.
+
+The mixer is SplitMix64 (Steele, Lea and Flood, 2014), whose output no library upgrade can change.
+"""
+
+from hashlib import blake2b
+
+import numpy as np
+
+from donorpool.arrays import Floats, Ints, Keys
+
+_BLOCK = 2**15  # a block's temporaries stay in the processor's cache, which is several times faster
+
+
+def mix(counters: Keys | Ints, stream: int = 0) -> Keys:
+    """Scramble 64-bit counters, one to one.
+
+    >>> hex(mix(np.array([0]))[0])
+    '0xe220a8397b1dcdaf'
+    """
+    mixed = counters.astype(np.uint64)
+    offset = np.uint64((stream + 0x9E3779B97F4A7C15) % 2**64)
+    for start in range(0, len(mixed), _BLOCK):
+        block = mixed[start : start + _BLOCK]
+        block += offset
+        block ^= block >> np.uint64(30)
+        block *= np.uint64(0xBF58476D1CE4E5B9)
+        block ^= block >> np.uint64(27)
+        block *= np.uint64(0x94D049BB133111EB)
+        block ^= block >> np.uint64(31)
+    return mixed
+
+
+def stream_of(*parts: str | int) -> int:
+    """A stream for a purpose, such as a seed with a target; unrelated to every other purpose's."""
+    text = "".join(f"{len(str(part))}:{part}" for part in parts)
+    return int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), "little")
+
+
+def uniform(counters: Keys | Ints, stream: int) -> Floats:
+    """A number in [0, 1) for each counter."""
+    return (mix(counters, stream) >> np.uint64(11)) * 2.0**-53

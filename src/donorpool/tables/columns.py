@@ -1,0 +1,112 @@
+"""A column as levels and codes. Its meaning comes from its values, never from how they are stored."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from donorpool.arrays import Bools, Floats, Ints, compact, index_type
+from donorpool.errors import DataError, quoted
+
+# Digits with leading zeros are a "code": the spelling identifies the level, though it has a number too.
+Form = Literal["number", "date", "code"]
+UNKNOWN = 0
+
+
+@dataclass(frozen=True)
+class Column:
+    """Level 0 stands for an unknown value. The others are in an order that depends on the values alone.
+
+    Attributes:
+        codes: Each record's level.
+        labels: Each level as a person reads it.
+        keys: Each level as it is matched between files, which may ignore letter case.
+        numbers: Each level as a quantity, or NaN.
+    """
+
+    name: str
+    form: Form
+    codes: Ints
+    labels: pl.Series
+    keys: pl.Series
+    numbers: Floats
+
+    @property
+    def size(self) -> int:
+        """The number of levels, the unknown one included."""
+        return len(self.numbers)
+
+    @cached_property
+    def counts(self) -> Ints:
+        return np.bincount(self.codes, minlength=self.size)
+
+    @property
+    def known(self) -> Bools:
+        return np.not_equal(self.codes, UNKNOWN)
+
+    @property
+    def is_quantity(self) -> bool:
+        return self.size > 1 and not np.isnan(self.numbers[1:]).any()
+
+    def with_codes(self, codes: Ints) -> "Column":
+        return replace(self, codes=codes)
+
+    def take(self, records: Ints | Bools) -> "Column":
+        return self.with_codes(self.codes[records])
+
+    def describe(self, level: int) -> str:
+        """A level as a condition, such as `sex = 'F'`."""
+        name = quoted(self.name)[1:-1]
+        return f"{name} unknown" if level == UNKNOWN else f"{name} = {quoted(self.labels[int(level)])}"
+
+
+def distinct_values(series: pl.Series) -> tuple[pl.Series, Ints]:
+    """The values that occur, after a leading null, and each record's place among them."""
+    if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary):
+        raise DataError(
+            f"The column {quoted(series.name)} holds values of type {series.dtype}. "
+            "Use a column of numbers, text or dates."
+        )
+    if series.count() == 0:
+        return pl.Series([None], dtype=pl.String), np.zeros(len(series), np.int16)
+    if series.dtype.is_integer():
+        low, high = series.to_frame().select(low=pl.first().min(), high=pl.first().max()).row(0)
+        if high - low < 2**22 and -(2**62) < low < 2**62:
+            shifted = (series.cast(pl.Int64) - (low - 1)).fill_null(0).cast(pl.Int32).to_numpy()
+            present, places = compact(shifted, high - low + 2)
+            gapless = series.null_count() == 0
+            values = pl.Series(present[0 if gapless else 1 :].astype(np.int64) + (low - 1))
+            return values.clear(1).append(values), places + 1 if gapless else places
+    if series.dtype in (pl.Categorical, pl.Enum):
+        series = series.cast(pl.String)
+    frame = series.alias("value").to_frame().lazy()
+    values = frame.select(pl.first().drop_nulls().unique()).collect().to_series()
+    if series.dtype == pl.String:
+        place = pl.first().cast(pl.Enum(values)).to_physical()
+    else:
+        place = pl.first().replace_strict(values, pl.int_range(len(values), eager=True), default=None)
+    narrow = pl.Series(np.zeros(0, index_type(len(values) + 1))).dtype
+    places = frame.select((place.cast(narrow) + 1).fill_null(0)).collect().to_series().to_numpy()
+    return values.clear(1).append(values), places
+
+
+def as_text(values: pl.Series) -> pl.Series:
+    """Values as a text file would hold them, without surrounding spaces; null where blank."""
+    if values.dtype.is_float():
+        return values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if values.dtype == pl.Duration:
+        return as_text(values.dt.total_microseconds() / 86_400e6)
+    texts = values.cast(pl.String)
+    return texts.str.strip_chars().replace("", None) if values.dtype == pl.String else texts
+
+
+def assemble(name: str, form: Form, places: Ints, levels: pl.DataFrame) -> Column:
+    """A column from a `label`, `key` and `number` for each distinct value. Equal keys make one level."""
+    ordered = levels.with_row_index().drop_nulls("key").sort("number", "key", "label", nulls_last=True)
+    starts = ordered["key"].ne_missing(ordered["key"].shift())
+    kept = pl.concat([ordered.clear(1), ordered.filter(starts)])
+    level = np.zeros(levels.height, index_type(kept.height))
+    level[ordered["index"].to_numpy()] = starts.cum_sum().to_numpy()
+    return Column(name, form, level[places], kept["label"], kept["key"], kept["number"].to_numpy())

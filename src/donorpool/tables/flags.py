@@ -1,0 +1,59 @@
+"""The columns that mark imputed values, which are honoured in every input."""
+
+from typing import NamedTuple
+
+import polars as pl
+
+from donorpool.arrays import Bools
+from donorpool.errors import SettingsError, quoted
+from donorpool.tables.columns import as_text, distinct_values
+from donorpool.tables.table import Table
+
+# A spreadsheet or statistics package may have respelt the flags on their way back to us.
+_TRUE = ("TRUE", "T", "WAHR", "VRAI", "VERDADERO", "1")
+_FALSE = ("FALSE", "F", "FALSCH", "FAUX", "FALSO", "0")
+
+
+class FlagNames(NamedTuple):
+    imputed: str
+    donor: str
+    unfilled: str
+
+
+def flag_names(table: Table, column: str) -> FlagNames:
+    """The flags of a column, in the table's own spelling where it has them already."""
+    names = [f"{table.require(column).strip()}_{ending}" for ending in FlagNames._fields]
+    return FlagNames(*(table.find(name) or name for name in names))
+
+
+def earlier_imputations(table: Table, column: str) -> Bools | None:
+    """Which of a column's values an earlier run imputed; None if the table has no such flag."""
+    names = flag_names(table, column)
+    return truth(table, names.imputed)
+
+
+def truth(table: Table, name: str) -> Bools | None:
+    """A column of true and false, with blank as false; None if it is absent or holds anything else."""
+    if name not in table.names or table.column(name).dtype.is_nested():
+        return None
+    values, places = distinct_values(table.column(name))
+    words = as_text(values).str.to_uppercase().str.strip_suffix(".0").replace("NA", None).fill_null("FALSE")
+    return words.is_in(_TRUE).to_numpy()[places] if words.is_in(_TRUE + _FALSE).all() else None
+
+
+def check_flags_are_ours(table: Table, target: str) -> None:
+    """Refuse to write over a user's own column that happens to bear a flag's name."""
+    names = flag_names(table, target)
+    imputed = earlier_imputations(table, target)
+    clashes = [n for n in (names.imputed, names.unfilled) if n in table.names and truth(table, n) is None]
+    if names.donor in table.names:
+        donors = as_text(table.column(names.donor)).replace("NA", None)
+        if imputed is None or donors.filter(pl.Series(~imputed)).count():
+            clashes.append(names.donor)
+    elif imputed is not None and as_text(table.column(names.imputed)).is_in(["0", "1"]).any():
+        clashes.append(names.imputed)  # ones and zeros, with no donors beside them, may be anything
+    if clashes:
+        raise SettingsError(
+            f"The flags of {quoted(target)} need the column {quoted(clashes[0])}, which {table.label} "
+            "already uses for something else. Rename that column."
+        )

@@ -1,0 +1,83 @@
+"""Polars and pandas frames as tables. pandas is imported only by callers who already use it."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from donorpool.tables.table import Patch, Table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class PolarsTable(Table):
+    def __init__(self, frame: pl.DataFrame) -> None:
+        super().__init__()
+        self.names, self._frame = frame.columns, frame.clone()
+
+    def _read(self, wanted: list[str]) -> pl.DataFrame:
+        return pl.DataFrame([self._frame.get_column(name) for name in wanted])
+
+    def scan(self, patch: Patch) -> pl.LazyFrame:
+        return self.patched(patch).lazy()
+
+    def patched(self, patch: Patch) -> pl.DataFrame:
+        return self._frame.with_columns(column.alias(name) for name, column in self.changes(patch).items())
+
+
+class PandasTable(Table):
+    """Only named columns are converted, and filled values are copied within pandas, so no type changes."""
+
+    def __init__(self, frame: "pd.DataFrame") -> None:
+        super().__init__()
+        self.names = [str(name) for name in frame.columns]
+        self._frame = frame.copy(deep=False)
+
+    def _read(self, wanted: list[str]) -> pl.DataFrame:
+        return pl.DataFrame({n: _from_pandas(self._frame.iloc[:, self.names.index(n)]) for n in wanted})
+
+    def scan(self, patch: Patch) -> pl.LazyFrame:
+        return pl.LazyFrame({str(name): _from_pandas(column) for name, column in self.patched(patch).items()})
+
+    def patched(self, patch: Patch) -> "pd.DataFrame":
+        frame = self._frame.copy()
+        for name, fill in patch.fills.items():
+            position = self.names.index(name)
+            original = frame.iloc[:, position]
+            values: Any = original.array.copy()
+            values[fill.rows] = fill.values.to_list() if fill.sources is None else values.take(fill.sources)
+            frame.isetitem(position, type(original)(values, index=frame.index, dtype=original.dtype))  # type: ignore[arg-type]
+        for name, flag in patch.flags.items():
+            frame[name] = _to_pandas(flag)
+        return frame
+
+    def like(self, frame: pl.DataFrame) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame({column.name: _to_pandas(column) for column in frame})
+
+    def series_like(self, column: pl.Series) -> Any:
+        return self.like(column.to_frame())[column.name].set_axis(self._frame.index)
+
+
+def _from_pandas(column: "pd.Series[Any]") -> pl.Series:
+    """Through distinct values, which needs no pyarrow and copes with columns of mixed objects."""
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        return pl.Series(column.to_numpy(), nan_to_null=True)
+    places, distinct = column.factorize()
+    values = distinct.tolist()
+    if len({type(value) for value in values}) > 1:
+        values = [str(value) for value in values]
+    series = pl.Series(values, strict=False)
+    if series.dtype == pl.Object or series.null_count():
+        series = pl.Series([str(value) for value in values])
+    return series.extend_constant(None, 1).gather(places)
+
+
+def _to_pandas(column: pl.Series) -> Any:
+    import pandas as pd
+
+    if column.dtype.is_integer() and column.has_nulls():
+        return pd.arrays.IntegerArray(column.fill_null(0).to_numpy().copy(), column.is_null().to_numpy())
+    return column.to_numpy(writable=True)

@@ -1,0 +1,55 @@
+"""Where a text file's header is and what separates it, judged by the columns that a job names."""
+
+import csv
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from donorpool.errors import FileError
+from donorpool.tables.names import loose
+
+SEPARATORS = ",;\t|"
+MOST_TITLE_ROWS = 100
+
+
+@dataclass(frozen=True)
+class Header:
+    """`text` is the file up to the end of the header's last name, titles included, just as typed."""
+
+    text: str
+    names: list[str]
+    separator: str
+    line_end: str
+
+    @property
+    def lines(self) -> int:
+        return self.text.count("\n") + 1
+
+
+def find_header(head: str, wanted: Sequence[str], separator: str | None, label: str) -> Header:
+    """The first row that holds the most wanted names; among equals, the widest.
+
+    >>> header = find_header("Stays, by age\\n\\nid;AGE\\n1;40\\n", ["age"], None, "a file")
+    >>> header.names, header.separator, header.lines
+    (['id', 'AGE'], ';', 3)
+    """
+    lines = io.StringIO(head, newline="\n").readlines()
+    sought = {loose(name) for name in wanted}
+    best, best_rank = None, (0, 0)
+    for mark in separator or SEPARATORS:
+        rows = csv.reader((line.lstrip("\ufeff").replace("\r", "") for line in lines), delimiter=mark)
+        try:
+            for _, names in zip(range(MOST_TITLE_ROWS + 1), rows, strict=False):
+                filled = [name for name in names if name.strip()]
+                rank = (len(sought.intersection(map(loose, filled))), len(filled))
+                if rank > best_rank:
+                    text = "".join(lines[: rows.line_num])
+                    line_end = "\r\n" if text.endswith("\r\n") else "\n"
+                    best, best_rank = Header(text.removesuffix(line_end), names, mark, line_end), rank
+                if sought and rank[0] == len(sought) and len(filled) > 1:
+                    break
+        except csv.Error:
+            continue
+    if best is None:
+        raise FileError(f"{label} has no header. Give a file whose first row names its columns.")
+    return best

@@ -1,0 +1,151 @@
+"""What a column's values mean: which are gaps, and whether the rest are numbers, dates or codes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from donorpool.errors import DataError, quoted
+from donorpool.tables.columns import Column, Form, as_text, assemble, distinct_values
+from donorpool.tables.reading import Kind
+from donorpool.tables.spellings import GAP_WORDS, number_labels, parse_dates, parse_numbers, plain_numbers
+
+Role = Literal["target", "by", "within", "weight", "condition"]
+
+
+@dataclass(frozen=True)
+class Declared:
+    """What the user, the file or saved classes say about one column."""
+
+    missing: tuple[str, ...] = ()
+    kind: Kind | None = None
+    exact: bool = False
+    form: Form | None = None
+    decimal: str | None = None
+    usual_decimal: str | None = "."
+    dates: str | None = None
+
+
+def interpret(series: pl.Series, role: Role, declared: Declared, place: Callable[[int], str]) -> Column:
+    """Read a column for its role in a job. `place` words a record's position for an error."""
+    name = series.name
+    values, places = distinct_values(series)
+    texts = _without_declared_gaps(as_text(values), declared)
+    counts = np.bincount(places, minlength=len(texts))
+
+    def first(among: pl.Series) -> tuple[str, str]:
+        record = int(among.to_numpy()[places].argmax())
+        return quoted(texts[int(places[record])]), place(record)
+
+    if values.dtype.is_numeric():
+        numbers, dated = plain_numbers(texts), False
+        gap_word = texts.is_null()
+    else:
+        numbers, dated = _quantities(texts, name, declared)
+        gap_word = texts.is_null() | texts.str.to_uppercase().is_in(() if declared.exact else GAP_WORDS)
+    odd = numbers.is_null() & ~gap_word
+    mostly_numbers = counts[numbers.is_not_null().to_numpy()].sum() >= counts[odd.to_numpy()].sum()
+
+    if odd.any() and declared.kind != "category":
+        must_count = declared.kind == "number" or role == "weight"
+        if must_count or (role == "target" and (mostly_numbers or _have_units(texts.filter(odd)))):
+            raise _not_a_number(name, *first(odd), dated=dated, may_be_category=role != "weight")
+    if role == "target" and (odd.any() or declared.kind == "category"):
+        doubtful = gap_word & texts.str.to_uppercase().ne("NONE").fill_null(False)
+        if doubtful.any():
+            raise _gap_or_value(name, *first(doubtful))
+    elif not odd.any() and (numbers.count() or role == "target"):
+        texts = texts.set(gap_word, None)
+
+    form = declared.form or _form(texts, numbers, dated)
+    if declared.kind == "category" and declared.form is None:
+        form = "code" if form == "date" else form
+    labels = number_labels(texts, numbers) if form == "number" else texts.str.normalize()
+    keys = labels if form == "number" else labels.str.to_uppercase()
+    if form == "date":
+        keys = number_labels(texts, numbers)
+    elif declared.exact or role in ("within", "condition"):
+        keys = labels
+    if declared.kind == "category":
+        numbers = numbers.clear(len(numbers))
+    column = assemble(name, form, places, pl.DataFrame({"label": labels, "key": keys, "number": numbers}))
+    if role == "within" and not declared.exact:
+        _check_case(column, place)
+    return column
+
+
+def _without_declared_gaps(texts: pl.Series, declared: Declared) -> pl.Series:
+    """Codes match by spelling. Among plain numbers they match by value too, so that 999 finds 999.0."""
+    if not declared.missing:
+        return texts
+    codes = as_text(pl.Series(declared.missing, dtype=pl.String))
+    gap = texts.is_in(codes.implode())
+    if not texts.str.contains(r"^0\d").any() or texts.str.len_bytes().drop_nulls().n_unique() == 1:
+        numbers = plain_numbers(texts.str.replace(r",0*$", "").str.replace("\u2212", "-"))
+        gap = gap | (numbers.is_in(plain_numbers(codes).drop_nulls().implode()) & (numbers.abs() < 2.0**53))
+    return texts.set(gap.fill_null(False), None)
+
+
+def _quantities(texts: pl.Series, name: str, declared: Declared) -> tuple[pl.Series, bool]:
+    decimal = "." if declared.kind == "category" else declared.decimal
+    numbers = parse_numbers(texts, name, decimal, declared.usual_decimal)
+    if numbers.count() or declared.kind == "category":
+        return numbers, False
+    words = texts.str.to_uppercase().is_in(GAP_WORDS).fill_null(False)
+    days = parse_dates(texts.set(words, None), name, declared.dates)
+    return days, days.count() > 0
+
+
+def _form(texts: pl.Series, numbers: pl.Series, dated: bool) -> Form:
+    if numbers.count() < texts.count():
+        return "code"
+    if dated:
+        return "date"
+    if texts.str.contains(r"^[+-]?0\d").any():
+        return "code"
+    # 1.1 and 1.10 side by side are two codes; 7 and 7.0 are one number.
+    spellings = texts.str.replace(r"[.,]0$", "")
+    merges = spellings.drop_nulls().n_unique() > number_labels(texts, numbers).drop_nulls().n_unique()
+    return "code" if merges else "number"
+
+
+def _have_units(texts: pl.Series) -> bool:
+    """Whether these are many amounts such as `$1,200` or `40 kg`, which must not pass for categories."""
+    amounts = texts.str.contains(r"^[-(]?\p{Sc}\s?-?[\d.,\s]+\)?$|^-?[\d.,]+(\s?[%\p{Sc}]|\s\p{L}+)$")
+    return len(texts) > 20 and bool(amounts.all())
+
+
+def _not_a_number(name: str, value: str, where: str, *, dated: bool, may_be_category: bool) -> DataError:
+    column = quoted(name)[1:-1]
+    remedy = f"Correct it, or declare it a gap with --missing {column}={value}"
+    if may_be_category:
+        remedy += f", or settle the column's kind with --kind {column}=number|category"
+    return DataError(
+        f"In {where}, {quoted(name)} holds {value}, which is not a {'date' if dated else 'number'}. "
+        f"{remedy} (Python: missing=, Reading(kind=))."
+    )
+
+
+def _gap_or_value(name: str, value: str, where: str) -> DataError:
+    column = quoted(name)[1:-1]
+    return DataError(
+        f"In {where}, {quoted(name)} holds {value}, which could be a gap or a real category. Declare it "
+        f"a gap with --missing {column}={value}, or a category with --exact {column} "
+        "(Python: missing=, Reading(exact=))."
+    )
+
+
+def _check_case(column: Column, place: Callable[[int], str]) -> None:
+    upper = column.keys.str.to_uppercase()
+    twins = upper.is_duplicated().to_numpy()
+    if twins.any():
+        levels = np.flatnonzero((upper == upper[int(twins.argmax())]).fill_null(False).to_numpy())
+        rare, common = (int(level) for level in levels[np.argsort(column.counts[levels])][[0, -1]])
+        raise DataError(
+            f"In {place(int((column.codes == rare).argmax()))}, {quoted(column.name)} holds "
+            f"{quoted(column.labels[rare])}, which differs from {quoted(column.labels[common])} only in "
+            f"letter case. Spell them alike, or keep them as separate groups with --exact "
+            f"{quoted(column.name)[1:-1]} (Python: Reading(exact=))."
+        )

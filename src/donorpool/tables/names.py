@@ -1,0 +1,34 @@
+"""Finding a column by the name that a user gave."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from donorpool.errors import SettingsError, listed, quoted, suggestion
+
+
+def loose(name: str) -> str:
+    """A name without the differences that saving and retyping introduce.
+
+    >>> loose(" Length of Stay") == loose("length_of_stay")
+    True
+    """
+    return re.sub(r"[\s_]+", "_", unicodedata.normalize("NFKC", name).strip().strip('"').casefold())
+
+
+def find(name: str, names: Sequence[str], table: str) -> str | None:
+    """The table's own spelling of a name, if it has such a column."""
+    matches = [known for known in names if known == name]
+    matches = matches or [known for known in names if loose(known) == loose(name)]
+    if len(matches) > 1:
+        raise SettingsError(
+            f"In {table}, {quoted(name)} could be any of the columns {listed(matches)}. Rename all but one."
+        )
+    return matches[0] if matches else None
+
+
+def require(name: str, names: Sequence[str], table: str) -> str:
+    found = find(name, names, table)
+    if found is None:
+        raise SettingsError(f"There is no column {quoted(name)} in {table}. {suggestion(name, names)}")
+    return found

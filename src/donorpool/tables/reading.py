@@ -1,0 +1,60 @@
+"""What a user can say about how a table is to be read."""
+
+import codecs
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, get_args
+
+from donorpool.errors import SettingsError, check_choice, quoted
+
+Kind = Literal["number", "category"]
+Names = str | Iterable[str] | None
+Missing = Mapping[str, object] | None
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Settles what a table leaves ambiguous. An error names the field that it needs.
+
+    Attributes:
+        kind: Columns to take as "number" or "category", whatever their values suggest.
+        exact: Columns whose text means just what it says: `NA` is a value, and `f` is not `F`.
+        encoding: The encoding of a text file, which the output keeps.
+        separator: The separator of a text file. By default, the one that splits the header.
+        decimal: The decimal mark, where numbers such as `1,234` could be read either way.
+        dates: A strftime pattern, where dates such as `01/02/2024` could be read either way.
+    """
+
+    kind: Mapping[str, Kind] = field(default_factory=dict)
+    exact: Names = None
+    encoding: str = "utf-8"
+    separator: str | None = None
+    decimal: Literal[".", ","] | None = None
+    dates: str | None = None
+
+    def __post_init__(self) -> None:
+        for column, kind in self.kind.items():
+            check_choice(f"The kind of {quoted(column)}", kind, get_args(Kind))
+        if self.decimal is not None:
+            check_choice("The decimal mark", self.decimal, (".", ","))
+        if self.separator is not None and (len(self.separator.encode()) != 1 or self.separator in '"\r\n'):
+            raise SettingsError(f"The separator {quoted(self.separator)} is unusable. Give one such as ';'.")
+        try:
+            "".encode(codecs.lookup(self.encoding).name)
+        except LookupError:
+            raise SettingsError(
+                f"The encoding {quoted(self.encoding)} is unknown. Give one such as cp1252 or utf-16."
+            ) from None
+
+
+def as_names(names: Names) -> tuple[str, ...]:
+    """One name or several, each once.
+
+    >>> as_names("age"), as_names(["a", "b", "a"]), as_names(None)
+    (('age',), ('a', 'b'), ())
+    """
+    if names is None:
+        return ()
+    if isinstance(names, str) or not isinstance(names, Iterable):
+        return (str(names),)
+    return tuple(dict.fromkeys(map(str, names)))

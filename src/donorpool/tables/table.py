@@ -1,0 +1,126 @@
+"""What every file and frame offers: named columns in, and the same table out with a patch applied."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import polars as pl
+
+from donorpool.arrays import Ints
+from donorpool.errors import FileError, quoted
+from donorpool.tables import names
+
+
+@dataclass(frozen=True)
+class Fill:
+    """Values for some rows of one column, in its own type. `sources` are the rows that they come from."""
+
+    rows: Ints
+    values: pl.Series
+    sources: Ints | None
+
+
+@dataclass(frozen=True)
+class Patch:
+    """The only changes that a table undergoes: filled values, and whole flag columns."""
+
+    fills: dict[str, Fill] = field(default_factory=dict)
+    flags: dict[str, pl.Series] = field(default_factory=dict)
+
+
+def scattered(column: pl.Series, rows: Ints, values: pl.Series) -> pl.Series:
+    """A copy of the column with new values in some rows."""
+    if column.dtype.is_integer() or column.dtype.is_float():
+        return column.clone().scatter(rows, values)
+    source = np.arange(len(column), dtype=np.uint32)
+    source[rows] = len(column) + np.arange(len(rows))
+    return pl.concat([column, values]).gather(source)
+
+
+class Table(ABC):
+    """A table's records. Each column is read once, and only if a job names it."""
+
+    usual_decimal: str | None = "."
+
+    def __init__(self, path: Path | None = None) -> None:
+        self.path = None if path is None else path.resolve()
+        self.label = "the table" if path is None else quoted(path)
+        self._stamp = self._current_stamp()
+        self.names: list[str] = []
+        self.notes: list[str] = []
+        self._columns: dict[str, pl.Series] = {}
+
+    @abstractmethod
+    def _read(self, wanted: list[str]) -> pl.DataFrame: ...
+
+    @abstractmethod
+    def scan(self, patch: Patch) -> pl.LazyFrame:
+        """The whole table with the patch applied."""
+
+    def _current_stamp(self) -> tuple[int, int] | None:
+        status = self.path.stat() if self.path is not None and self.path.exists() else None
+        return None if status is None else (status.st_size, status.st_mtime_ns)
+
+    def check_unchanged(self) -> None:
+        """A file is read again for writing, and a patch fits only the rows that it was made for."""
+        if self._current_stamp() != self._stamp:
+            raise FileError(f"{self.label} has changed or gone since it was read. Run the job again.")
+
+    def find(self, name: str) -> str | None:
+        return names.find(name, self.names, self.label)
+
+    def require(self, name: str) -> str:
+        return names.require(name, self.names, self.label)
+
+    def load(self, wanted: Sequence[str]) -> None:
+        """Read these columns in one pass."""
+        unread = [name for name in dict.fromkeys(map(self.require, wanted)) if name not in self._columns]
+        if unread:
+            self._columns |= self._read(unread).to_dict()
+
+    def column(self, name: str) -> pl.Series:
+        self.load([name])
+        return self._columns[self.require(name)]
+
+    @property
+    def height(self) -> int:
+        return len(next(iter(self._columns.values())) if self._columns else self.column(self.names[0]))
+
+    def changes(self, patch: Patch) -> dict[str, pl.Series]:
+        """Every column that the patch touches, in full."""
+        filled = {n: scattered(self.column(n), fill.rows, fill.values) for n, fill in patch.fills.items()}
+        return filled | patch.flags
+
+    def patched(self, patch: Patch) -> Any:
+        """The patched table as the kind of frame that the caller expects."""
+        return self.scan(patch).collect()
+
+    def like(self, frame: pl.DataFrame) -> Any:
+        """One of our own tables as the kind of frame that the caller expects."""
+        return frame
+
+    def series_like(self, column: pl.Series) -> Any:
+        """A value for each record, as the kind of series that the caller expects."""
+        return column
+
+    def write_text(self, patch: Patch, file: IO[bytes], separator: str) -> None:
+        self.scan(patch).sink_csv(file, separator=separator)
+
+    def write_parquet(self, patch: Patch, file: IO[bytes]) -> None:
+        self.scan(patch).sink_parquet(file)
+
+
+def overlay(frame: pl.LazyFrame, order: Sequence[str], changes: dict[str, pl.Series]) -> pl.LazyFrame:
+    """A streamed table with some columns replaced and others added at the end."""
+    final = [*order, *(name for name in changes if name not in order)]
+    kept = [pl.nth(index) for index, name in enumerate(order) if name not in changes]
+    parts = [frame.select(kept)] if kept else []
+    if changes:
+        parts.append(pl.LazyFrame(changes))
+    joined = pl.concat(parts, how="horizontal")
+    # By position, because Polars would take a name such as ^a$ for a pattern.
+    position = {name: index for index, name in enumerate(joined.collect_schema())}
+    return joined.select(pl.nth(position[name]) for name in final)

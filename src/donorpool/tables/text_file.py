@@ -1,0 +1,198 @@
+"""Delimited text files as tables. Every field stays text, so it is written back as it was typed."""
+
+import codecs
+import csv
+import io
+from collections.abc import Sequence
+from pathlib import Path
+from typing import IO
+
+import polars as pl
+
+from donorpool.errors import FileError, counted, quoted
+from donorpool.tables.header import find_header
+from donorpool.tables.reading import Reading
+from donorpool.tables.stray_rows import may_be_stray, stray_rows
+from donorpool.tables.table import Patch, Table, overlay, scattered
+
+HEAD_BYTES = 2**20
+# Polars ends lines at LF. Swapping the two bytes lets it read CR-only files, and undoes itself.
+_SWAP_CR_LF = bytes.maketrans(b"\r\n", b"\n\r")
+
+
+class TextTable(Table):
+    def __init__(self, path: Path, wanted: Sequence[str], reading: Reading, keyed: bool) -> None:
+        """`keyed` says that the job names an id, so that a row of empty fields cannot be a record."""
+        super().__init__(path)
+        self._encoding = codecs.lookup(reading.encoding).name
+        try:
+            self._source: Path | bytes = (
+                path.resolve() if self._encoding == "utf-8" else path.read_bytes().decode(self._encoding).encode()
+            )
+            head = self._head()
+            self._cr_only = head.count("\r") > 2 * head.count("\n") + 1 or ("\n" not in head and "\r" in head)
+            if self._cr_only:
+                with self._open() as file:
+                    self._source = file.read().translate(_SWAP_CR_LF)
+                head = self._head()
+        except UnicodeError as error:
+            raise self._undecodable(error) from None
+        self._header = find_header(head, wanted, reading.separator, self.label)
+        self.names = self._header.names
+        self.usual_decimal = None if self._header.separator == ";" else "."
+        self._empty_is_record = not keyed and len(self.names) == len({self.find(n) for n in wanted} - {None})
+        self._strays: pl.DataFrame | None = None
+        self._row_count = 0
+
+    def _open(self) -> IO[bytes]:
+        return io.BytesIO(self._source) if isinstance(self._source, bytes) else self._source.open("rb")
+
+    def _head(self) -> str:
+        with self._open() as file:
+            head = codecs.getincrementaldecoder("utf-8")().decode(file.read(HEAD_BYTES))
+        if "\0" in head[:4]:
+            raise UnicodeError
+        return head
+
+    def _rows(self) -> pl.LazyFrame:
+        """Every row below the header. Fields are named by position, since a header may repeat a name."""
+        return pl.scan_csv(
+            self._source,
+            has_header=False,
+            skip_lines=self._header.lines,
+            separator=self._header.separator,
+            schema={str(index): pl.String for index in range(len(self.names))},
+            missing_columns="insert",
+            raise_if_empty=False,
+            glob=False,
+        )
+
+    def _field(self, name: str) -> str:
+        return str(self.names.index(name)) if name in self.names else f"+{name}"
+
+    def _read(self, wanted: list[str]) -> pl.DataFrame:
+        # Testing every field also makes Polars check each row's shape, which it skips for a few columns.
+        fields = [self._field(name) for name in wanted]
+        try:
+            rows = self._rows().select(*fields, suspect=may_be_stray(len(self.names))).collect()
+        except pl.exceptions.PolarsError as error:
+            raise self._malformed() from error
+        if self._strays is None:
+            self._row_count = rows.height
+            suspects = rows["suspect"].arg_true()
+            self._strays = stray_rows(self._source, self._header, suspects, rows.height, self._empty_is_record)
+            if self._strays.height:
+                self.notes.append(_stray_note(self._strays))
+        return self._records(rows.lazy()).select(fields).collect().rename(dict(zip(fields, wanted, strict=True)))
+
+    def _stray_rows(self) -> pl.DataFrame:
+        if self._strays is None:
+            self.column(self.names[0])
+        assert self._strays is not None
+        return self._strays
+
+    def _is_record(self) -> pl.Series:
+        every = pl.repeat(True, self._row_count, eager=True)
+        return every.scatter(self._stray_rows()["row"], False)
+
+    def _records(self, rows: pl.LazyFrame) -> pl.LazyFrame:
+        return rows.filter(pl.lit(self._is_record())) if self._stray_rows().height else rows
+
+    def scan(self, patch: Patch) -> pl.LazyFrame:
+        """Columns become numbers only where that loses nothing, so `0389` and `1.50` stay text."""
+        rows = self._records(self._rows()).collect()
+        names = [name if self.names.count(name) == 1 else f"{name}_{i + 1}" for i, name in enumerate(self.names)]
+        rows.columns = names
+        patched = overlay(rows.lazy(), names, self.changes(patch)).collect()
+        return pl.LazyFrame([losslessly_typed(column) for column in patched])
+
+    def like(self, frame: pl.DataFrame) -> pl.DataFrame:
+        return pl.DataFrame([losslessly_typed(column) for column in frame])
+
+    def write_text(self, patch: Patch, file: IO[bytes], separator: str) -> None:
+        if self._encoding == "utf-8" and not self._cr_only:
+            self._write_utf8(patch, file)
+            return
+        buffer = io.BytesIO()
+        self._write_utf8(patch, buffer)
+        content = buffer.getvalue().translate(_SWAP_CR_LF if self._cr_only else None)
+        file.write(content.decode().encode(self._encoding))
+
+    def _write_utf8(self, patch: Patch, file: IO[bytes]) -> None:
+        mark, line_end = self._header.separator, self._header.line_end
+        changes, strays = self.changes(patch), self._stray_rows()
+        added = [name for name in changes if name not in self.names]
+        suffix = io.StringIO()
+        csv.writer(suffix, delimiter=mark, lineterminator=line_end).writerow(["", *added] if added else [])
+        file.write((self._header.text + suffix.getvalue()).encode())
+        file.flush()
+        if strays.height:
+            records = self._is_record().arg_true().to_numpy()
+            changes = {n: scattered(new.clear(self._row_count), records, new) for n, new in changes.items()}
+        positions = [str(index) for index in range(len(self.names))]
+        rows = overlay(self._rows(), positions, {self._field(name): new for name, new in changes.items()})
+        if strays.height:
+            typed = pl.repeat(None, self._row_count, dtype=pl.String, eager=True)
+            typed = scattered(typed, strays["row"].to_numpy(), strays["text"])
+            rows = pl.concat([pl.LazyFrame({"text": typed}), _joined(rows, mark)], how="horizontal")
+            rows = rows.select(pl.coalesce("text", "line"))
+        style = "never" if strays.height else None
+        rows.sink_csv(file, include_header=False, separator=mark, line_terminator=line_end, quote_style=style)
+
+    def _undecodable(self, error: UnicodeError) -> FileError:
+        byte = f" (byte {error.object[error.start]:#04x})" if isinstance(error, UnicodeDecodeError) else ""
+        return FileError(
+            f"{self.label} is not {self._encoding} text{byte}. Name its encoding, as in --encoding cp1252 "
+            "or --encoding utf-16 (Python: Reading(encoding=))."
+        )
+
+    def _malformed(self) -> FileError:
+        """Polars does not say where a file goes wrong, so look again, slowly."""
+        width, mark, line, loose_quote = len(self.names), self._header.separator, self._header.lines, 0
+        fact = "a quotation mark is out of place"
+        with io.TextIOWrapper(self._open(), "utf-8", newline="\n") as file:
+            try:
+                for _ in range(self._header.lines):
+                    file.readline()
+                latest = [""]
+                rows = csv.reader((latest.__setitem__(0, text) or text for text in file), delimiter=mark, strict=True)
+                for fields in rows:
+                    if len(fields) > width:
+                        fact, loose_quote = f"there are {len(fields)} fields, where the header has {width}", 0
+                        break
+                    if not loose_quote and any('"' in f and f.replace('"', '""') not in latest[0] for f in fields):
+                        loose_quote = line + 1
+                    line = self._header.lines + rows.line_num
+            except UnicodeError as error:
+                return self._undecodable(error)
+            except csv.Error:
+                pass
+        return FileError(
+            f"In line {loose_quote or line + 1:,} of {self.label}, {fact}. Put quotation marks around any "
+            f"field that holds {quoted(mark)} or a quotation mark, and double the marks inside it."
+        )
+
+
+def losslessly_typed(column: pl.Series) -> pl.Series:
+    """Text as integers or floats if each would be written back the same, but for a final `.0`."""
+    if column.dtype == pl.String and column.count():
+        for dtype in (pl.Int64, pl.Float64):
+            numbers = column.cast(dtype, strict=False)
+            if numbers.count() == column.count():
+                spelt = numbers.cast(pl.String).str.strip_suffix(".0")
+                return numbers if spelt.equals(column.str.strip_suffix(".0")) else column
+    return column
+
+
+def _joined(rows: pl.LazyFrame, mark: str) -> pl.LazyFrame:
+    """Each row as one line of the file."""
+    text = pl.all().cast(pl.String).fill_null("")
+    in_quotes = pl.lit('"') + text.str.replace_all('"', '""', literal=True) + pl.lit('"')
+    fields = pl.when(text.str.contains_any([mark, '"', "\n", "\r"])).then(in_quotes).otherwise(text)
+    return rows.select(line=pl.concat_str(fields, separator=mark))
+
+
+def _stray_note(strays: pl.DataFrame) -> str:
+    worded = strays["text"].filter(strays["text"].str.contains(r"\w"))
+    example = f", such as {quoted(worded[0])}" if len(worded) else ""
+    return f"Passed through, not as records: {counted(strays.height, 'blank row or footnote', 'blank rows or footnotes')}{example}."
