@@ -16,7 +16,7 @@ from donorpool.classes.methods import Method, as_method
 from donorpool.errors import FileError, SettingsError, listed, quoted
 from donorpool.progress import announce
 from donorpool.tables.opening import Data
-from donorpool.tables.output import table_writer, write_all
+from donorpool.tables.output import Writer, table_writer, write_all
 from donorpool.tables.reading import Missing, Names, Reading, as_names
 from donorpool.tables.records import Records
 
@@ -47,13 +47,23 @@ class Classes:
         """A row for each class: its size, its donors' values and its main codes."""
         profiles = self.definition.classes
         mean = pl.String if self.definition.kind == "date" else pl.Float64
-        schema = {"donors": pl.Int64, "cells": pl.Int64, "own_pools": pl.Int64, "mean": mean, "sd": pl.Float64}
+        schema = {
+            "donors": pl.Int64,
+            "cells": pl.Int64,
+            "own_pools": pl.Int64,
+            "mean": mean,
+            "sd": pl.Float64,
+        }
         schema |= {"mode": pl.String, "mode_share": pl.Float64, "codes": pl.String}
-        table = pl.DataFrame({name: [getattr(p, name) for p in profiles] for name in schema}, schema, strict=False)
+        table = pl.DataFrame(
+            {name: [getattr(p, name) for p in profiles] for name in schema}, schema, strict=False
+        )
         unused = ["mean", "sd"] if self.definition.kind == "category" else []
         if self.definition.kind != "category" and not table["mode"].count():
             unused = ["mode", "mode_share"]
-        return table.drop(unused).insert_column(0, pl.int_range(1, len(profiles) + 1, eager=True).alias("class"))
+        return table.drop(unused).insert_column(
+            0, pl.int_range(1, len(profiles) + 1, eager=True).alias("class")
+        )
 
     def assign(self, data: Data, *, missing: Missing = None, reading: Reading | None = None) -> Any:
         """Each record's class, as a series of the data's own kind. Null where a list of cells lacks it."""
@@ -73,11 +83,14 @@ class Classes:
     def from_json(cls, text: str | bytes) -> "Classes":
         return cls(saved.from_json(text, "The text"))
 
-    def save(self, path: FilePath, *, table: FilePath | None = None) -> None:
+    def save(self, path: FilePath | None, *, table: FilePath | None = None) -> None:
         """Write the classes as JSON and, if asked, their table as CSV or Parquet."""
-        outputs = [(Path(path), lambda file: file.write(self.to_json().encode()))]
-        extra = [] if table is None else [(Path(table), table_writer(self.table, Path(table)))]
-        write_all([*outputs, *extra], self.sources)
+        outputs: list[tuple[Path, Writer]] = []
+        if path is not None:
+            outputs.append((Path(path), lambda file: file.write(self.to_json().encode())))
+        if table is not None:
+            outputs.append((Path(table), table_writer(self.table, Path(table))))
+        write_all(outputs, self.sources)
 
     @classmethod
     def load(cls, path: FilePath) -> "Classes":
@@ -126,4 +139,4 @@ def build_classes(
     training = workspace.training(step, workspace.responds(step))
     announce(f"Forming classes for {quoted(step.roles.target)}")
     source = records.table.path
-    return Classes(build(training, chosen)[0], () if source is None else (source.resolve(),))
+    return Classes(build(training, chosen)[0], () if source is None else (source,))

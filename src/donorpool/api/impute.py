@@ -66,7 +66,9 @@ def impute(
     saved = [(item if isinstance(item, Classes) else Classes.load(item)).definition for item in given]
     steps = plan_steps(target, by, within, id=id, weight=weight, saved=saved)
     if method is not None and all(step.saved for step in steps):
-        raise SettingsError("The classes are given, so the method would have no effect. Leave out one of them.")
+        raise SettingsError(
+            "The classes are given, so the method would have no effect. Leave out one of them."
+        )
     chosen = as_method(method)
 
     announce("Reading")

@@ -34,7 +34,13 @@ def _without(names: Iterable[str], others: Iterable[str | None]) -> tuple[str, .
 
 
 def plan_steps(
-    target: Names, by: Names, within: Names, *, id: str | None, weight: str | None, saved: Sequence[Definition] = ()
+    target: Names,
+    by: Names,
+    within: Names,
+    *,
+    id: str | None,
+    weight: str | None,
+    saved: Sequence[Definition] = (),
 ) -> list[Step]:
     """A step for each target. A target that serves in `within`, or else in `by`, is filled first."""
     targets, by, within = as_names(target), as_names(by), as_names(within)
@@ -44,12 +50,14 @@ def plan_steps(
         raise SettingsError(f"The job names over {MOST_AUXILIARIES} columns. Keep those that matter most.")
     for role, names in (("the id", as_names(id)), ("the weight", as_names(weight))):
         if clash := set(targets) - set(_without(targets, names)):
-            raise SettingsError(f"{listed(clash)} is both a target and {role}. Choose another column for one.")
+            raise SettingsError(
+                f"{listed(clash)} is both a target and {role}. Choose another column for one."
+            )
     for role, names in (("by", by), ("within", within)):
         if len(targets) == 1 and not _without(targets, names):
             raise SettingsError(
-                f"The target {quoted(targets[0])} is also in {role}, where it is unknown for just the records "
-                f"that need it. Take it out of {role}."
+                f"The target {quoted(targets[0])} is also in {role}, where it is unknown for just the "
+                f"records that need it. Take it out of {role}."
             )
     by_target = {loose(definition.target): definition for definition in saved}
     for definition in saved:
@@ -71,12 +79,14 @@ def plan_steps(
     return steps
 
 
-def _replay(target: str, saved: Definition, by: Sequence[str], within: Sequence[str], weight: str | None) -> Step:
+def _replay(
+    target: str, saved: Definition, by: Sequence[str], within: Sequence[str], weight: str | None
+) -> Step:
     for role, given, own in (("by", by, [*saved.by, *saved.within]), ("within", within, saved.within)):
         if _without(given, [*own, target]):
             raise SettingsError(
-                f"The classes for {quoted(target)} were not built with {listed(_without(given, own))} in {role}. "
-                f"They remember their columns: leave out {role}, or build new classes."
+                f"The classes for {quoted(target)} were not built with {listed(_without(given, own))} "
+                f"in {role}. They remember their columns: leave out {role}, or build new classes."
             )
     if weight is not None and saved.weight is not None and _without([weight], [saved.weight]):
         raise SettingsError(

@@ -70,11 +70,17 @@ def audit_of(records: Records, outcomes: list[Outcome]) -> pl.DataFrame:
             "value": records.table.column(target).gather(sources),
             "donor": _ids(records, sources),
             "class": pl.Series(outcome.placement.labels[outcome.cells], dtype=pl.Int64).replace(0, None),
-            "source": pl.Series([source.text for source in Source]).gather(outcome.pools.source[outcome.cells]),
+            "source": pl.Series([source.text for source in Source]).gather(
+                outcome.pools.source[outcome.cells]
+            ),
             "pool": pl.Series(pool + 1),
             "pool_size": pl.Series(np.append(outcome.pools.sizes, 0)[pool]),
         }
-        parts.append(pl.DataFrame(columns).with_columns(pl.when(filled).then(pl.col("value", "donor", "pool")).name.keep()))
+        parts.append(
+            pl.DataFrame(columns).with_columns(
+                pl.when(filled).then(pl.col("value", "donor", "pool")).name.keep()
+            )
+        )
     if len({part["value"].dtype for part in parts}) > 1:
         parts = [part.with_columns(pl.col("value").cast(pl.String)) for part in parts]
     return pl.concat(parts)

@@ -41,10 +41,12 @@ class Outcome:
 
     @property
     def filled(self) -> Bools:
-        return self.donors != NO_DONOR
+        return np.not_equal(self.donors, NO_DONOR)
 
 
-def run_step(workspace: Workspace, step: Step, method: Method, seed: int, allowed: tuple[str, ...]) -> Outcome:
+def run_step(
+    workspace: Workspace, step: Step, method: Method, seed: int, allowed: tuple[str, ...]
+) -> Outcome:
     roles = step.roles
     target, weights = workspace.column(roles.target, "target"), workspace.weights(roles.weight)
     responds, keys = workspace.responds(step), workspace.keys
@@ -57,7 +59,9 @@ def run_step(workspace: Workspace, step: Step, method: Method, seed: int, allowe
 
     announce(f"Drawing donors for {quoted(roles.target)}")
     cells, recipients, givers = placement.cells, np.flatnonzero(~target.known), np.flatnonzero(responds)
-    donors = Side(givers, cells.of_record[responds], keys.take(responds), None if weights is None else weights[givers])
+    donors = Side(
+        givers, cells.of_record[responds], keys.take(responds), None if weights is None else weights[givers]
+    )
     asking = Side(recipients, cells.of_record[recipients], keys.take(recipients))
     deck = Deck(donors, cells.crossed(roles.within), placement.labels)
     asked = np.bincount(asking.cells, minlength=cells.size) > 0
@@ -68,7 +72,9 @@ def run_step(workspace: Workspace, step: Step, method: Method, seed: int, allowe
         raise _no_donors(step, placement, asking.cells[~served])
 
     reported = workspace.reported(roles.target)
-    unasked = _unasked([columns[n] for n in (*roles.within, *roles.by) if n in columns], reported, recipients[served])
+    unasked = _unasked(
+        [columns[n] for n in (*roles.within, *roles.by) if n in columns], reported, recipients[served]
+    )
     if unasked and "extrapolation" not in allowed:
         raise _extrapolation(step, unasked[0])
 
@@ -77,7 +83,17 @@ def run_step(workspace: Workspace, step: Step, method: Method, seed: int, allowe
     chosen[served] = draw(deck, pools, pool[served], asking.keys.values[served], stream)
     workspace.fill(roles.target, recipients[served], chosen[served])
     return Outcome(
-        target, definition, placement, pools, recipients, asking.cells, chosen, reported, responds, weights, unasked
+        target,
+        definition,
+        placement,
+        pools,
+        recipients,
+        asking.cells,
+        chosen,
+        reported,
+        responds,
+        weights,
+        unasked,
     )
 
 
@@ -98,15 +114,15 @@ def _no_donors(step: Step, placement: Placement, cells: Ints) -> NoDonorsError:
     more = f" The same holds in {counted(int(others), 'other group')}." if others else ""
     return NoDonorsError(
         f"{quoted(step.roles.target)} is missing for {counted(int(sizes[largest]), 'record')} with {group}, "
-        f"and no such record can donate it.{more} Check the group's codes, or leave its gaps empty and flagged "
-        'with --allow-gaps (Python: allow="gaps").'
+        f"and no such record can donate it.{more} Check the group's codes, or leave its gaps empty "
+        'and flagged with --allow-gaps (Python: allow="gaps").'
     )
 
 
 def _extrapolation(step: Step, part: Unasked) -> ExtrapolationError:
     return ExtrapolationError(
-        f"{quoted(step.roles.target)} is reported by {part.respondents:,} of the {part.records:,} records with "
-        f"{part.description}, against {part.rate_elsewhere:.0%} elsewhere, so they were probably not asked. "
-        "Limit the scope with --where, or fill them anyway with --allow-extrapolation "
+        f"{quoted(step.roles.target)} is reported by {part.respondents:,} of the {part.records:,} records "
+        f"with {part.description}, against {part.rate_elsewhere:.0%} elsewhere, so they were probably not "
+        "asked. Limit the scope with --where, or fill them anyway with --allow-extrapolation "
         '(Python: where=, allow="extrapolation").'
     )

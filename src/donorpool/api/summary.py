@@ -4,7 +4,7 @@ import numpy as np
 
 from donorpool.api.step import Outcome
 from donorpool.api.wording import aligned, classes_line, figure, shortened, useless_note
-from donorpool.arrays import Floats, Ints
+from donorpool.arrays import Bools, Floats, Ints
 from donorpool.classes.bands import spelt
 from donorpool.classes.profiles import MOST_VALUES_FOR_MODE
 from donorpool.errors import counted, printable, quoted
@@ -49,13 +49,21 @@ def _account(outcome: Outcome) -> list[str]:
     heaviest = counted(int((uses == most).sum()), "donor was", "donors were")
     rows = [
         ["Classes", classes_line(outcome.definition)],
-        ["Drawn from", ", ".join(f"{text} {drawn[key]:,}" for key, text in _ORIGINS.items() if drawn[key]) or "-"],
-        ["Widened pools", f"{widened:,}, for {counted(int(drawn[Source.WIDENED]), 'gap')}" if widened else "none"],
+        [
+            "Drawn from",
+            ", ".join(f"{text} {drawn[key]:,}" for key, text in _ORIGINS.items() if drawn[key]) or "-",
+        ],
+        [
+            "Widened pools",
+            f"{widened:,}, for {counted(int(drawn[Source.WIDENED]), 'gap')}" if widened else "none",
+        ],
         ["Donors used", f"{len(uses):,} of {int(outcome.responds.sum()):,}"],
         ["Heaviest use", f"{heaviest} used {counted(most, 'time')}" if most else "-"],
     ]
     left = f", {gaps - filled:,} left empty and flagged" if filled < gaps else ""
-    headline = f"{name} ({outcome.definition.kind}): {counted(gaps, 'gap')} ({gaps / len(outcome.reported):.1%})"
+    headline = (
+        f"{name} ({outcome.definition.kind}): {counted(gaps, 'gap')} ({gaps / len(outcome.reported):.1%})"
+    )
     return [f"{headline}, {filled:,} filled{left}", *aligned(rows, left=(0, 1))]
 
 
@@ -63,8 +71,8 @@ def _before_and_after(outcome: Outcome) -> list[str]:
     target, weights = outcome.target, outcome.weights
     recipients = outcome.recipients[outcome.filled]
 
-    def tally(levels: Ints, records: object) -> Floats:
-        return np.bincount(levels, None if weights is None else weights[records], target.size).astype(float)  # type: ignore[index]
+    def tally(levels: Ints, records: Ints | Bools) -> Floats:
+        return np.bincount(levels, None if weights is None else weights[records], target.size).astype(float)
 
     imputed = tally(target.codes[outcome.donors[outcome.filled]], recipients)
     known = target.known
@@ -106,7 +114,9 @@ def _notes(records: Records, outcome: Outcome) -> list[str]:
     name, cells = outcome.target.name, outcome.placement.cells
     notes = useless_note(outcome.definition) if len(outcome.recipients) else []
     if earlier := int(outcome.target.known.sum() - outcome.reported.sum()):
-        notes.append(f"{counted(earlier, 'value')} imputed by an earlier run kept the flag and did not donate.")
+        notes.append(
+            f"{counted(earlier, 'value')} imputed by an earlier run kept the flag and did not donate."
+        )
     if outside := records.gaps_out_of_scope(name):
         notes.append(f"Out of scope, and left as found: {counted(outside, 'gap')}.")
     notes += [
@@ -118,8 +128,8 @@ def _notes(records: Records, outcome: Outcome) -> list[str]:
     sizes = np.bincount(cells.of_record, minlength=cells.size)
     # In a file that is mostly gaps, only cells well beyond its own rate are news.
     limit = max(0.5, (1 + len(outcome.recipients) / len(outcome.reported)) / 2)
-    mostly = np.flatnonzero((sizes >= LARGE_CELL) & (filled > limit * sizes)) if cells.columns else []
-    if len(mostly):
+    mostly = np.flatnonzero((sizes >= LARGE_CELL) & (filled > limit * sizes)).tolist()
+    if mostly and cells.columns:
         worst = sorted(mostly, key=lambda cell: -filled[cell])[:MOST_NAMED]
         named = "; ".join(f"{cells.describe(cell)} ({filled[cell]:,} of {sizes[cell]:,})" for cell in worst)
         notes.append(f"{counted(len(mostly), 'large cell is', 'large cells are')} mostly imputed: {named}.")

@@ -29,7 +29,11 @@ class Workspace:
     def keys(self) -> RecordKeys:
         table, name = self.records.table, self.records.id
         keys = row_keys(table.height) if name is None else id_keys(table.column(name), self.records.row_place)
-        return keys if self.records.size == table.height else keys.take(self.records.rows(np.arange(self.records.size)))
+        return (
+            keys
+            if self.records.size == table.height
+            else keys.take(self.records.rows(np.arange(self.records.size)))
+        )
 
     def column(self, name: str, role: Role, saved: Auxiliary | None = None) -> Column:
         form, exact = (saved.form, saved.exact) if saved else (None, False)
@@ -65,7 +69,9 @@ class Workspace:
     def fill(self, target: str, recipients: Ints, donors: Ints) -> None:
         self._fills[target] = recipients, donors
 
-    def auxiliary(self, name: str, role: Role, responds: Bools | None, saved: Auxiliary | None = None) -> Column:
+    def auxiliary(
+        self, name: str, role: Role, responds: Bools | None, saved: Auxiliary | None = None
+    ) -> Column:
         """An imputed value guides its own record's other draws, but is unknown where that record donates."""
         column = self.column(name, role, saved)
         imputed = self.records.imputed(name)

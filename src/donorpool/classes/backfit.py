@@ -24,9 +24,10 @@ class Grouping:
     sizes: Floats
     shrinkage: Floats
     effects: Floats
+    correction: Floats | float = 0.0
 
     def term(self, list_every_level: bool) -> Term:
-        shown = np.flatnonzero(self.sizes > 0 if list_every_level else self.effects.any(axis=0))
+        shown = np.flatnonzero(self.effects.any(axis=0) | (list_every_level & (self.sizes > 0)))
         vectors = self.effects[:, shown].T.astype(np.int64).tolist()
         effects = dict(zip((self.cut.keys[slot] for slot in shown.tolist()), vectors, strict=True))
         return Term(views=list(self.cut.views), effects=effects)
@@ -43,6 +44,11 @@ class Backfit:
         mean = sums.sum(axis=1) / self._count
         self._residuals = sums - mean[:, None] * self._sizes
         self._squares = tally.squares - self._count * mean**2
+
+    @property
+    def variance(self) -> float:
+        """Of the residuals' first component."""
+        return max(float(self._squares[0] / self._count), 0.0)
 
     def offer(self, cut: Cut, evidence: float, caution: float) -> Grouping | None:
         """Take a grouping in if its levels differ by `evidence` standard errors more than chance explains.
@@ -79,6 +85,7 @@ class Backfit:
     def _move(self, grouping: Grouping, slots: Ints, sums: Floats, *, rounded: bool) -> None:
         sizes = grouping.sizes
         own = (sums + grouping.effects * sizes) * (sizes > 0)
+        own[0] += grouping.correction
         if rounded:
             grain = np.where(sizes < FEWEST_TO_SHOW, THIN_GRAIN, GRAIN)
             own = np.round(own / grain) * grain

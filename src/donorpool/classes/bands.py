@@ -80,4 +80,6 @@ def banded(column: Column, edges: list[float]) -> Column:
     """The column with a level for each band, whose number is the band's lower edge."""
     labels = pl.Series([None, *band_labels(edges, column.form == "date")])
     numbers = np.array([np.nan, np.nextafter(edges[0], -np.inf), *edges])
-    return Column(column.name, column.form, band_of(column.numbers, edges)[column.codes], labels, labels, numbers)
+    return Column(
+        column.name, column.form, band_of(column.numbers, edges)[column.codes], labels, labels, numbers
+    )

@@ -9,16 +9,15 @@ import numpy as np
 from donorpool.arrays import Floats
 from donorpool.classes.backfit import Backfit, Grouping
 from donorpool.classes.cells import CellTable
+from donorpool.classes.nonresponse import corrections
 from donorpool.classes.saved import Auxiliary, Scored, View
 from donorpool.classes.tally import Tally
 from donorpool.classes.views import Cut, cut, offered_views
 from donorpool.clustering.kmeans import grow
 
-# A column's own effects are shrunk half as much as prediction alone would ask, which leaves less
-# nonresponse bias. Pairs are many, so they need more evidence and get more shrinkage.
-MAIN_EVIDENCE, MAIN_CAUTION = 1.0, 0.5
-PAIR_EVIDENCE, PAIR_CAUTION = 2.0, 1.0
-SWEEPS = 1
+EVIDENCE = 1.0
+# Pairs are many, and each lets a donor's own value pull its cell a little, so they are shrunk harder.
+MAIN_CAUTION, PAIR_CAUTION = 1.0, 2.0
 KINDS = (4, 12)  # a column with many levels enters a pair as this many kinds of level
 MOST_PAIRED_COLUMNS = 8
 
@@ -43,7 +42,8 @@ class Fit:
 class EffectModel:
     """The groupings that some cells offer, ready to be fitted to any tally of their respondents."""
 
-    def __init__(self, cells: CellTable, auxiliaries: list[Auxiliary], sizes: Floats) -> None:
+    def __init__(self, cells: CellTable, auxiliaries: list[Auxiliary], sizes: Floats, gaps: Floats) -> None:
+        self._gaps = gaps
         self._cells, self._auxiliaries = cells, {auxiliary.name: auxiliary for auxiliary in auxiliaries}
         self._cuts: dict[str, list[Cut]] = {}
         for name, column in cells.columns.items():
@@ -51,18 +51,22 @@ class EffectModel:
             views = offered_views(column, counts, self._auxiliaries[name])
             self._cuts[name] = [cut(view, column, self._auxiliaries[name]) for view in views]
         self._by_cell = {
-            name: [by_level.at(cells.columns[name].codes) for by_level in cuts] for name, cuts in self._cuts.items()
+            name: [by_level.at(cells.columns[name].codes) for by_level in cuts]
+            for name, cuts in self._cuts.items()
         }
 
     def fit(self, tally: Tally) -> Fit:
         backfit = Backfit(tally)
         coarse_first = sorted((c for cuts in self._by_cell.values() for c in cuts), key=lambda c: c.size)
-        mains = [g for c in coarse_first if (g := backfit.offer(c, MAIN_EVIDENCE, MAIN_CAUTION))]
-        for _ in range(SWEEPS):
-            backfit.sweep(mains, rounded=False)
+        mains = [g for c in coarse_first if (g := backfit.offer(c, EVIDENCE, MAIN_CAUTION))]
+        backfit.sweep(mains, rounded=False)
+        if mains and self._gaps.any():
+            found = corrections(mains, tally.sizes, self._gaps, backfit.variance)
+            for grouping, correction in zip(mains, found, strict=True):
+                grouping.correction = correction
         backfit.sweep(mains, rounded=True)
         offers = self._pairs(mains, tally)
-        pairs = [g for c in offers if (g := backfit.offer(c, PAIR_EVIDENCE, PAIR_CAUTION))]
+        pairs = [g for c in offers if (g := backfit.offer(c, EVIDENCE, PAIR_CAUTION))]
         backfit.sweep(pairs, rounded=True)
         scores = np.zeros((len(tally.vectors), self._cells.size))
         for grouping in mains + pairs:
@@ -72,7 +76,9 @@ class EffectModel:
     def _pairs(self, mains: list[Grouping], tally: Tally) -> Iterator[Cut]:
         """Coarse pairs of the strongest columns, then a detailed column's groupings by each short one."""
         effects = {name: self._level_effects(name, mains, len(tally.vectors)) for name in self._cuts}
-        counts = {n: np.bincount(c.codes, tally.sizes, c.size).astype(float) for n, c in self._cells.columns.items()}
+        counts = {
+            n: np.bincount(c.codes, tally.sizes, c.size).astype(float) for n, c in self._cells.columns.items()
+        }
         strength = {name: (effects[name] ** 2 * counts[name]).sum() for name in effects}
         varying = [name for name in effects if np.count_nonzero(counts[name]) > 1]
         strongest = sorted(varying, key=lambda name: -strength[name])[:MOST_PAIRED_COLUMNS]

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from donorpool.arrays import Floats, compact
 from donorpool.classes.cells import CellTable
 from donorpool.classes.effects import EffectModel
 from donorpool.classes.methods import Learned
@@ -15,14 +16,16 @@ MOST_CELLS = 150_000  # beyond this, the fit sees a sample of about as many resp
 MIN_DONORS = 10
 
 
-def draft_learned(training: Training, cells: CellTable, auxiliaries: list[Auxiliary], method: Learned) -> Draft:
+def draft_learned(
+    training: Training, cells: CellTable, auxiliaries: list[Auxiliary], method: Learned
+) -> Draft:
     roles, respondents = training.roles, len(training.reported)
-    sample, tally = _tally(training, cells)
+    sample, tally, gaps = _tally(training, cells)
     least = int(method.min_donors or np.clip(respondents // 20, 2, MIN_DONORS))
     pooling = Pooling(min_donors=least, own_pool_donors=max(int(method.own_pool_donors), least))
     cap = None if method.max_classes is None else int(method.max_classes)
 
-    model = EffectModel(sample, auxiliaries, tally.sizes)
+    model = EffectModel(sample, auxiliaries, tally.sizes, gaps)
     fit = model.fit(tally)
     count = choose_count(model, tally, sample.crossed(roles.within), pooling, cap) if fit.scores.any() else 1
     centres = cluster(fit.scores, tally.sizes, count, least)
@@ -30,7 +33,11 @@ def draft_learned(training: Training, cells: CellTable, auxiliaries: list[Auxili
     rule = fit.rule()
     used = {view.column for term in rule.terms for view in term.views}
     useless = [name for name in roles.by if name not in used and name not in roles.within]
-    kept = [a for a in auxiliaries if a.name in used or a.name in roles.within or _shapes_pools(a, sample, tally, roles.by)]
+    kept = [
+        a
+        for a in auxiliaries
+        if a.name in used or a.name in roles.within or _shapes_pools(a, sample, tally, roles.by)
+    ]
     return Draft(
         cells=cells.keeping([auxiliary.name for auxiliary in kept]),
         auxiliaries=kept,
@@ -41,21 +48,23 @@ def draft_learned(training: Training, cells: CellTable, auxiliaries: list[Auxili
     )
 
 
-def _tally(training: Training, cells: CellTable) -> tuple[CellTable, Tally]:
-    """The respondents' cells and their tally. Of very many cells, those of a sample chosen by key."""
-    cell, levels = cells.of_record[training.responds], training.reported
-    occupied = np.bincount(cell, minlength=cells.size) > 0
-    if np.count_nonzero(occupied) > MOST_CELLS:
-        chosen = uniform(training.keys.values[training.responds], stream_of("fit")) < MOST_CELLS / len(cell)
-        cell, levels = cell[chosen], levels[chosen]
-        occupied = np.bincount(cell, minlength=cells.size) > 0
-    cell = (np.cumsum(occupied) - 1).astype(cell.dtype)[cell]
-    columns = {name: column.take(occupied) for name, column in cells.columns.items()}
-    sample = CellTable(columns, cell, int(np.count_nonzero(occupied)))
-    return sample, Tally.of(cell, training.vectors.bin_of_level[levels], sample.size, training.vectors.vectors)
+def _tally(training: Training, cells: CellTable) -> tuple[CellTable, Tally, Floats]:
+    """The cells, their tally and their gaps. Of very many cells, those of a sample chosen by key."""
+    responds, lacks, levels = training.responds, ~training.target.known, training.reported
+    if cells.size > MOST_CELLS:
+        chosen = uniform(training.keys.values, stream_of("fit")) < MOST_CELLS / max(len(levels), MOST_CELLS)
+        chosen &= responds | lacks
+        present, of_record = compact(cells.of_record[chosen], cells.size)
+        cells = CellTable(
+            {n: column.take(present) for n, column in cells.columns.items()}, of_record, len(present)
+        )
+        responds, lacks, levels = responds[chosen], lacks[chosen], levels[chosen[responds]]
+    vectors = training.vectors
+    tally = Tally.of(cells.of_record[responds], vectors.bin_of_level[levels], cells.size, vectors.vectors)
+    return cells, tally, np.bincount(cells.of_record[lacks], minlength=cells.size).astype(np.float64)
 
 
 def _shapes_pools(auxiliary: Auxiliary, sample: CellTable, tally: Tally, by: tuple[str, ...]) -> bool:
-    """A `by` column without signal still defines own pools, unless, like an id, it would only shatter them."""
+    """A `by` column without signal still defines own pools, unless, like an id, it would shatter them."""
     levels = np.count_nonzero(sample.columns[auxiliary.name].counts)
     return auxiliary.name in by and auxiliary.edges is None and 5 * levels <= tally.count.sum()

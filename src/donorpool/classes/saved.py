@@ -138,7 +138,9 @@ def _check(definition: Definition) -> None:
         used = {view.column for view in views}
         if len(vectors) < len(definition.classes):
             raise ValueError("a class has no centre")
-        if any(view.kinds == [] for view in views) or any(t.views[0].kinds for t in rule.terms if not t.views[1:]):
+        if any(view.kinds == [] for view in views) or any(
+            t.views[0].kinds for t in rule.terms if not t.views[1:]
+        ):
             raise ValueError("a term's kinds are misplaced")
         vectors += [effect for term in rule.terms for effect in term.effects.values()]
         vectors += [kind for view in views for kind in view.kinds or ()]

@@ -9,7 +9,9 @@ from donorpool.tables.columns import UNKNOWN, Column
 
 
 class Scorer:
-    def __init__(self, rule: Scored, auxiliaries: list[Auxiliary], columns: dict[str, Column], width: int) -> None:
+    def __init__(
+        self, rule: Scored, auxiliaries: list[Auxiliary], columns: dict[str, Column], width: int
+    ) -> None:
         by_name = {auxiliary.name: auxiliary for auxiliary in auxiliaries}
         self._width = width
         self._effects = {name: np.zeros((width, column.size)) for name, column in columns.items()}
@@ -23,7 +25,10 @@ class Scorer:
             known[0] = False
             self.recognised[view.column] = self.recognised.get(view.column, False) | known[by_level.slots]
         self._pairs = [
-            (term, [cut(v, columns[v.column], by_name[v.column], self._effects[v.column]) for v in term.views])
+            (
+                term,
+                [cut(v, columns[v.column], by_name[v.column], self._effects[v.column]) for v in term.views],
+            )
             for term in rule.terms
             if len(term.views) == 2
         ]

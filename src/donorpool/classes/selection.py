@@ -13,7 +13,7 @@ MOST_CLASSES = 400
 MOST_POINTS = 4000
 FINAL_PASSES = 6
 # Finer classes leave less nonresponse bias, so they may give up this share of the best gain in accuracy.
-TOLERANCE = 0.003
+TOLERANCE = 0.001
 
 
 def own_pools(sizes: Floats, pooling: Pooling) -> Bools:
@@ -40,7 +40,7 @@ def choose_count(model: EffectModel, tally: Tally, groups: Ints, pooling: Poolin
             counts.append(len(centres))
             rules = capped(pooling, cap, len(centres))
             losses.append(_loss(scores, centres, training, held_out, groups, rules))
-            if len(losses) > 4 and min(losses[-3:]) > min(losses) + 3 * TOLERANCE * (losses[0] - min(losses)):
+            if len(losses) > 4 and min(losses[-3:]) > min(losses) + 0.005 * (losses[0] - min(losses)):
                 break
         curves.append((counts, losses))
     if not curves:
@@ -79,14 +79,18 @@ def _points(scores: Floats, sizes: Floats) -> tuple[Floats, Floats]:
     return scores[sizes > 0], sizes[sizes > 0]
 
 
-def _loss(scores: Floats, centres: Floats, training: Tally, held_out: Tally, groups: Ints, pooling: Pooling) -> float:
+def _loss(
+    scores: Floats, centres: Floats, training: Tally, held_out: Tally, groups: Ints, pooling: Pooling
+) -> float:
     """The held-out respondents' squared distance from their pools' mean vectors, less a constant."""
     (group, label), unit = cross([groups, nearest(scores, centres)], len(groups))
     sizes = np.bincount(unit, training.sizes).astype(np.float64)
     sums = totals(unit, training.sums, len(sizes))
     asked = np.flatnonzero(held_out.sizes)
     thin = np.intersect1d(unit[asked], np.flatnonzero(sizes < pooling.min_donors))
-    request, member = widen(group[thin], centres[label[thin]], DonorSets(group, centres[label], sizes, sizes), pooling.min_donors)
+    request, member = widen(
+        group[thin], centres[label[thin]], DonorSets(group, centres[label], sizes, sizes), pooling.min_donors
+    )
     table = np.vstack([sums, sizes])
     wide, whole = totals(request, table[:, member], len(thin)), totals(group, table, int(group.max()) + 1)
     table[:, thin] = np.where(wide[-1] > 0, wide, whole[:, group[thin]])

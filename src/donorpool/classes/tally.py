@@ -41,7 +41,9 @@ class Tally:
     @property
     def squares(self) -> Floats:
         """The sum of squares of each component."""
-        return np.asarray((self.vectors**2 * np.bincount(self.bin, self.count, self.vectors.shape[1])).sum(axis=1))
+        return np.asarray(
+            (self.vectors**2 * np.bincount(self.bin, self.count, self.vectors.shape[1])).sum(axis=1)
+        )
 
     def folds(self) -> Iterator[tuple["Tally", "Tally"]]:
         """Training and held-out parts, until enough respondents have been held out.
@@ -55,7 +57,9 @@ class Tally:
             parts = [np.unique((uniform(np.arange(MOST_HELD_OUT), stream) * total).astype(np.int64))]
         else:
             fold = (uniform(np.arange(total), stream) * FOLDS).astype(np.int8)
-            parts = [np.flatnonzero(fold == k) for k in range(min(FOLDS, -(-ENOUGH_HELD_OUT * FOLDS // total)))]
+            parts = [
+                np.flatnonzero(fold == k) for k in range(min(FOLDS, -(-ENOUGH_HELD_OUT * FOLDS // total)))
+            ]
         for places in parts:
             held = np.bincount(np.searchsorted(ends, places, "right"), minlength=len(ends))
             if 0 < len(places) < total:

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from donorpool.arrays import Bools, Ints
-from donorpool.classes.saved import Auxiliary, Listed, Pooling, Scored
 from donorpool.classes.cells import CellTable
+from donorpool.classes.saved import Auxiliary, Listed, Pooling, Scored
 from donorpool.classes.vectors import TargetVectors, target_vectors
 from donorpool.sampling.keys import RecordKeys
 from donorpool.tables.columns import Column

@@ -18,7 +18,7 @@ COMPONENTS = 6
 MOST_INDICATORS = 24
 MOST_CATEGORIES = 1024
 POINT_MASS = 0.05  # the share of respondents at one value that earns it an indicator
-POINT_MASS_SCALE = 0.15  # of the variance of the rest
+POINT_MASS_SCALE = 0.4  # an indicator's squared length, in variances of the rest
 
 # Even steps, and more in the tails, where a skewed target has most of its error.
 _SHARES = np.array([0.003, 0.01, *np.arange(1, 32) / 32, 0.985, 0.993, 0.997])
@@ -55,12 +55,14 @@ def _quantity(values: Floats, counts: Ints) -> tuple[Ints, Floats]:
     # A bin stands at its median, which one wild value cannot move.
     middle = np.searchsorted(np.cumsum(counts), np.cumsum(size) - size / 2)
     positions = values[middle] / (np.abs(values[middle]).max() or 1.0)
-    steps = (np.arange(len(size)) > np.arange(len(size))[:, None]) * np.sqrt(np.diff(positions, append=positions[-1]))[:, None]
+    steps = (np.arange(len(size)) > np.arange(len(size))[:, None]) * np.sqrt(
+        np.diff(positions, append=positions[-1])
+    )[:, None]
     share = size / size.sum()
     above = 1 - np.cumsum(share)[:-1]
     variance = (np.diff(positions) * above * (1 - above)).sum()
     masses = np.unique(bins[(counts >= POINT_MASS * counts.sum()) & (counts == size[bins])])
-    indicators = (np.arange(len(size)) == masses[:, None]) * np.sqrt(POINT_MASS_SCALE * max(variance, 0.0) * 4)
+    indicators = (np.arange(len(size)) == masses[:, None]) * np.sqrt(POINT_MASS_SCALE * max(variance, 0.0))
     return bins, np.vstack([steps, indicators])
 
 

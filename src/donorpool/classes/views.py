@@ -39,7 +39,9 @@ class Cut:
         pair[(self.slots == SILENT) | (other.slots == SILENT)] = SILENT
         distinct, slots = compact(np.append(pair, SILENT), self.size * other.size)
         left, right = np.divmod(distinct, other.size)
-        keys = [f"{self.keys[a]} & {other.keys[b]}" for a, b in zip(left.tolist(), right.tolist(), strict=True)]
+        keys = [
+            f"{self.keys[a]} & {other.keys[b]}" for a, b in zip(left.tolist(), right.tolist(), strict=True)
+        ]
         return Cut(self.views + other.views, slots[:-1].astype(np.int64), keys)
 
 
@@ -53,7 +55,10 @@ def cut(view: View, column: Column, auxiliary: Auxiliary, effects: Floats | None
         slots, keys = band_of(column.numbers, view.edges), band_labels(view.edges, column.form == "date")
     elif view.prefix is not None:
         prefixes = column.keys.str.slice(0, view.prefix)
-        slots, keys = prefixes.rank("dense").fill_null(0).to_numpy(), prefixes.drop_nulls().unique().sort().to_list()
+        slots, keys = (
+            prefixes.rank("dense").fill_null(0).to_numpy(),
+            prefixes.drop_nulls().unique().sort().to_list(),
+        )
     else:
         slots, keys = np.arange(column.size), column.keys[1:].to_list()
     slots = slots.astype(np.int64)
@@ -79,7 +84,8 @@ def offered_views(column: Column, counts: Ints, auxiliary: Auxiliary) -> list[Vi
 
 
 def _prefix_views(name: str, keys: pl.Series) -> list[View]:
-    views, groups = [], 1
+    views: list[View] = []
+    groups = 1
     for length in range(1, min(int(keys.str.len_chars().to_numpy().max()), 64)):
         distinct = keys.str.slice(0, length).n_unique()
         if distinct == len(keys) or len(views) == LONGEST_PREFIX:

@@ -42,7 +42,7 @@ def refine(points: Floats, weights: Floats, centres: Floats, passes: int) -> tup
 
 
 def grow(points: Floats, weights: Floats, most: int, passes: int = 2) -> Iterator[Floats]:
-    """Centres for ever more clusters, each time splitting the most spread out (Linde, Buzo and Gray, 1980)."""
+    """Centres for ever more clusters, each time splitting the widest (Linde, Buzo and Gray, 1980)."""
     centres, labels = refine(points, weights, np.zeros((1, points.shape[1])), 1)
     while True:
         yield centres

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from donorpool.arrays import Floats, Ints, index_type, offsets
+from donorpool.arrays import Floats, Ints, index_type, offsets, totals
 from donorpool.sampling.keys import RecordKeys, order_by_key
 from donorpool.sampling.weights import effective_size, whole_weights
 
@@ -30,13 +30,14 @@ class Deck:
         ranks = self.rank[donors.cells]
         self._donors, self._order = donors, order_by_key(ranks, donors.keys)
         self.starts = offsets(np.bincount(ranks, minlength=len(groups)))
-        self.total = self.squares = np.diff(self.starts).astype(np.float64)[self.rank]
+        self.total: Floats = np.diff(self.starts).astype(np.float64)[self.rank]
+        self.squares = self.total
         self._cumulative: Ints | None = None
         if donors.weights is not None:
             whole = whole_weights(donors.weights)[self._order]
             self._cumulative = offsets(whole)
             self.total = np.diff(self._cumulative[self.starts]).astype(np.float64)[self.rank]
-            self.squares = np.bincount(donors.cells[self._order], whole.astype(np.float64) ** 2, len(groups))
+            self.squares = totals(donors.cells[self._order], whole[None] ** 2.0, len(groups))[0]
 
     @cached_property
     def sizes(self) -> Floats:

@@ -27,24 +27,25 @@ def find_unasked(column: Column, respondents: Floats, recipients: Floats) -> Una
     records = respondents + recipients
     all_records, all_respondents = records.sum(), respondents.sum()
     large = max(LARGE_COUNT, LARGE_SHARE * all_records)
-    candidates = [(level, level) for level in np.flatnonzero(recipients[1:] >= large) + 1]
+    candidates = [(level, level) for level in (np.flatnonzero(recipients[1:] >= large) + 1).tolist()]
     if column.is_quantity and column.form != "code":
         # The stretch of levels that falls furthest short even of next to no response.
-        shortfall = np.cumsum((2 * NEXT_TO_NONE * all_respondents / max(all_records, 1) * records - respondents)[1:])
+        shortfall = np.cumsum(
+            (2 * NEXT_TO_NONE * all_respondents / max(all_records, 1) * records - respondents)[1:]
+        )
         shortfall = np.concatenate([[0], shortfall])
         high = int((shortfall - np.minimum.accumulate(shortfall)).argmax())
         low = high - int(shortfall[high::-1].argmin()) + 1
         if high >= low:
             candidates.append((low, high))
-    worst = None
+    found = []
     for low, high in candidates:
         size, reported = records[low : high + 1].sum(), respondents[low : high + 1].sum()
         rate = (all_respondents - reported) / max(all_records - size, 1)
         unlikely = _log_chance(size, reported, all_respondents / all_records) < math.log(CHANCE)
         if size - reported >= large and reported <= NEXT_TO_NONE * rate * size and unlikely:
-            if worst is None or size > worst.records:
-                worst = Unasked(_describe(column, int(low), int(high)), int(size), int(reported), rate)
-    return worst
+            found.append(Unasked(_describe(column, low, high), int(size), int(reported), rate))
+    return max(found, key=lambda part: part.records, default=None)
 
 
 def _log_chance(size: float, reported: float, rate: float) -> float:

@@ -55,7 +55,9 @@ def form_pools(deck: Deck, placement: Placement, within: list[str], pooling: Poo
     grouped = ~np.any([*no_group.values(), np.zeros(cells.size, np.bool_)], axis=0)
 
     own = np.flatnonzero(asking & grouped & own_pools(deck.sizes * grouped, pooling))
-    former.add(own, np.arange(len(own)), Source.OWN_CELL, np.arange(len(own)), deck.rank[own], deck.rank[own] + 1)
+    former.add(
+        own, np.arange(len(own)), Source.OWN_CELL, np.arange(len(own)), deck.rank[own], deck.rank[own] + 1
+    )
 
     rest = np.flatnonzero(asking & (former.of_cell == NO_POOL))
     patterns, pattern = cross([mask[rest].astype(np.int8) for mask in blind.values()], len(rest))
@@ -66,7 +68,9 @@ def form_pools(deck: Deck, placement: Placement, within: list[str], pooling: Poo
             known = [name for name in cells.columns if name not in unknown]
             units = cells.crossed(known)
             positions = placement.partial_scores(_examples(units), known)
-            sources = (Source.ANY_GROUP,) * 2 if unknown & set(within) else (Source.KNOWN_COLUMNS, Source.WIDENED)
+            sources = (
+                (Source.ANY_GROUP,) * 2 if unknown & set(within) else (Source.KNOWN_COLUMNS, Source.WIDENED)
+            )
         else:
             (_, label), units = cross([groups, placement.labels], cells.size)
             positions, sources = placement.centres[label], (Source.CLASS, Source.WIDENED)
@@ -88,18 +92,24 @@ class _Former:
         self._source = np.full(len(deck.cells), Source.NO_DONOR, np.uint8)
         self._runs: list[Ints] = []
 
-    def add(self, cells: Ints, pools: Ints, source: "Source | Ints", owner: Ints, first: Ints, last: Ints) -> None:
+    def add(
+        self, cells: Ints, pools: Ints, source: "Source | Ints", owner: Ints, first: Ints, last: Ints
+    ) -> None:
         """Give cells new pools, numbered from 0, whose runs are listed in order of their `owner`."""
         self.of_cell[cells], self._source[cells] = pools + self._count, source
         self._runs.append(np.array([owner + self._count, first, last], np.int64))
         self._count += int(pools.max(initial=-1)) + 1
 
-    def add_units(self, cells: Ints, groups: Ints, units: Ints, positions: Floats, near: Source, far: Source) -> None:
-        """Pool each cell with its unit, a set of cells. A thin unit takes in the nearest, or its whole group."""
+    def add_units(
+        self, cells: Ints, groups: Ints, units: Ints, positions: Floats, near: Source, far: Source
+    ) -> None:
+        """Pool each cell with its unit, a set of cells. A thin unit takes in the nearest, or its group."""
         deck = self._deck
         group = groups[_examples(units)]
-        total, squares = (np.bincount(units, values).astype(np.float64) for values in (deck.total, deck.squares))
-        placed = ~np.isnan(positions).any(axis=1)
+        total, squares = (
+            np.bincount(units, values).astype(np.float64) for values in (deck.total, deck.squares)
+        )
+        placed = np.isnan(positions).sum(axis=1) == 0
         wanted = np.unique(units[cells])
         enough = (effective_size(total, squares) >= self._least)[wanted] & placed[wanted]
         thin, stocked = wanted[~enough & placed[wanted]], np.flatnonzero((total > 0) & placed)
@@ -128,7 +138,9 @@ class _Former:
         run_counts = np.bincount(along[first])
         index, pair = spans(offsets(run_counts)[members], run_counts[members])
         runs = by_unit[index]
-        self.add(served, np.searchsorted(distinct, units[served]), source, pool[pair], first[runs], last[runs])
+        self.add(
+            served, np.searchsorted(distinct, units[served]), source, pool[pair], first[runs], last[runs]
+        )
 
     def pools(self) -> Pools:
         owner, first, last = np.hstack(self._runs)

@@ -22,7 +22,9 @@ class RecordKeys:
     ids: pl.Series | None = None
 
     def take(self, records: Ints | Bools) -> "RecordKeys":
-        return RecordKeys(self.values[records], None if self.ids is None else pl.Series(self.ids.to_numpy()[records]))
+        return RecordKeys(
+            self.values[records], None if self.ids is None else pl.Series(self.ids.to_numpy()[records])
+        )
 
 
 def row_keys(height: int) -> RecordKeys:
@@ -35,10 +37,7 @@ def id_keys(ids: pl.Series, place: Callable[[int], str]) -> RecordKeys:
     if ids.dtype.is_nested() or ids.dtype in (pl.Object, pl.Binary):
         raise DataError(f"The ids in {quoted(ids.name)} are of type {ids.dtype}. Use numbers or text.")
     whole = ids.cast(pl.Int64, strict=False) if ids.dtype.is_integer() else None
-    if whole is not None and not whole.has_nulls():
-        keys = mix(whole.to_numpy())
-    else:
-        keys = _text_keys(ids, place)
+    keys = _text_keys(ids, place) if whole is None or whole.has_nulls() else mix(whole.to_numpy())
     ordered = np.sort(keys)
     shared = ordered[1:][ordered[1:] == ordered[:-1]]
     if not len(shared):
@@ -59,7 +58,9 @@ def id_keys(ids: pl.Series, place: Callable[[int], str]) -> RecordKeys:
 def _spelling(ids: pl.Series) -> pl.Series:
     texts = as_text(ids.cast(pl.String) if ids.dtype in (pl.Categorical, pl.Enum) else ids)
     if texts.str.ends_with(".0").any() or ids.dtype.is_decimal():
-        texts = texts.str.replace(r"^(0|-?[1-9]\d*)\.0+$" if ids.dtype.is_decimal() else r"^(0|-?[1-9]\d*)\.0$", "$1")
+        texts = texts.str.replace(
+            r"^(0|-?[1-9]\d*)\.0+$" if ids.dtype.is_decimal() else r"^(0|-?[1-9]\d*)\.0$", "$1"
+        )
     return texts
 
 
@@ -75,7 +76,9 @@ def _text_keys(ids: pl.Series, place: Callable[[int], str]) -> Keys:
             "Give each record its own id, or leave out the id to go by row number."
         )
     number = pl.first().cast(pl.Int64, strict=False)
-    whole = texts.to_frame().lazy().select(pl.when(number.cast(pl.String) == pl.first()).then(number)).collect()
+    whole = (
+        texts.to_frame().lazy().select(pl.when(number.cast(pl.String) == pl.first()).then(number)).collect()
+    )
     counters = whole.to_series().fill_null(0).to_numpy().astype(np.uint64)
     worded = whole.to_series().is_null()
     if worded.any():

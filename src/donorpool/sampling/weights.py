@@ -31,4 +31,5 @@ def whole_weights(weights: Floats) -> Ints:
 
 def effective_size(total: Floats, squares: Floats) -> Floats:
     """Kish's effective number of donors, rounded so that the order of addition cannot tip a comparison."""
-    return np.round(np.divide(total * total, squares, out=np.zeros(total.shape), where=squares > 0), 6)
+    size: Floats = np.divide(total * total, squares, out=np.zeros(total.shape), where=squares > 0)
+    return size.round(6)

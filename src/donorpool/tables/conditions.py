@@ -64,7 +64,10 @@ def _typings(column: Column) -> list[pl.Series]:
     if not column.is_quantity:
         return [column.labels]
     whole = column.labels.cast(pl.Int64, strict=False)
-    return [whole if whole.count() == numbers.count() and numbers.abs().gt(2**53).any() else numbers, column.labels]
+    return [
+        whole if whole.count() == numbers.count() and numbers.abs().gt(2**53).any() else numbers,
+        column.labels,
+    ]
 
 
 def _unusable(text: str, reason: object) -> SettingsError:

@@ -48,4 +48,6 @@ def open_table(data: Data, wanted: Sequence[str], reading: Reading, *, keyed: bo
             return ParquetTable(path)
         return TextTable(path, wanted, reading, keyed)
     except OSError as error:
-        raise FileError(f"{quoted(path)} cannot be opened ({error.strerror}). Check who may read it.") from error
+        raise FileError(
+            f"{quoted(path)} cannot be opened ({error.strerror}). Check who may read it."
+        ) from error

@@ -21,12 +21,16 @@ def check_destinations(destinations: Sequence[Path], inputs: Iterable[Path | Non
     taken = [(path, "an input") for path in inputs if path is not None]
     for path in destinations:
         for other, role in taken:
-            if path.resolve() == other.resolve() or (path.exists() and other.exists() and path.samefile(other)):
+            if path.resolve() == other.resolve() or (
+                path.exists() and other.exists() and path.samefile(other)
+            ):
                 raise FileError(f"{quoted(path)} is already {role} of this run. Write to another file.")
         if path.exists() and not path.is_file():
             raise FileError(f"{quoted(path)} is not an ordinary file. Name a file to write.")
         if not path.parent.is_dir():
-            raise FileError(f"The folder {quoted(path.parent)} does not exist. Create it, or write elsewhere.")
+            raise FileError(
+                f"The folder {quoted(path.parent)} does not exist. Create it, or write elsewhere."
+            )
         taken.append((path, "an output"))
 
 
@@ -34,7 +38,9 @@ def check_table_name(path: Path, source: Path | None = None) -> None:
     """A table is written as Parquet or text, or under whatever ending its source has."""
     endings = [*_SEPARATORS, *PARQUET_SUFFIXES]
     if path.suffix.lower() not in endings and (source is None or path.suffix != source.suffix):
-        raise FileError(f"The format of {quoted(path)} is unknown. End its name with one of {listed(endings)}.")
+        raise FileError(
+            f"The format of {quoted(path)} is unknown. End its name with one of {listed(endings)}."
+        )
 
 
 def table_writer(table: Table | pl.DataFrame, path: Path, patch: Patch | None = None) -> Writer:

@@ -45,7 +45,9 @@ class Records:
         if condition:
             self._scope = np.flatnonzero(condition.holds(self._as_typed, self.table.height))
             if self.table.height and not len(self._scope):
-                raise DataError(f"No record of {self.table.label} meets {quoted(where)}. Check the condition.")
+                raise DataError(
+                    f"No record of {self.table.label} meets {quoted(where)}. Check the condition."
+                )
 
     @cached_property
     def size(self) -> int:

@@ -41,13 +41,13 @@ def stray_rows(
     totals = rows["text"].str.split(mark).list.first().str.strip_chars('"').str.contains(_TOTAL).sum()
     foot = height
     for row, text, is_blank in rows.with_columns(blank=blank).reverse().iter_rows():
-        if row != foot - 1 or not (is_blank or _is_footnote(text, header, totals)):
+        if row != foot - 1 or not (is_blank or _is_footnote(text, header, int(totals))):
             break
         foot = row
     return rows.filter(blank | (rows["row"] >= foot))
 
 
-def _is_footnote(text: str, header: Header, totals: float) -> bool:
+def _is_footnote(text: str, header: Header, totals: int) -> bool:
     """Whether a last row is a note, rather than a record that reports its first field alone."""
     first, *rest = next(csv.reader([text], delimiter=header.separator))
     if re.match(_TOTAL, first):

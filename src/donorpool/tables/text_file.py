@@ -5,7 +5,7 @@ import csv
 import io
 from collections.abc import Sequence
 from pathlib import Path
-from typing import IO
+from typing import IO, Literal
 
 import polars as pl
 
@@ -27,7 +27,9 @@ class TextTable(Table):
         self._encoding = codecs.lookup(reading.encoding).name
         try:
             self._source: Path | bytes = (
-                path.resolve() if self._encoding == "utf-8" else path.read_bytes().decode(self._encoding).encode()
+                path.resolve()
+                if self._encoding == "utf-8"
+                else path.read_bytes().decode(self._encoding).encode()
             )
             head = self._head()
             self._cr_only = head.count("\r") > 2 * head.count("\n") + 1 or ("\n" not in head and "\r" in head)
@@ -80,10 +82,14 @@ class TextTable(Table):
         if self._strays is None:
             self._row_count = rows.height
             suspects = rows["suspect"].arg_true()
-            self._strays = stray_rows(self._source, self._header, suspects, rows.height, self._empty_is_record)
+            self._strays = stray_rows(
+                self._source, self._header, suspects, rows.height, self._empty_is_record
+            )
             if self._strays.height:
                 self.notes.append(_stray_note(self._strays))
-        return self._records(rows.lazy()).select(fields).collect().rename(dict(zip(fields, wanted, strict=True)))
+        return (
+            self._records(rows.lazy()).select(fields).collect().rename(dict(zip(fields, wanted, strict=True)))
+        )
 
     def _stray_rows(self) -> pl.DataFrame:
         if self._strays is None:
@@ -101,7 +107,9 @@ class TextTable(Table):
     def scan(self, patch: Patch) -> pl.LazyFrame:
         """Columns become numbers only where that loses nothing, so `0389` and `1.50` stay text."""
         rows = self._records(self._rows()).collect()
-        names = [name if self.names.count(name) == 1 else f"{name}_{i + 1}" for i, name in enumerate(self.names)]
+        names = [
+            name if self.names.count(name) == 1 else f"{name}_{i + 1}" for i, name in enumerate(self.names)
+        ]
         rows.columns = names
         patched = overlay(rows.lazy(), names, self.changes(patch)).collect()
         return pl.LazyFrame([losslessly_typed(column) for column in patched])
@@ -136,7 +144,7 @@ class TextTable(Table):
             typed = scattered(typed, strays["row"].to_numpy(), strays["text"])
             rows = pl.concat([pl.LazyFrame({"text": typed}), _joined(rows, mark)], how="horizontal")
             rows = rows.select(pl.coalesce("text", "line"))
-        style = "never" if strays.height else None
+        style: Literal["never"] | None = "never" if strays.height else None
         rows.sink_csv(file, include_header=False, separator=mark, line_terminator=line_end, quote_style=style)
 
     def _undecodable(self, error: UnicodeError) -> FileError:
@@ -155,12 +163,16 @@ class TextTable(Table):
                 for _ in range(self._header.lines):
                     file.readline()
                 latest = [""]
-                rows = csv.reader((latest.__setitem__(0, text) or text for text in file), delimiter=mark, strict=True)
+                rows = csv.reader(
+                    (latest.__setitem__(0, text) or text for text in file), delimiter=mark, strict=True
+                )
                 for fields in rows:
                     if len(fields) > width:
                         fact, loose_quote = f"there are {len(fields)} fields, where the header has {width}", 0
                         break
-                    if not loose_quote and any('"' in f and f.replace('"', '""') not in latest[0] for f in fields):
+                    if not loose_quote and any(
+                        '"' in f and f.replace('"', '""') not in latest[0] for f in fields
+                    ):
                         loose_quote = line + 1
                     line = self._header.lines + rows.line_num
             except UnicodeError as error:
@@ -195,4 +207,5 @@ def _joined(rows: pl.LazyFrame, mark: str) -> pl.LazyFrame:
 def _stray_note(strays: pl.DataFrame) -> str:
     worded = strays["text"].filter(strays["text"].str.contains(r"\w"))
     example = f", such as {quoted(worded[0])}" if len(worded) else ""
-    return f"Passed through, not as records: {counted(strays.height, 'blank row or footnote', 'blank rows or footnotes')}{example}."
+    rows = counted(strays.height, "blank row or footnote", "blank rows or footnotes")
+    return f"Passed through, not as records: {rows}{example}."

@@ -1,0 +1,79 @@
+"""A generated discharge file: hierarchical codes, most of them rare, and ages missing not at random."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from donorpool.errors import FileError, quoted
+from donorpool.tables.output import write_all
+
+# First and last three-digit code, share of stays, typical age, its spread between codes and within a code,
+# and share of women.
+_CHAPTERS = (
+    (1, 139, 0.06, 52, 16, 21, 0.52),  # infections
+    (140, 239, 0.07, 63, 8, 13, 0.52),  # neoplasms
+    (240, 289, 0.07, 56, 13, 18, 0.55),  # endocrine and blood
+    (290, 319, 0.06, 41, 11, 15, 0.48),  # mental
+    (390, 459, 0.18, 70, 5, 13, 0.47),  # circulatory
+    (460, 519, 0.10, 55, 20, 19, 0.52),  # respiratory
+    (520, 629, 0.14, 57, 10, 18, 0.55),  # digestive and genitourinary
+    (630, 679, 0.11, 28, 2, 6, 1.0),  # pregnancy
+    (740, 759, 0.01, 9, 7, 12, 0.47),  # congenital
+    (800, 999, 0.11, 55, 15, 20, 0.49),  # injuries
+)
+
+
+def _codes(random: np.random.Generator) -> list[tuple[str, float, float, float, float]]:
+    """Each code with its share of stays, typical age, spread and share of women. V3 are the newborns."""
+    codes = [
+        (f"V3{kind}0{way}", 0.06 / 8**kind / (1 + way), 0.0, 0.0, 0.49) for kind in range(4) for way in (0, 1)
+    ]
+    for first, last, share, typical, between, within, women in _CHAPTERS:
+        found = []
+        for category in range(first, last + 1):
+            centre = typical + between * random.normal()
+            for digit in random.choice(10, random.integers(1, 7), replace=False):
+                found += [(f"{category:03}{digit}", centre + between * random.normal() / 3)]
+        shares = random.lognormal(0, 1.9, len(found))
+        codes += [
+            (c, share * s / shares.sum(), a, within, women) for (c, a), s in zip(found, shares, strict=True)
+        ]
+    return codes
+
+
+def generate_stays(size: int = 60_000, seed: int = 0) -> tuple[pl.DataFrame, float]:
+    """The stays, and their mean age before any went missing."""
+    random = np.random.default_rng(seed)
+    code, share, typical, spread, women = (np.array(values) for values in zip(*_codes(random), strict=True))
+    chosen = random.choice(len(code), size, p=share / share.sum())
+    age = np.abs(typical[chosen] + spread[chosen] * random.normal(size=size)).round()
+    age = np.where(women[chosen] == 1, np.clip(age, 14, 50), np.minimum(age, 99)).astype(np.int64)
+    reported = random.random(size) > 0.05 + 0.2 * np.clip(typical[chosen] / 80, 0, 1) ** 2
+    stays = pl.DataFrame(
+        {
+            "id": np.arange(1, size + 1),
+            "diagnosis": code[chosen],
+            "sex": np.where(random.random(size) < women[chosen], "F", "M"),
+            "age": pl.Series(age).set(pl.Series(~reported), None),
+            "days": np.ceil(random.lognormal(0.7 + age / 120, 0.8)).astype(np.int64),
+        }
+    )
+    return stays, float(age.mean())
+
+
+def write_stays(folder: Path) -> tuple[Path, float]:
+    """Write the file, unless the folder holds files that are not from an earlier demonstration."""
+    stays, true_mean = generate_stays()
+    path, content = folder / "stays.csv", stays.write_csv().encode()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        ours = path.is_file() and path.read_bytes() == content
+    except OSError as error:
+        raise FileError(f"{quoted(folder)} cannot be used ({error.strerror}). Name another folder.") from None
+    if not ours and any((folder / f"{name}.csv").exists() for name in ("stays", "filled", "audit")):
+        raise FileError(
+            f"{quoted(folder)} holds files that the demonstration would replace. Name another folder."
+        )
+    write_all([(path, lambda file: file.write(content))])
+    return path, true_mean
