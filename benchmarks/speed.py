@@ -58,18 +58,24 @@ def compare(repeats, reference_name, reference, jobs):
     median = {name: statistics.median(times[1:]) for name, times in seconds.items()}
     for name in jobs:
         ratio = median[name] / median[reference_name]
-        print(f"| {name} | {median[name]:.2f} s | {reference_name} | {median[reference_name]:.2f} s | {ratio:.2f} |")
+        print(
+            f"| {name} | {median[name]:.2f} s | {reference_name} | {median[reference_name]:.2f} s | {ratio:.2f} |"
+        )
 
 
 def main(source, rows, repeats):
     stays = pl.read_parquet(source)
     print("| Job | Time | Against | Time | Ratio |\n|---|--:|---|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
-        parquet, csv, worded = (Path(folder, name) for name in ("stays.parquet", "stays.csv", "worded.parquet"))
+        parquet, csv, worded = (
+            Path(folder, name) for name in ("stays.parquet", "stays.csv", "worded.parquet")
+        )
         small = with_gaps(stays)
         small.write_parquet(parquet)
         small.write_csv(csv)
-        jobs = {f"{small.height:,} rows, {kind}": command(p) for kind, p in (("CSV", csv), ("Parquet", parquet))}
+        jobs = {
+            f"{small.height:,} rows, {kind}": command(p) for kind, p in (("CSV", csv), ("Parquet", parquet))
+        }
         jobs["The same with four `by` columns"] = command(parquet, FOUR)
         compare(3 * repeats, "`import polars, numpy`", process("-c", "import polars, numpy"), jobs)
 
@@ -77,7 +83,10 @@ def main(source, rows, repeats):
         large.write_parquet(parquet)
         large.write_csv(csv)
         large.with_columns(id="stay-" + pl.col("id").cast(pl.String)).write_parquet(worded)
-        jobs = {f"{rows:,} rows, Parquet": command(parquet), "The same with four `by` columns": command(parquet, FOUR)}
+        jobs = {
+            f"{rows:,} rows, Parquet": command(parquet),
+            "The same with four `by` columns": command(parquet, FOUR),
+        }
         compare(repeats, "Polars read and write", copy(parquet), jobs)
         compare(repeats, "Polars read and write", copy(worded), {"The same with text ids": command(worded)})
         compare(repeats, "Polars read and write", copy(csv), {f"{rows:,} rows, CSV": command(csv)})

@@ -1,18 +1,22 @@
 """Hot deck imputation on learned classes, with every filled value accounted for."""
 
-from donorpool.api.classes import Classes, build_classes
-from donorpool.api.impute import impute
-from donorpool.api.result import Imputation
-from donorpool.classes.methods import Cells, Learned
-from donorpool.errors import (
-    DataError,
-    DonorpoolError,
-    ExtrapolationError,
-    FileError,
-    NoDonorsError,
-    SettingsError,
-)
-from donorpool.tables.reading import Reading
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from donorpool.api.classes import Classes, build_classes
+    from donorpool.api.impute import impute
+    from donorpool.api.result import Imputation
+    from donorpool.classes.methods import Cells, Learned
+    from donorpool.errors import (
+        DataError,
+        DonorpoolError,
+        ExtrapolationError,
+        FileError,
+        NoDonorsError,
+        SettingsError,
+    )
+    from donorpool.tables.reading import Reading
 
 __version__ = "0.1.0"
 __all__ = [
@@ -30,3 +34,16 @@ __all__ = [
     "build_classes",
     "impute",
 ]
+# Start-up is most of a small job, so these load on first use, the lightest first.
+_HOMES = ("errors", "tables.reading", "classes.methods", "api.classes", "api.impute")
+
+
+def __getattr__(name: str) -> Any:
+    for home in _HOMES if name in __all__ else ():
+        if name in (found := vars(import_module(f"donorpool.{home}"))):
+            return globals().setdefault(name, found[name])
+    raise AttributeError(f"module 'donorpool' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -13,7 +13,7 @@ from donorpool.classes.nonresponse import corrections
 from donorpool.classes.saved import Auxiliary, Scored, View
 from donorpool.classes.tally import Tally
 from donorpool.classes.views import Cut, cut, offered_views
-from donorpool.clustering.kmeans import grow
+from donorpool.clustering.kmeans import grow, thinned
 
 EVIDENCE = 1.0
 # Pairs are many, and each lets a donor's own value pull its cell a little, so they are shrunk harder.
@@ -110,6 +110,6 @@ class EffectModel:
         return effects
 
     def _kinds(self, name: str, effects: Floats, counts: Floats, most: int) -> Cut:
-        *_, centres = grow(effects.T[counts > 0], counts[counts > 0], most)
+        *_, centres = grow(*thinned(effects.T, counts, 50 * KINDS[-1]), most)
         column, view = self._cells.columns[name], View(column=name, kinds=centres.astype(np.int64).tolist())
         return cut(view, column, self._auxiliaries[name], effects).at(column.codes)

@@ -6,7 +6,7 @@ from donorpool.arrays import Bools, Floats, Ints, cross, totals
 from donorpool.classes.effects import EffectModel
 from donorpool.classes.saved import Pooling
 from donorpool.classes.tally import Tally
-from donorpool.clustering.kmeans import grow, nearest, refine
+from donorpool.clustering.kmeans import grow, nearest, refine, thinned
 from donorpool.clustering.neighbours import DonorSets, widen
 
 MOST_CLASSES = 400
@@ -36,7 +36,7 @@ def choose_count(model: EffectModel, tally: Tally, groups: Ints, pooling: Poolin
     for training, held_out in tally.folds() if most > 1 else ():
         scores = model.fit(training).scores
         counts, losses = [], []
-        for centres in grow(*_points(scores, training.sizes), most):
+        for centres in grow(*thinned(scores, training.sizes, MOST_POINTS), most):
             counts.append(len(centres))
             rules = capped(pooling, cap, len(centres))
             losses.append(_loss(scores, centres, training, held_out, groups, rules))
@@ -55,7 +55,7 @@ def choose_count(model: EffectModel, tally: Tally, groups: Ints, pooling: Poolin
 
 def cluster(scores: Floats, sizes: Floats, count: int, min_donors: int) -> Floats:
     """Centres, in rising order of the first component. One with too few donors yields to its neighbours."""
-    points, weights = _points(scores, sizes)
+    points, weights = thinned(scores, sizes, MOST_POINTS)
     *_, centres = grow(points, weights, count)
     centres, _ = refine(points, weights, centres, FINAL_PASSES)
     centres = centres[np.lexsort(centres.T[::-1])]
@@ -70,13 +70,6 @@ def cluster(scores: Floats, sizes: Floats, count: int, min_donors: int) -> Float
         labels -= labels > thinnest
         labels[orphans] = nearest(scores[orphans], centres)
     return centres
-
-
-def _points(scores: Floats, sizes: Floats) -> tuple[Floats, Floats]:
-    """The cells with respondents or, of very many, a systematic sample in proportion to size."""
-    if np.count_nonzero(sizes) > MOST_POINTS:
-        sizes = np.diff(np.floor(np.cumsum(sizes) * (2 * MOST_POINTS / sizes.sum())), prepend=0)
-    return scores[sizes > 0], sizes[sizes > 0]
 
 
 def _loss(

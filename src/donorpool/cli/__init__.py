@@ -1,16 +1,23 @@
 """The command line. It mirrors the Python names and holds no statistics."""
 
 import gc
+import os
 import signal
 import sys
 
-from donorpool.cli.commands import app
 from donorpool.cli.console import show_progress
 from donorpool.errors import DonorpoolError
 
 
 def main() -> None:
-    gc.freeze()  # spares the collector a walk over every imported object, above all at exit
+    # Idle BLAS threads otherwise spin, on the cores that Polars needs.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    # Imports make many objects and no garbage, so the collector need never look at them.
+    gc.disable()
+    from donorpool.cli.commands import app
+
+    gc.freeze()
+    gc.enable()
     # Leave by an exception, so that unfinished files are removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     for stream in (sys.stdout, sys.stderr):

@@ -19,13 +19,23 @@ def nearest(points: Floats, centres: Floats) -> Ints:
     array([0, 1, 0])
     """
     labels = np.empty(len(points), np.int64)
-    doubled, norms = -2 * centres.T, (centres * centres).sum(axis=1)
+    norms = (centres * centres).sum(axis=1)
+    reach = norms.max() + 2 * np.abs(points).max(initial=0) * np.abs(centres).sum(axis=1).max()
+    exact = np.float32 if reach < 2**24 else np.float64  # the faster type, where it is exact too
+    doubled, norms = np.ascontiguousarray(-2 * centres.T, exact), norms.astype(exact)
     step = max(_BLOCK // len(centres), 1)
     for start in range(0, len(points), step):
-        distances = points[start : start + step] @ doubled
+        distances = points[start : start + step].astype(exact, copy=False) @ doubled
         distances += norms
         distances.argmin(axis=1, out=labels[start : start + step])
     return labels
+
+
+def thinned(points: Floats, weights: Floats, most: int) -> tuple[Floats, Floats]:
+    """The points that have weight or, of more than `most`, a systematic sample in proportion to weight."""
+    if np.count_nonzero(weights) > most:
+        weights = np.diff(np.floor(np.cumsum(weights) * (2 * most / weights.sum())), prepend=0)
+    return points[weights > 0], weights[weights > 0]
 
 
 def refine(points: Floats, weights: Floats, centres: Floats, passes: int) -> tuple[Floats, Ints]:

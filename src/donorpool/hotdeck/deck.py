@@ -37,7 +37,9 @@ class Deck:
             whole = whole_weights(donors.weights)[self._order]
             self._cumulative = offsets(whole)
             self.total = np.diff(self._cumulative[self.starts]).astype(np.float64)[self.rank]
-            self.squares = totals(donors.cells[self._order], whole[None] ** 2.0, len(groups))[0]
+            self.squares = totals(
+                donors.cells[self._order], np.square(whole[None], dtype=np.float64), len(groups)
+            )[0]
 
     @cached_property
     def sizes(self) -> Floats:

@@ -36,8 +36,8 @@ def id_keys(ids: pl.Series, place: Callable[[int], str]) -> RecordKeys:
     """Keys for ids, which must be present and distinct. 7, 7.0 and "7" agree; "007" differs."""
     if ids.dtype.is_nested() or ids.dtype in (pl.Object, pl.Binary):
         raise DataError(f"The ids in {quoted(ids.name)} are of type {ids.dtype}. Use numbers or text.")
-    whole = ids.cast(pl.Int64, strict=False) if ids.dtype.is_integer() else None
-    keys = _text_keys(ids, place) if whole is None or whole.has_nulls() else mix(whole.to_numpy())
+    whole = _whole_numbers(ids)
+    keys = _text_keys(ids, place) if whole.has_nulls() else mix(whole.cast(pl.Int64).to_numpy())
     ordered = np.sort(keys)
     shared = ordered[1:][ordered[1:] == ordered[:-1]]
     if not len(shared):
@@ -53,6 +53,20 @@ def id_keys(ids: pl.Series, place: Callable[[int], str]) -> RecordKeys:
             f"{suspects[first] + 1:,}. Give each record its own id, or leave out the id to go by row number."
         )
     return RecordKeys(keys, _spelling(ids))
+
+
+def _whole_numbers(ids: pl.Series) -> pl.Series:
+    """The ids that are 64-bit integers in their plainest spelling; null for the others."""
+    if ids.dtype != pl.String:
+        return ids.cast(pl.Int64, strict=False) if ids.dtype.is_integer() else ids.clear(len(ids))
+    number = pl.first().cast(pl.Int64, strict=False)
+    return (
+        ids.to_frame()
+        .lazy()
+        .select(pl.when(number.cast(pl.String) == pl.first()).then(number))
+        .collect()
+        .to_series()
+    )
 
 
 def _spelling(ids: pl.Series) -> pl.Series:
@@ -75,12 +89,8 @@ def _text_keys(ids: pl.Series, place: Callable[[int], str]) -> Keys:
             f"In {place(row)}, {quoted(ids.name)} {fact}. "
             "Give each record its own id, or leave out the id to go by row number."
         )
-    number = pl.first().cast(pl.Int64, strict=False)
-    whole = (
-        texts.to_frame().lazy().select(pl.when(number.cast(pl.String) == pl.first()).then(number)).collect()
-    )
-    counters = whole.to_series().fill_null(0).to_numpy().astype(np.uint64)
-    worded = whole.to_series().is_null()
+    whole = _whole_numbers(texts)
+    counters, worded = whole.fill_null(0).to_numpy().astype(np.uint64), whole.is_null()
     if worded.any():
         counters[worded.to_numpy()] = _digest(texts.filter(worded), lengths.filter(worded).to_numpy())
     return mix(counters)

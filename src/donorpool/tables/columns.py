@@ -82,7 +82,7 @@ def distinct_values(series: pl.Series) -> tuple[pl.Series, Ints]:
     if series.dtype in (pl.Categorical, pl.Enum):
         series = series.cast(pl.String)
     frame = series.alias("value").to_frame().lazy()
-    values = frame.select(pl.first().drop_nulls().unique()).collect().to_series()
+    values = frame.select(pl.first().unique()).collect().to_series().drop_nulls()
     if series.dtype == pl.String:
         place = pl.first().cast(pl.Enum(values)).to_physical()
     else:

@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from donorpool.errors import FileError
 from donorpool.tables.names import loose
@@ -33,13 +34,13 @@ def find_header(head: str, wanted: Sequence[str], separator: str | None, label: 
     >>> header.names, header.separator, header.lines
     (['id', 'AGE'], ';', 3)
     """
-    lines = io.StringIO(head, newline="\n").readlines()
+    lines = list(islice(io.StringIO(head, newline="\n"), 3 * MOST_TITLE_ROWS))
     sought = {loose(name) for name in wanted}
     best, best_rank = None, (0, 0)
     for mark in separator or SEPARATORS:
         rows = csv.reader((line.lstrip("\ufeff").replace("\r", "") for line in lines), delimiter=mark)
         try:
-            for _, names in zip(range(MOST_TITLE_ROWS + 1), rows, strict=False):
+            for names in islice(rows, MOST_TITLE_ROWS + 1):
                 filled = [name for name in names if name.strip()]
                 rank = (len(sought.intersection(map(loose, filled))), len(filled))
                 if rank > best_rank:
