@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from os import PathLike
 
 
 class DonorpoolError(Exception):
@@ -40,7 +41,8 @@ def printable(text: str) -> str:
 def quoted(value: object) -> str:
     """A user's name or value, fit for a message."""
     text = str(value)
-    return f"'{printable(text if len(text) <= 60 else text[:57] + '...')}'"
+    whole = len(text) <= 60 or isinstance(value, PathLike)
+    return f"'{printable(text if whole else text[:57] + '...')}'"
 
 
 def listed(values: Iterable[object], most: int = 8) -> str:

@@ -117,6 +117,14 @@ def _notes(records: Records, outcome: Outcome) -> list[str]:
         notes.append(
             f"{counted(earlier, 'value')} imputed by an earlier run kept the flag and did not donate."
         )
+    for column, blind in outcome.placement.blind.items():
+        levels = cells.columns[column]
+        unseen = outcome.cells[blind[outcome.cells] & levels.known[outcome.cells]]
+        if len(unseen):
+            example = quoted(levels.labels[int(levels.codes[unseen[0]])])
+            notes.append(
+                f"{quoted(column)} is new to the classes for {counted(len(unseen), 'gap')}, as in {example}."
+            )
     if outside := records.gaps_out_of_scope(name):
         notes.append(f"Out of scope, and left as found: {counted(outside, 'gap')}.")
     notes += [

@@ -17,6 +17,7 @@ UNIT = 256  # the vectors' total standard deviation; they are whole numbers, so 
 COMPONENTS = 6
 MOST_INDICATORS = 24
 MOST_CATEGORIES = 1024
+RANK_SCALE = 0.1  # ranks count a little too, or a skewed target's small values would all look alike
 POINT_MASS = 0.05  # the share of respondents at one value that earns it an indicator
 POINT_MASS_SCALE = 0.4  # an indicator's squared length, in variances of the rest
 
@@ -55,13 +56,15 @@ def _quantity(values: Floats, counts: Ints) -> tuple[Ints, Floats]:
     # A bin stands at its median, which one wild value cannot move.
     middle = np.searchsorted(np.cumsum(counts), np.cumsum(size) - size / 2)
     positions = values[middle] / (np.abs(values[middle]).max() or 1.0)
-    steps = (np.arange(len(size)) > np.arange(len(size))[:, None]) * np.sqrt(
-        np.diff(positions, append=positions[-1])
-    )[:, None]
     share = size / size.sum()
     above = 1 - np.cumsum(share)[:-1]
-    variance = (np.diff(positions) * above * (1 - above)).sum()
+    widths, rank_widths = np.diff(positions), (share[1:] + share[:-1]) / 2
+    variance = (widths * above * (1 - above)).sum()
+    widths += RANK_SCALE * 6 * variance * rank_widths  # on the scale of ranks, the variance is a sixth
+    steps = (np.arange(len(size)) > np.arange(len(widths))[:, None]) * np.sqrt(widths)[:, None]
     masses = np.unique(bins[(counts >= POINT_MASS * counts.sum()) & (counts == size[bins])])
+    if len(size) == 1:
+        return bins, np.zeros((1, 1))
     indicators = (np.arange(len(size)) == masses[:, None]) * np.sqrt(POINT_MASS_SCALE * max(variance, 0.0))
     return bins, np.vstack([steps, indicators])
 

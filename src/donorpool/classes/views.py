@@ -9,7 +9,7 @@ from donorpool.arrays import Floats, Ints, compact
 from donorpool.classes.bands import band_edges, band_labels, band_of
 from donorpool.classes.saved import Auxiliary, View
 from donorpool.clustering.kmeans import nearest
-from donorpool.tables.columns import UNKNOWN, Column
+from donorpool.tables.columns import NEARLY_ALL, UNKNOWN, Column
 
 SILENT = 0  # the slot of levels about which a view says nothing
 BANDS = (3, 9, 27)
@@ -72,7 +72,7 @@ def offered_views(column: Column, counts: Ints, auxiliary: Auxiliary) -> list[Vi
     levels = int(seen.sum())
     views: list[View] = []
     if levels > FEWEST_LEVELS_TO_GROUP:
-        if counts[~np.isnan(column.numbers)].sum() >= 0.98 * counts[1:].sum():
+        if counts[~np.isnan(column.numbers)].sum() >= NEARLY_ALL * counts[1:].sum():
             for bands in BANDS:
                 edges = band_edges(column.numbers, counts, bands)
                 if 0 < len(edges) < 0.7 * levels and View(column=name, edges=edges) not in views:

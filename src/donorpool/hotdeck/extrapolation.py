@@ -7,11 +7,12 @@ import numpy as np
 
 from donorpool.arrays import Floats
 from donorpool.errors import quoted
-from donorpool.tables.columns import Column
+from donorpool.tables.columns import NEARLY_ALL, Column
 
 LARGE_COUNT, LARGE_SHARE = 50, 0.005  # a part is large with both this many gaps and this share of the file
 NEXT_TO_NONE = 0.05  # of the respondents that the rest of the file would lead one to expect
 CHANCE = 1e-9
+RARE = 10  # records to a code
 
 
 @dataclass(frozen=True)
@@ -28,15 +29,17 @@ def find_unasked(column: Column, respondents: Floats, recipients: Floats) -> Una
     all_records, all_respondents = records.sum(), respondents.sum()
     large = max(LARGE_COUNT, LARGE_SHARE * all_records)
     candidates = [(level, level) for level in (np.flatnonzero(recipients[1:] >= large) + 1).tolist()]
-    if column.is_quantity and column.form != "code":
+    numbered = ~np.isnan(column.numbers)
+    if numbered.any() and records[numbered].sum() >= NEARLY_ALL * records[1:].sum():
         # The stretch of levels that falls furthest short even of next to no response.
         shortfall = np.cumsum(
-            (2 * NEXT_TO_NONE * all_respondents / max(all_records, 1) * records - respondents)[1:]
+            (2 * NEXT_TO_NONE * all_respondents / max(all_records, 1) * records - respondents)[numbered]
         )
         shortfall = np.concatenate([[0], shortfall])
         high = int((shortfall - np.minimum.accumulate(shortfall)).argmax())
         low = high - int(shortfall[high::-1].argmin()) + 1
-        if high >= low:
+        rare_codes = column.form == "code" and records[low : high + 1].sum() < RARE * (high - low + 1)
+        if high >= low and not rare_codes:
             candidates.append((low, high))
     found = []
     for low, high in candidates:

@@ -13,6 +13,7 @@ from donorpool.errors import DataError, quoted
 # Digits with leading zeros are a "code": the spelling identifies the level, though it has a number too.
 Form = Literal["number", "date", "code"]
 UNKNOWN = 0
+NEARLY_ALL = 0.98  # the share of numbers at which a few words no longer stop a column from having an order
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,7 @@ def interpret(series: pl.Series, role: Role, declared: Declared, place: Callable
     if declared.kind == "category" and declared.form is None:
         form = "code" if form == "date" else form
     labels = number_labels(texts, numbers) if form == "number" else texts.str.normalize()
-    keys = labels if form == "number" else labels.str.to_uppercase()
+    keys = labels if form == "number" else _folded(labels)
     if form == "date":
         keys = number_labels(texts, numbers)
     elif declared.exact or role in ("within", "condition"):
@@ -96,6 +96,10 @@ def _quantities(texts: pl.Series, name: str, declared: Declared) -> tuple[pl.Ser
     words = texts.str.to_uppercase().is_in(GAP_WORDS).fill_null(False)
     days = parse_dates(texts.set(words, None), name, declared.dates)
     return days, days.count() > 0
+
+
+def _folded(texts: pl.Series) -> pl.Series:
+    return texts.str.normalize("NFKC").str.to_uppercase()
 
 
 def _form(texts: pl.Series, numbers: pl.Series, dated: bool) -> Form:
@@ -138,7 +142,7 @@ def _gap_or_value(name: str, value: str, where: str) -> DataError:
 
 
 def _check_case(column: Column, place: Callable[[int], str]) -> None:
-    upper = column.keys.str.to_uppercase()
+    upper = _folded(column.keys)
     twins = upper.is_duplicated().to_numpy()
     if twins.any():
         levels = np.flatnonzero((upper == upper[int(twins.argmax())]).fill_null(False).to_numpy())

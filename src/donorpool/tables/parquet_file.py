@@ -1,5 +1,6 @@
 """Parquet files as tables."""
 
+import io
 from pathlib import Path
 from typing import IO
 
@@ -7,6 +8,8 @@ import polars as pl
 
 from donorpool.errors import FileError
 from donorpool.tables.table import Patch, Table, overlay
+
+_SCHEMA = "ARROW:schema"
 
 
 class ParquetTable(Table):
@@ -30,9 +33,23 @@ class ParquetTable(Table):
         return overlay(self._source, self.names, self.changes(patch))
 
     def write_parquet(self, patch: Patch, file: IO[bytes]) -> None:
-        # The Arrow schema must list the added columns, so Polars writes it anew.
-        metadata = {key: value for key, value in self._metadata.items() if key != "ARROW:schema"}
-        self.scan(patch).sink_parquet(file, metadata=metadata or None)
+        labels = {key: value for key, value in self._metadata.items() if key != _SCHEMA}
+        if not self._polars_keeps_all():
+            from donorpool.tables import arrow_copy
+
+            assert self.path is not None
+            schema = arrow_copy.plain_schema(self.path, patch)
+            if schema is None:
+                arrow_copy.copy_patched(self.path, patch, file)
+                return
+            labels[_SCHEMA] = schema
+        self.scan(patch).sink_parquet(file, metadata=labels or None)
+
+    def _polars_keeps_all(self) -> bool:
+        """Whether Polars would describe the columns just as the file does."""
+        empty = io.BytesIO()
+        pl.DataFrame(schema=self._source.collect_schema()).write_parquet(empty)
+        return pl.read_parquet_metadata(empty.getvalue()).get(_SCHEMA) == self._metadata.get(_SCHEMA)
 
     def _damaged(self, error: Exception) -> FileError:
         reason = str(error).partition("\n")[0]

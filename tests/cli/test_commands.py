@@ -1,0 +1,68 @@
+import shlex
+
+import polars as pl
+import pytest
+
+import donorpool as dp
+
+JOB = ["--target", "age", "--by", "diagnosis,days", "--within", "sex", "--id", "id"]
+
+
+def test_the_command_gives_what_python_gives(cli, stays, tmp_path):
+    stays.with_columns(pl.col("age").fill_null(999)).write_csv(tmp_path / "stays.csv")
+    settings = ["--missing", "age=998,999", "--max-classes", 9]
+    run = cli(
+        "impute", "stays.csv", "-o", "out.parquet", "--audit", "audit.csv", *JOB, *settings, "--seed", 7
+    )
+    method = dp.Learned(max_classes=9)
+    expected = dp.impute(stays, "age", by=["diagnosis", "days"], within="sex", id="id", seed=7, method=method)
+    assert run.returncode == 0
+    assert run.stdout.startswith(expected.summary())
+    assert pl.read_parquet(tmp_path / "out.parquet").equals(expected.data)
+    assert pl.read_csv(tmp_path / "audit.csv").equals(expected.audit)
+
+    assert cli("classes", "stays.csv", "-o", "age.json", "--table", "t.csv", *JOB, *settings).returncode == 0
+    assert dp.Classes.load(tmp_path / "age.json") == expected.classes["age"]
+    replay = ["--target", "age", "--classes", "age.json", "--id", "id", "--seed", 7, *settings[:2]]
+    assert cli("impute", "stays.csv", "-o", "again.parquet", *replay).returncode == 0
+    assert pl.read_parquet(tmp_path / "again.parquet").equals(expected.data)
+
+
+@pytest.mark.parametrize(
+    ("words", "complaint"),
+    [
+        ("in.csv -o in.csv", "already an input"),
+        ("absent.csv -o out.csv", "does not exist"),
+        ("in.csv -o no/out.csv", "does not exist"),
+        ("in.csv -o out.csv --by gruop", "Did you mean 'group'"),
+        ("in.csv -o out.csv --within group", r"group = 'b\x1b[2J'"),
+        ("in.csv -o out.csv --missing 999", "--missing age=999"),
+        ("in.csv -o out.csv --method cells --max-classes 3", "--max-classes"),
+        ("in.csv -o out.csv --classes in.csv", "valid classes"),
+        ("in.csv -o out.csv --seed x", "--seed"),
+    ],
+)
+def test_an_error_is_a_message_and_writes_nothing(cli, csv, tmp_path, words, complaint):
+    csv("group,y\na,1\nb\x1b[2J,\n")
+    run = cli("impute", "--target", "y", *words.split())
+    assert run.returncode != 0
+    assert run.stdout == ""
+    assert complaint in run.stderr
+    assert "Traceback" not in run.stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["in.csv"]
+
+
+def test_the_demonstration_shows_a_command_that_repeats_it(cli, tmp_path):
+    shown = next(line for line in cli("demo").stdout.splitlines() if line.startswith("$ donorpool"))
+    filled = tmp_path / "donorpool-demo" / "filled.csv"
+    first = filled.read_bytes()
+    filled.unlink()
+    assert cli(*shlex.split(shown)[2:]).returncode == 0
+    assert filled.read_bytes() == first
+    assert pl.read_csv(first)["age"].null_count() == 0
+
+
+def test_the_demonstration_spares_a_users_files(cli, csv):
+    path = csv("mine", "stays.csv")
+    assert cli("demo", ".").returncode == 1
+    assert path.read_text() == "mine"

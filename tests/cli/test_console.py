@@ -1,0 +1,13 @@
+import logging
+
+from donorpool.cli import console
+
+
+def test_stages_are_shown_only_once_a_run_is_long(capsys, monkeypatch):
+    monkeypatch.setattr(console, "QUIET_SECONDS", 3600)
+    stages = console._Stages()
+    stages.handle(logging.makeLogRecord({"msg": "Reading"}))
+    assert capsys.readouterr().err == ""
+    stages._speak_up()
+    stages.handle(logging.makeLogRecord({"msg": "Writing"}))
+    assert [line.split()[-1] for line in capsys.readouterr().err.splitlines()] == ["Reading", "Writing"]

@@ -1,0 +1,57 @@
+import numpy as np
+import polars as pl
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from donorpool.sampling.keys import RecordKeys, id_keys, order_by_key
+from donorpool.sampling.mixer import mix, stream_of, uniform
+
+
+def keys(ids):
+    return id_keys(pl.Series("id", ids), str).values.tolist()
+
+
+def splitmix(counter):
+    z = (counter + 0x9E3779B97F4A7C15) % 2**64
+    z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+    z = (z ^ z >> 27) * 0x94D049BB133111EB % 2**64
+    return z ^ z >> 31
+
+
+def test_the_mixer_gives_the_published_sequence():
+    counters = np.array([(1234567 + step * 0x9E3779B97F4A7C15) % 2**64 for step in range(3)], np.uint64)
+    assert mix(counters).tolist() == [6457827717110365317, 3203168211198807973, 9817491932198370423]
+
+
+def test_draws_are_uniform_and_streams_unrelated():
+    first, second = (uniform(mix(np.arange(50_000)), stream_of("draw", seed)) for seed in (0, 1))
+    assert stats.kstest(first, "uniform").pvalue > 0.01
+    assert abs(np.corrcoef(first, second)[0, 1]) < 0.015
+
+
+def test_an_id_has_one_key_however_it_is_stored():
+    assert keys([7, -3]) == keys([7.0, -3.0]) == keys(["7", "-3"]) == keys([" 7.0", "-3", "x"])[:2]
+    assert len(set(keys(["7", "007", "+7", "7.5", "9007199254740993", "9007199254740992"]))) == 6
+
+
+@given(st.lists(st.text(min_size=0, max_size=40).map(lambda text: f"<{text}>"), min_size=1, unique=True))
+def test_text_keys_follow_the_documented_recipe(ids):
+    def digest(text):
+        data = text.encode()
+        state = splitmix(len(data))
+        for start in range(0, len(data), 8):
+            state = splitmix(state ^ int.from_bytes(data[start : start + 8], "little"))
+        return splitmix(state)
+
+    assert keys(ids) == [digest(text) for text in ids]
+
+
+@given(
+    st.lists(st.tuples(st.integers(0, 3), st.sampled_from([0, 1, 2, 2**40, 2**63, 2**64 - 1])), max_size=40)
+)
+def test_records_sort_by_group_then_key_then_id(rows):
+    groups, values = np.array([r[0] for r in rows], np.int16), np.array([r[1] for r in rows], np.uint64)
+    ids = pl.Series([f"{99 - index}" for index in range(len(rows))], dtype=pl.String)
+    expected = sorted(range(len(rows)), key=lambda index: (*rows[index], ids[index]))
+    assert order_by_key(groups, RecordKeys(values, ids)).tolist() == expected

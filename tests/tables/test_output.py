@@ -1,0 +1,82 @@
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import donorpool as dp
+from donorpool.tables.output import write_all
+
+
+def test_the_input_is_never_overwritten(csv, tmp_path):
+    path = csv("y\n1\n\n")
+    (tmp_path / "soft.csv").symlink_to(path)
+    (tmp_path / "hard.csv").hardlink_to(path)
+    result = dp.impute(path, "y")
+    for name in ("in.csv", "soft.csv", "hard.csv"):
+        with pytest.raises(dp.FileError, match="already an input"):
+            result.save(tmp_path / "out.csv", audit=tmp_path / name)
+        with pytest.raises(dp.FileError, match="already an input"):
+            result.classes["y"].save(tmp_path / name)
+    assert path.read_text() == "y\n1\n\n"
+    assert not (tmp_path / "out.csv").exists()
+
+
+def test_a_failure_leaves_earlier_output_and_no_draft(tmp_path):
+    def fail(file):
+        file.write(b"half")
+        raise OSError(28, "No space left on device")
+
+    (tmp_path / "first").write_text("earlier")
+    with pytest.raises(dp.FileError, match="No space left"):
+        write_all([(tmp_path / "first", lambda file: file.write(b"new")), (tmp_path / "second", fail)])
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("first", "earlier")]
+
+
+def test_an_input_that_changed_is_not_patched(csv, tmp_path):
+    result = dp.impute(csv("y\n1\n\n"), "y")
+    csv("y\n2\n3\n4\n")
+    with pytest.raises(dp.FileError, match="changed"):
+        result.save(tmp_path / "out.csv")
+
+
+@pytest.mark.parametrize("columns", [["y", "name"], ["y", "tags", "at", "grade"]])
+def test_parquet_keeps_types_and_metadata(tmp_path, columns):
+    frame = pd.DataFrame(
+        {
+            "y": pd.array([1, None], "Int16"),
+            "name": ["a", None],
+            "tags": [["a"], []],
+            "at": pd.to_datetime(["2020-01-01", "2021-01-01"], utc=True),
+            "grade": pd.Categorical(["high", "low"], ["low", "high"], ordered=True),
+        },
+        index=pd.Index([5, 3], name="key"),
+    )[columns]
+    frame.to_parquet(tmp_path / "in.parquet")
+    dp.impute(tmp_path / "in.parquet", "y").save(tmp_path / "out.parquet")
+    expected = pd.read_parquet(tmp_path / "in.parquet").fillna({"y": 1})
+    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "out.parquet")[list(frame)], expected)
+
+
+def test_parquet_keeps_types_that_polars_lacks(tmp_path):
+    columns = {
+        "y": pa.DictionaryArray.from_arrays(pa.array([1, None], pa.int8()), ["low", "high"], ordered=True),
+        "clock": pa.array([5, 6], pa.time32("ms")),
+        "pair": pa.array([b"ab", b"cd"], pa.binary(2)),
+    }
+    pq.write_table(pa.table(columns, metadata={"label": "Grades"}), tmp_path / "in.parquet")
+    dp.impute(tmp_path / "in.parquet", "y").save(tmp_path / "out.parquet")
+    before, after = (
+        pq.read_table(tmp_path / name).select(list(columns)) for name in ("in.parquet", "out.parquet")
+    )
+    assert after.schema.equals(before.schema, check_metadata=True)
+    assert after["y"].to_pylist() == ["high", "high"]
+
+
+def test_formats_convert_by_the_outputs_ending(csv, tmp_path):
+    dp.impute(csv("code,y\n01,5\n02,\n"), "y").save(tmp_path / "out.parquet")
+    assert pl.read_parquet(tmp_path / "out.parquet").rows() == [("01", 5, False, None), ("02", 5, True, 1)]
+    dp.impute(tmp_path / "out.parquet", "y").save(tmp_path / "out.tsv")
+    assert (tmp_path / "out.tsv").read_text().splitlines()[2] == "02\t5\ttrue\t1"
+    with pytest.raises(dp.FileError, match="format"):
+        dp.impute(tmp_path / "out.parquet", "y").save(tmp_path / "out.xlsx")
