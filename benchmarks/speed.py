@@ -58,9 +58,8 @@ def compare(repeats, reference_name, reference, jobs):
     median = {name: statistics.median(times[1:]) for name, times in seconds.items()}
     for name in jobs:
         ratio = median[name] / median[reference_name]
-        print(
-            f"| {name} | {median[name]:.2f} s | {reference_name} | {median[reference_name]:.2f} s | {ratio:.2f} |"
-        )
+        times = f"{median[name]:.2f} s | {reference_name} | {median[reference_name]:.2f} s"
+        print(f"| {name} | {times} | {ratio:.2f} |")
 
 
 def main(source, rows, repeats):

@@ -30,7 +30,7 @@ def test_a_level_with_next_to_no_respondents_needs_leave():
     result = dp.impute(data, "y", by="x", allow="extrapolation")
     assert result.data["y"].null_count() == 0
     assert "Extrapolated" in result.summary()
-    assert "mostly imputed: x = 'child' (298 of 300)" in result.summary()
+    assert "mostly imputed, above all:\n    x = 'child' (298 of 300)" in result.summary()
 
 
 @given(st.sampled_from([0.01, 0.1, 0.8]), st.integers(0, 2**32))

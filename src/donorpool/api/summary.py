@@ -139,6 +139,10 @@ def _notes(records: Records, outcome: Outcome) -> list[str]:
     mostly = np.flatnonzero((sizes >= LARGE_CELL) & (filled > limit * sizes)).tolist()
     if mostly and cells.columns:
         worst = sorted(mostly, key=lambda cell: -filled[cell])[:MOST_NAMED]
-        named = "; ".join(f"{cells.describe(cell)} ({filled[cell]:,} of {sizes[cell]:,})" for cell in worst)
-        notes.append(f"{counted(len(mostly), 'large cell is', 'large cells are')} mostly imputed: {named}.")
+        named = "".join(
+            f"\n    {cells.describe(cell)} ({filled[cell]:,} of {sizes[cell]:,})" for cell in worst
+        )
+        notes.append(
+            f"{counted(len(mostly), 'large cell is', 'large cells are')} mostly imputed, above all:{named}"
+        )
     return notes

@@ -11,8 +11,8 @@ from donorpool.classes.vectors import UNIT
 from donorpool.classes.views import SILENT, Cut
 
 # A level's residual sum is rounded before use, so that no effect gives away one respondent's value:
-# to most of a standard deviation in a thin level, and elsewhere enough to defeat differencing.
-THIN_GRAIN, GRAIN = 3 * UNIT // 4, UNIT // 4
+# to a whole standard deviation in a thin level, and elsewhere enough to defeat differencing.
+THIN_GRAIN, GRAIN = UNIT, UNIT // 4
 LEAST_REPLICATION = 0.05  # the share of respondents who must repeat a level
 
 

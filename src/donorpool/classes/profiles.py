@@ -9,10 +9,10 @@ import polars as pl
 from donorpool.arrays import Floats, Ints, cross
 from donorpool.classes.bands import spelt
 from donorpool.classes.placement import Placement
-from donorpool.classes.saved import FEWEST_TO_SHOW, Profile
+from donorpool.classes.saved import FEWEST_TO_SHOW, Profile, Scored
 from donorpool.classes.selection import own_pools
 from donorpool.classes.training import Draft, Training
-from donorpool.tables.columns import Column
+from donorpool.tables.columns import UNKNOWN, Column
 
 MOST_CODES_NAMED = 5
 MOST_VALUES_FOR_MODE = 12
@@ -26,7 +26,9 @@ def profiles(training: Training, draft: Draft, placement: Placement) -> list[Pro
     occupied = np.bincount(labels[sizes > 0], minlength=count)
     pools = np.bincount(labels[own_pools(sizes, draft.pooling)], minlength=count)
     named = [name for name in cells.columns if name not in training.roles.within]
-    codes = [_main_codes(cells.columns[name], labels, sizes, count) for name in named]
+    codes = [
+        _main_codes(cells.columns[name], labels, sizes, count, name in _quantities(draft)) for name in named
+    ]
     statistics = _statistics(training.target, labels[cell], training.reported, count)
     return [
         Profile(
@@ -41,22 +43,35 @@ def profiles(training: Training, draft: Draft, placement: Placement) -> list[Pro
     ]
 
 
-def _main_codes(column: Column, labels: Ints, sizes: Floats, count: int) -> list[str]:
-    """For each class, its commonest levels and how many more it has."""
+def _main_codes(column: Column, labels: Ints, sizes: Floats, count: int, ordered: bool) -> list[str]:
+    """For each class, the levels that it holds most in excess, or where most of an `ordered` column lies."""
     (label, level), entry = cross([labels, column.codes], len(labels))
+    size = np.bincount(entry, sizes)
+    expected = np.bincount(label, size)[label] * np.bincount(level, size)[level] / sizes.sum()
     text = column.labels.gather(level).fill_null("unknown")
-    entries = pl.DataFrame({"label": label, "text": text, "size": np.bincount(entry, sizes)})
-    more = pl.len().cast(pl.Int64) - MOST_CODES_NAMED
-    found = (
-        entries.filter(pl.col("size") > 0)
-        .sort("size", descending=True, maintain_order=True)
-        .group_by("label")
-        .agg(pl.col("text").head(MOST_CODES_NAMED).str.join(", "), more=more)
+    entries = pl.DataFrame({"label": label, "text": text, "size": size, "excess": size - expected})
+    entries = entries.filter(pl.Series((size > 0) & ((level != UNKNOWN) | (not ordered))))
+    if ordered:
+        share = pl.col("size").cum_sum() / pl.col("size").sum()
+        low, high = (pl.col("text").filter(share >= bound).first() for bound in (0.1, 0.9))
+        low, high = low.str.replace(" to <.*", ""), high.str.replace(".* to <", "<")
+        wording = pl.when(pl.len() > 1).then(pl.format("mostly {} to {}", low, high))
+        wording = wording.otherwise(pl.col("text").first())
+    else:
+        entries = entries.sort("excess", descending=True, maintain_order=True)
+        more = pl.len().cast(pl.Int64) - MOST_CODES_NAMED
+        rest = pl.when(more > 0).then(pl.format(" and {} more", more)).otherwise(pl.lit(""))
+        wording = pl.col("text").head(MOST_CODES_NAMED).str.join(", ") + rest
+    found = dict(entries.group_by("label").agg(text=wording).iter_rows())
+    return [found.get(number, "unknown") for number in range(count)]
+
+
+def _quantities(draft: Draft) -> set[str]:
+    """The columns that the classes use by band and not by prefix."""
+    views = (
+        [view for term in draft.rule.terms for view in term.views] if isinstance(draft.rule, Scored) else []
     )
-    texts = [""] * count
-    for number, main, rest in found.iter_rows():
-        texts[number] = f"{main} and {rest:,} more" if rest > 0 else main
-    return texts
+    return {view.column for view in views if view.edges} - {view.column for view in views if view.prefix}
 
 
 def _statistics(target: Column, labels: Ints, levels: Ints, count: int) -> list[dict[str, Any]]:
@@ -82,6 +97,6 @@ def _statistics(target: Column, labels: Ints, levels: Ints, count: int) -> list[
 
 
 def _figures(value: float, spread: float) -> float:
-    """Rounded to about a hundredth of the spread, or three figures where there is none."""
+    """Rounded at the spread's third figure, or at its own where there is no spread."""
     size = spread if spread > 1e-9 * abs(value) else abs(value)
-    return round(float(value), 2 - math.ceil(math.log10(size)) + (size != spread)) + 0.0 if size else 0.0
+    return round(float(value), 3 - math.ceil(math.log10(size))) + 0.0 if size else 0.0

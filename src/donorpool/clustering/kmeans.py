@@ -4,6 +4,7 @@ Products of whole numbers are exact in floating point, so neither BLAS nor batch
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,7 @@ def nearest(points: Floats, centres: Floats) -> Ints:
     labels = np.empty(len(points), np.int64)
     norms = (centres * centres).sum(axis=1)
     reach = norms.max() + 2 * np.abs(points).max(initial=0) * np.abs(centres).sum(axis=1).max()
-    exact = np.float32 if reach < 2**24 else np.float64  # the faster type, where it is exact too
+    exact: Any = np.float32 if reach < 2**24 else np.float64  # the faster type, where it is exact too
     doubled, norms = np.ascontiguousarray(-2 * centres.T, exact), norms.astype(exact)
     step = max(_BLOCK // len(centres), 1)
     for start in range(0, len(points), step):

@@ -21,7 +21,7 @@ def _with_flags(schema: pa.Schema, patch: Patch) -> pa.Schema:
 
 
 def plain_schema(path: Path, patch: Patch) -> str | None:
-    """The output's encoded schema, if Polars, which writes twice as fast, stores these types as Arrow does."""
+    """The output's encoded schema, if the faster Polars stores these types just as Arrow does."""
     schema = _with_flags(pq.read_schema(path), patch)
     plain = {pa.bool_(), pa.float32(), pa.float64(), pa.string(), pa.large_string(), pa.date32()}
     if all(field.nullable and (field.type in plain or pa.types.is_integer(field.type)) for field in schema):
