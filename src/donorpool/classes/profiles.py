@@ -59,9 +59,14 @@ def _main_codes(column: Column, labels: Ints, sizes: Floats, count: int, ordered
         wording = wording.otherwise(pl.col("text").first())
     else:
         entries = entries.sort("excess", descending=True, maintain_order=True)
-        more = pl.len().cast(pl.Int64) - MOST_CODES_NAMED
+        main = (
+            pl.col("text")
+            .filter((pl.col("excess") > 0) | (pl.int_range(pl.len()) == 0))
+            .head(MOST_CODES_NAMED)
+        )
+        more = pl.len() - main.len()
         rest = pl.when(more > 0).then(pl.format(" and {} more", more)).otherwise(pl.lit(""))
-        wording = pl.col("text").head(MOST_CODES_NAMED).str.join(", ") + rest
+        wording = main.str.join(", ") + rest
     found = dict(entries.group_by("label").agg(text=wording).iter_rows())
     return [found.get(number, "unknown") for number in range(count)]
 
