@@ -179,6 +179,8 @@ def test_seeds_and_targets_have_their_own_draws():
         {"where": "y >"},
         {"where": "y + 1"},
         {"id": "y"},
+        {"id": ["a", "b"]},
+        {"reading": {"decimal": ","}},
     ],
 )
 def test_bad_settings_raise_our_error(options):

@@ -64,3 +64,14 @@ def test_saved_classes_refuse_contradicting_options(stays):
     ]:
         with pytest.raises(dp.SettingsError):
             dp.impute(stays, target, classes=classes, **options)
+
+
+def test_a_quoted_code_is_compared_as_typed():
+    data = pl.DataFrame({"code": ["250.00", "250.00", "401.9", "401.9"], "y": [1, _, 2, _]})
+    assert dp.impute(data, "y", where="code = '250.00'").data["y"].to_list() == [1, 1, 2, _]
+
+
+def test_several_targets_replay_in_their_own_order(stays):
+    data = stays.with_columns(days=pl.when(pl.col("id") % 4 > 0).then("days"))
+    first = dp.impute(data, ["age", "days"], by=["diagnosis", "days"], within="sex")
+    assert dp.impute(data, ["age", "days"], classes=first.classes).data.equals(first.data)

@@ -93,7 +93,7 @@ def test_no_column_name_is_reserved(method):
 
 
 @pytest.mark.parametrize(
-    ("name", "values"), [("y_donor", ["a", "b", "c"]), ("y_imputed", [1, 0, 0]), ("y_unfilled", [5, 6, 7])]
+    ("name", "values"), [("y_donor", ["a", "b", "c"]), ("y_imputed", [1, 0, 0]), ("y_unfilled", [1, 0, 1])]
 )
 def test_a_users_own_column_is_never_overwritten(method, name, values):
     with pytest.raises(dp.SettingsError, match=f"'{name}'.*Rename"):

@@ -84,3 +84,23 @@ def test_a_code_is_found_however_next_years_file_spells_it():
     assert by_code.assign(pl.DataFrame({"X": ["250.0"]})).to_list() == [2]
     assert by_code.assign(pl.DataFrame({"x": [" v1"]})).to_list() == [3]
     assert by_number.assign(pl.DataFrame({"n": ["3.0", "1"]})).to_list() == [3, 1]
+
+
+@pytest.mark.parametrize("method", ["learned", "cells"])
+def test_a_lone_respondents_category_leaves_no_effect(method):
+    data = pl.DataFrame({"x": ["a", "b"] * 50 + ["y", "z"], "y": ["yes", "no"] * 51})
+    saved = json.loads(dp.build_classes(data, "y", by="x", method=method).to_json())
+    if method == "cells":
+        assert [entry["centre"] for entry in saved["classes"][2:]] == [None, None]
+    else:
+        assert [set(term["effects"]) for term in saved["rule"]["terms"]] == [{"A", "B"}]
+
+
+def test_a_replay_remembers_what_was_declared():
+    data = pl.DataFrame({"x": ["a"] * 6, "adult": [1] * 5 + [0], "y": ["1", "2", "many", "999", None, None]})
+    reading = dp.Reading(kind={"y": "category"})
+    built = dp.build_classes(data, "y", by="x", where="adult = 1", missing={"y": 999}, reading=reading)
+    classes = dp.Classes.from_json(built.to_json())
+    with pytest.raises(dp.SettingsError, match="adult = 1"):
+        dp.impute(data, "y", classes=classes)
+    assert dp.impute(data, "y", classes=classes, where="TRUE").audit["record"].to_list() == [4, 5, 6]

@@ -15,7 +15,16 @@ def test_the_command_gives_what_python_gives(cli, stays, tmp_path):
         "impute", "stays.csv", "-o", "out.parquet", "--audit", "audit.csv", *JOB, *settings, "--seed", 7
     )
     method = dp.Learned(max_classes=9)
-    expected = dp.impute(stays, "age", by=["diagnosis", "days"], within="sex", id="id", seed=7, method=method)
+    expected = dp.impute(
+        stays,
+        "age",
+        by=["diagnosis", "days"],
+        within="sex",
+        id="id",
+        seed=7,
+        method=method,
+        missing={"age": [998, 999]},
+    )
     assert run.returncode == 0
     assert run.stdout.startswith(expected.summary())
     assert pl.read_parquet(tmp_path / "out.parquet").equals(expected.data)
@@ -23,7 +32,7 @@ def test_the_command_gives_what_python_gives(cli, stays, tmp_path):
 
     assert cli("classes", "stays.csv", "-o", "age.json", "--table", "t.csv", *JOB, *settings).returncode == 0
     assert dp.Classes.load(tmp_path / "age.json") == expected.classes["age"]
-    replay = ["--target", "age", "--classes", "age.json", "--id", "id", "--seed", 7, *settings[:2]]
+    replay = ["--target", "age", "--classes", "age.json", "--id", "id", "--seed", 7]
     assert cli("impute", "stays.csv", "-o", "again.parquet", *replay).returncode == 0
     assert pl.read_parquet(tmp_path / "again.parquet").equals(expected.data)
 

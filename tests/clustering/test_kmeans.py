@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from donorpool.clustering.kmeans import grow, nearest
-from donorpool.clustering.neighbours import DonorSets, widen
+from donorpool.clustering.neighbours import Sets, widen
 
 
 @given(st.integers(0, 2**32), st.sampled_from([5, 3000, 2**20]))
@@ -19,14 +19,16 @@ def test_a_light_outlier_does_not_take_a_cluster():
     assert nearest(points, centres).tolist() == [0, 1, 1]
 
 
-@given(st.integers(0, 2**32), st.integers(1, 30))
-def test_widening_takes_the_nearest_sets_that_suffice(seed, least):
+@given(st.integers(0, 2**32), st.integers(1, 30), st.sampled_from([0, 2.5, np.inf]))
+def test_widening_takes_the_nearest_sets_that_suffice(seed, least, reach):
     random = np.random.default_rng(seed)
     sizes = random.integers(1, 5, 25) * 1.0
-    sets = DonorSets(random.integers(3, size=25), random.integers(9, size=(25, 2)) * 1.0, sizes, sizes)
-    groups, positions = random.integers(4, size=6), random.integers(9, size=(6, 2)) * 1.0
-    request, member = widen(groups, positions, sets, least)
-    for index, distance in enumerate(cdist(positions, sets.position)):
-        inside = sets.group == groups[index]
-        radius = min((r for r in distance if sizes[inside & (distance <= r)].sum() >= least), default=-1)
+    stocked, asking = (
+        Sets(random.integers(g, size=n), random.integers(9, size=(n, 2)) * 1.0) for g, n in ((3, 25), (4, 6))
+    )
+    request, member = widen(asking, np.full(6, reach), stocked, sizes, least)
+    for index, distance in enumerate(cdist(asking.position, stocked.position)):
+        inside = stocked.group == asking.group[index]
+        enough = min((r for r in distance if sizes[inside & (distance <= r)].sum() >= least), default=np.inf)
+        radius = min(enough, max(reach, distance[inside].min(initial=np.inf)))
         assert sorted(member[request == index]) == np.flatnonzero(inside & (distance <= radius)).tolist()

@@ -43,3 +43,9 @@ def test_chance_and_rare_codes_never_stop_a_run(rate, seed):
         survey([f"c{c}" for c in code] + rare, np.r_[random.random(4000) < rate, [False] * 300]),
     ):
         assert dp.impute(data, "y", by="x", method="cells").data["y"].null_count() == 0
+
+
+def test_a_branch_of_codes_that_was_not_asked_stops_the_run():
+    codes = [f"{letter}{number % 3}{number % 2}" for letter in "ABCV" for number in range(600)]
+    with pytest.raises(dp.ExtrapolationError, match="600 records with x starting with 'B'"):
+        dp.impute(survey(codes, [code[0] != "B" for code in codes]), "y", by="x")

@@ -76,3 +76,24 @@ def test_a_pool_of_scattered_cells_follows_the_weights():
     data = pl.concat([donors, others.cast(donors.schema), asking])
     values = dp.impute(data, "y", by="x", within="g", weight="w", method="cells").audit["value"]
     assert stats.chisquare(np.bincount(values), [400, 800, 1200, 1600]).pvalue > 0.001
+
+
+def test_a_thin_pool_does_not_widen_to_unlike_donors_unless_a_minimum_is_set():
+    one = table(birth=[0] * 4 + [None], stroke=[70, 74, 76, 80])
+    data = pl.concat(one.with_columns(hospital=number) for number in range(100))
+    assert set(dp.impute(data, "y", by="x", within="hospital").audit["value"]) == {0}
+    firm = dp.impute(data, "y", by="x", within="hospital", method=dp.Learned(min_donors=8))
+    assert set(firm.audit["pool_size"]) == {8}
+
+
+def test_many_patterns_of_unknown_values_still_give_close_donors():
+    random = np.random.default_rng(0)
+    trait, gap = random.normal(size=3000), random.random(3000) < 0.2
+    items = {
+        f"q{n}": pl.Series((trait + random.normal(size=3000)).round()).set(
+            pl.Series(gap & (random.random(3000) < 0.2)), None
+        )
+        for n in range(12)
+    }
+    filled = dp.impute(pl.DataFrame(items | {"y": np.where(gap, np.nan, trait)}), "y", by=list(items)).data
+    assert np.corrcoef(filled["y"].filter(gap), trait[gap])[0, 1] > 0.8

@@ -111,6 +111,7 @@ def test_ambiguous_dates_are_queried():
         pl.Series([True, _]),
         pl.Series([date(2020, 2, 29), _]),
         pl.Series([datetime(2020, 1, 1, 5), _]).dt.replace_time_zone("Europe/Lisbon"),
+        pl.Series([datetime(9999, 12, 31, 23, 59, 59), _]),
         pl.Series([time(5), _]),
         pl.Series([timedelta(hours=5), _]),
         pl.Series([Decimal("1.50"), _]),
@@ -126,3 +127,12 @@ def test_every_type_is_donated_as_itself(series):
     result = dp.impute(pl.DataFrame({"y": series, "x": series}), "y", by="x")
     assert result.data["y"].equals(series.gather([0, 0]), check_dtypes=True)
     assert "1 filled" in result.summary()
+
+
+def test_declared_codes_follow_the_columns_own_spelling():
+    grouped = ["999,999", "1,200.50", "9,000"]
+    assert labels(grouped, missing={"x": [9, 999999]}) == [_, "1200.5", "9000"]
+    assert labels(["99,90", "1,5"], missing={"x": 99.9}) == [_, "1.5"]
+    assert labels([datetime(1900, 1, 1), datetime(2000, 1, 1)], missing={"x": "1900-01-01"})[0] is None
+    with pytest.raises(dp.DataError, match="one value or two"):
+        column(["99,9", "1,5", "99"], missing={"x": ["99", "9"]})

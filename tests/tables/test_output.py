@@ -80,3 +80,15 @@ def test_formats_convert_by_the_outputs_ending(csv, tmp_path):
     assert (tmp_path / "out.tsv").read_text().splitlines()[2] == "02\t5\ttrue\t1"
     with pytest.raises(dp.FileError, match="format"):
         dp.impute(tmp_path / "out.parquet", "y").save(tmp_path / "out.xlsx")
+
+
+def test_a_pandas_frame_is_saved_with_its_index_and_times(tmp_path):
+    times = pd.to_datetime(["2020-01-01 10:00:00.000000001", None]).tz_localize("Europe/Paris")
+    frame = pd.DataFrame(
+        {"at": times, "y": pd.arrays.SparseArray([1.0, float("nan")])}, pd.Index([5, 3], name="key")
+    )
+    assert dp.impute(frame, "y").data["y"].tolist() == [1, 1]
+    result = dp.impute(frame[["at"]], "at")
+    result.save(tmp_path / "out.parquet")
+    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "out.parquet"), result.data)
+    assert result.audit["value"][0] == times[0]

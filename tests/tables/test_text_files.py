@@ -111,3 +111,8 @@ def test_text_becomes_numbers_only_where_nothing_is_lost(csv):
 def test_an_unreadable_file_gets_our_error(csv, content, name):
     with pytest.raises(dp.FileError, match=name):
         dp.impute(csv(content, name), "y")
+
+
+@pytest.mark.parametrize("last", ["Anna Maria Lopez,,", "A-3", "Total,a,"])
+def test_a_last_record_is_not_taken_for_a_footnote(csv, last):
+    assert dp.impute(csv(f"name,x,y\nJo Silva,a,1\n{last}\n"), "y", id="name").data["y"].to_list() == [1, 1]

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from donorpool.api.job import plan_steps
+from donorpool.api.job import open_records, plan_steps
 from donorpool.api.wording import classes_summary
 from donorpool.api.workspace import Workspace
 from donorpool.classes import saved
@@ -18,7 +18,6 @@ from donorpool.progress import announce
 from donorpool.tables.opening import Data
 from donorpool.tables.output import Writer, table_writer, write_all
 from donorpool.tables.reading import Missing, Names, Reading, as_names
-from donorpool.tables.records import Records
 
 FilePath = str | os.PathLike[str]
 
@@ -68,7 +67,7 @@ class Classes:
     def assign(self, data: Data, *, missing: Missing = None, reading: Reading | None = None) -> Any:
         """Each record's class, as a series of the data's own kind. Null where a list of cells lacks it."""
         names = [auxiliary.name for auxiliary in self.definition.auxiliaries]
-        records = Records(data, names, missing=missing, reading=reading)
+        records = open_records(data, names, [self.definition], missing=missing, reading=reading)
         _, placement = Workspace(records).replay(self.definition)
         labels = pl.Series("class", placement.labels[placement.cells.of_record], pl.Int64)
         return records.table.series_like(labels.replace(0, None))
@@ -134,7 +133,7 @@ def build_classes(
     chosen = as_method(method)
     (step,) = plan_steps(target, by, within, id=id, weight=weight)
     announce("Reading")
-    records = Records(data, step.names, id=id, where=where, missing=missing, reading=reading)
+    records = open_records(data, step.names, [], id=id, where=where, missing=missing, reading=reading)
     workspace = Workspace(records)
     training = workspace.training(step, workspace.responds(step))
     announce(f"Forming classes for {quoted(step.roles.target)}")

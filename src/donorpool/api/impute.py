@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from donorpool.api.classes import Classes, FilePath
-from donorpool.api.job import plan_steps
+from donorpool.api.job import check_scope, open_records, plan_steps
 from donorpool.api.result import Imputation
 from donorpool.api.step import run_step
 from donorpool.api.workspace import Workspace
@@ -15,7 +15,6 @@ from donorpool.progress import announce
 from donorpool.tables.flags import check_flags_are_ours
 from donorpool.tables.opening import Data
 from donorpool.tables.reading import Missing, Names, Reading, as_names
-from donorpool.tables.records import Records
 
 GivenClasses = Classes | FilePath | Iterable[Classes | FilePath] | Mapping[str, Classes] | None
 
@@ -69,11 +68,12 @@ def impute(
         raise SettingsError(
             "The classes are given, so the method would have no effect. Leave out one of them."
         )
+    check_scope(saved, where)
     chosen = as_method(method)
 
     announce("Reading")
     names = [name for step in steps for name in step.names]
-    records = Records(data, names, id=id, where=where, missing=missing, reading=reading)
+    records = open_records(data, names, saved, id=id, where=where, missing=missing, reading=reading)
     for step in steps:
         check_flags_are_ours(records.table, step.roles.target)
     workspace = Workspace(records)

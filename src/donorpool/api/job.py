@@ -1,13 +1,15 @@
 """A job's settings, checked against each other before any data is read."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from donorpool.classes.saved import Definition
 from donorpool.classes.training import Roles
-from donorpool.errors import SettingsError, listed, quoted
+from donorpool.errors import SettingsError, listed, printable, quoted
 from donorpool.tables.names import loose
-from donorpool.tables.reading import Names, as_names
+from donorpool.tables.opening import Data
+from donorpool.tables.reading import Missing, Names, Reading, as_codes, as_names
+from donorpool.tables.records import Records
 
 MOST_AUXILIARIES = 200
 
@@ -44,6 +46,9 @@ def plan_steps(
 ) -> list[Step]:
     """A step for each target. A target that serves in `within`, or else in `by`, is filled first."""
     targets, by, within = as_names(target), as_names(by), as_names(within)
+    for role, column in (("id", id), ("weight", weight)):
+        if not isinstance(column, str | None):
+            raise SettingsError(f"{role} is {quoted(column)}. Give the name of one column, as text.")
     if not targets:
         raise SettingsError("No target is named. Name the column to fill.")
     if len(by) + len(within) + len(targets) > MOST_AUXILIARIES:
@@ -69,13 +74,17 @@ def plan_steps(
     all_saved = all(loose(name) in by_target for name in targets)
     bounds = [*within, *(name for definition in saved for name in definition.within)]
     ordered = sorted(targets, key=lambda name: (bool(_without([name], bounds)), bool(_without([name], by))))
+    if all_saved:
+        ordered.sort(key=lambda name: (bool(_without([name], bounds)), by_target[loose(name)].step))
     steps = []
     for index, name in enumerate(ordered):
         if loose(name) in by_target:
             steps.append(_replay(name, by_target[loose(name)], by if all_saved else (), within, weight))
         else:
             bounding = _without(within, ordered[index:])
-            steps.append(Step(Roles(name, _without([*by, *ordered], [name, *bounding]), bounding, weight)))
+            steps.append(
+                Step(Roles(name, _without([*by, *ordered], [name, *bounding]), bounding, weight, index + 1))
+            )
     return steps
 
 
@@ -94,3 +103,41 @@ def _replay(
             f"{quoted(weight)}. Rename the column, or build new classes."
         )
     return Step(Roles(target, tuple(saved.by), tuple(saved.within), saved.weight or weight), saved)
+
+
+def open_records(
+    data: Data,
+    names: Sequence[str],
+    saved: Sequence[Definition],
+    *,
+    id: str | None = None,
+    where: str | None = None,
+    missing: Missing = None,
+    reading: Reading | None = None,
+) -> Records:
+    """The records, read as the caller declares now and as was declared for any saved classes."""
+    reading = reading or Reading()
+    if not isinstance(reading, Reading):
+        raise SettingsError(f"reading is a {type(reading).__name__}. Pass donorpool.Reading(...).")
+    codes, kind, exact = as_codes(missing), dict(reading.kind), list(as_names(reading.exact))
+    for declared in (definition.declared for definition in saved):
+        for name in names:
+            if name in declared.missing:
+                codes[name] = as_names([*codes.get(name, ()), *declared.missing[name]])
+            if name in declared.kind:
+                kind.setdefault(name, declared.kind[name])
+        exact += [name for name in declared.exact if name in names]
+    return Records(
+        data, names, id=id, where=where, missing=codes, reading=replace(reading, kind=kind, exact=exact)
+    )
+
+
+def check_scope(saved: Sequence[Definition], where: str | None) -> None:
+    """A condition may have chosen who was asked, or only the year to learn from, so the user must say."""
+    for definition in saved:
+        if where is None and definition.declared.where is not None:
+            raise SettingsError(
+                f"The classes for {quoted(definition.target)} were built only from records where "
+                f"{printable(definition.declared.where)}. Say who is in scope now: repeat that condition, "
+                "or give --where TRUE for everyone (Python: where=)."
+            )

@@ -65,7 +65,7 @@ def run_step(
     asking = Side(recipients, cells.of_record[recipients], keys.take(recipients))
     deck = Deck(donors, cells.crossed(roles.within), placement.labels)
     asked = np.bincount(asking.cells, minlength=cells.size) > 0
-    pools = form_pools(deck, placement, list(roles.within), definition.pooling, asked)
+    pools = form_pools(deck, placement, definition, asked)
     pool = pools.of_cell[asking.cells]
     served = pool != NO_POOL
     if not served.all() and "gaps" not in allowed:

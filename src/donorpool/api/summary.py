@@ -6,7 +6,7 @@ from donorpool.api.step import Outcome
 from donorpool.api.wording import aligned, classes_line, figure, shortened, useless_note
 from donorpool.arrays import Bools, Floats, Ints
 from donorpool.classes.bands import spelt
-from donorpool.classes.profiles import MOST_VALUES_FOR_MODE
+from donorpool.classes.vectors import FEW_VALUES
 from donorpool.errors import counted, printable, quoted
 from donorpool.hotdeck.pools import Source
 from donorpool.tables.columns import Column
@@ -83,11 +83,11 @@ def _before_and_after(outcome: Outcome) -> list[str]:
     kept = sides["reported"][1] if known.sum() == sides["reported"][0] else tally(target.codes[known], known)
     sides["after"] = (int(known.sum()) + len(recipients), kept + imputed)
     corner = "" if weights is None else "weighted"
-    if target.is_quantity and (target.size - 1 > MOST_VALUES_FOR_MODE or target.form == "date"):
+    if target.is_quantity and (target.size - 1 > FEW_VALUES or target.form == "date"):
         heads = ["mean", "sd", "min", "25%", "median", "75%", "max"]
         rows = [[side, figure(n), *_moments(target, counts)] for side, (n, counts) in sides.items()]
     else:
-        shown = np.sort(np.argsort(-sides["after"][1][1:], kind="stable")[:MOST_VALUES_FOR_MODE] + 1)
+        shown = np.sort(np.argsort(-sides["after"][1][1:], kind="stable")[:FEW_VALUES] + 1)
         heads = [shortened(target.labels[int(level)], 14) for level in shown] + ["mean"] * target.is_quantity
         rows = [
             [side, figure(n), *(f"{share:.1%}" for share in counts[shown] / (counts.sum() or 1))]
@@ -106,7 +106,7 @@ def _moments(target: Column, counts: Floats) -> list[str]:
     sd = np.sqrt(((values / scale - mean / scale) ** 2 * share).sum()) * scale
     quartiles = values[np.searchsorted(np.cumsum(share), np.array([0.25, 0.5, 0.75]) - 1e-12)]
     places = [mean, values[0], *quartiles, values[-1]]
-    texts = [spelt(round(x), dated=True) if target.form == "date" else figure(float(x)) for x in places]
+    texts = [spelt(x // 1, dated=True) if target.form == "date" else figure(float(x)) for x in places]
     return [texts[0], figure(float(sd)), *texts[1:]]
 
 
@@ -121,10 +121,9 @@ def _notes(records: Records, outcome: Outcome) -> list[str]:
         levels = cells.columns[column]
         unseen = outcome.cells[blind[outcome.cells] & levels.known[outcome.cells]]
         if len(unseen):
+            gaps = counted(len(unseen), "gap has", "gaps have")
             example = quoted(levels.labels[int(levels.codes[unseen[0]])])
-            notes.append(
-                f"{quoted(column)} is new to the classes for {counted(len(unseen), 'gap')}, as in {example}."
-            )
+            notes.append(f"{gaps} a code in {quoted(column)} unlike any respondent's, such as {example}.")
     if outside := records.gaps_out_of_scope(name):
         notes.append(f"Out of scope, and left as found: {counted(outside, 'gap')}.")
     notes += [

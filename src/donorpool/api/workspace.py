@@ -8,7 +8,7 @@ from donorpool.api.job import Step
 from donorpool.arrays import Bools, Floats, Ints
 from donorpool.classes.cells import form_cells
 from donorpool.classes.placement import Placement, place
-from donorpool.classes.saved import Auxiliary, Definition
+from donorpool.classes.saved import Auxiliary, Declarations, Definition
 from donorpool.classes.training import Training
 from donorpool.errors import DataError, NoDonorsError, quoted
 from donorpool.sampling.keys import RecordKeys, id_keys, row_keys
@@ -36,9 +36,9 @@ class Workspace:
         )
 
     def column(self, name: str, role: Role, saved: Auxiliary | None = None) -> Column:
-        form, exact = (saved.form, saved.exact) if saved else (None, False)
+        form = saved.form if saved else None
         if (name, role, form) not in self._columns:
-            self._columns[name, role, form] = self.records.column(name, role, form, exact)
+            self._columns[name, role, form] = self.records.column(name, role, form)
         return self._columns[name, role, form]
 
     def weights(self, name: str | None) -> Floats | None:
@@ -92,8 +92,14 @@ class Workspace:
         role_of: dict[str, Role] = {} if roles.weight is None else {roles.weight: "weight"}
         role_of |= dict.fromkeys(roles.by, "by") | dict.fromkeys(roles.within, "within")  # type: ignore[arg-type]
         columns = {name: self.auxiliary(name, role, responds) for name, role in role_of.items()}
-        exact = frozenset(name for name in columns if self.records.declared(name).exact)
-        return Training(roles, self.column(roles.target, "target"), columns, exact, responds, self.keys)
+        said = {name: self.records.declared(name) for name in (roles.target, *columns)}
+        declared = Declarations(
+            missing={name: list(about.missing) for name, about in said.items() if about.missing},
+            kind={name: about.kind for name, about in said.items() if about.kind},
+            exact=[name for name, about in said.items() if about.exact],
+            where=self.records.where,
+        )
+        return Training(roles, self.column(roles.target, "target"), columns, declared, responds, self.keys)
 
     def replay(self, saved: Definition, responds: Bools | None = None) -> tuple[dict[str, Column], Placement]:
         """The saved classes' columns in this file, and its cells' place in them."""

@@ -50,10 +50,11 @@ class Backfit:
         """Of the residuals' first component."""
         return max(float(self._squares[0] / self._count), 0.0)
 
-    def offer(self, cut: Cut, evidence: float, caution: float) -> Grouping | None:
+    def offer(self, cut: Cut, evidence: float, caution: float, fewest: int) -> Grouping | None:
         """Take a grouping in if its levels differ by `evidence` standard errors more than chance explains.
 
-        Its shrinkage is `caution` times the ratio of within-level to between-level variance.
+        Its shrinkage is `caution` times the ratio of within-level to between-level variance. Levels with
+        under `fewest` respondents get no effect.
         """
         slots = cut.slots[self._used]
         sizes = np.bincount(slots, self._sizes, cut.size).astype(np.float64)
@@ -70,8 +71,7 @@ class Backfit:
             return None
         between = np.maximum(excess / (self._count - (sizes**2).sum() / self._count), 1e-9)
         sizes[SILENT] = 0
-        if len(cut.views) > 1:
-            sizes[sizes < FEWEST_TO_SHOW] = 0
+        sizes[sizes < fewest] = 0
         grouping = Grouping(cut, sizes, caution * within / between, np.zeros_like(sums))
         self._move(grouping, slots, sums, rounded=False)
         return grouping

@@ -59,7 +59,7 @@ def spelt(number: float, dated: bool = False) -> str:
     >>> spelt(1500.0), spelt(0.25), spelt(365.0, dated=True)
     ('1500', '0.25', '1971-01-01')
     """
-    if dated and float(number).is_integer():
+    if dated and float(number).is_integer() and -719_162 <= number <= 2_932_896:  # the years 1 to 9999
         return (date(1970, 1, 1) + timedelta(days=number)).isoformat()
     return repr(float(number)).removesuffix(".0")
 

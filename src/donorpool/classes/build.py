@@ -17,8 +17,7 @@ def build(training: Training, method: Method) -> tuple[Definition, Placement]:
     if roles.weight is not None and isinstance(method, Learned):
         role_of.setdefault(roles.weight, "weight")
     auxiliaries = [
-        plan_auxiliary(training.columns[name], training.responds, role, name in training.exact)
-        for name, role in role_of.items()
+        plan_auxiliary(training.columns[name], training.responds, role) for name, role in role_of.items()
     ]
     cells = form_cells(auxiliaries, training.columns, len(training.responds))
     if isinstance(method, Learned):
@@ -35,6 +34,8 @@ def build(training: Training, method: Method) -> tuple[Definition, Placement]:
         by=list(roles.by),
         within=list(roles.within),
         weight=roles.weight,
+        step=roles.step,
+        declared=training.declared,
         pooling=draft.pooling,
         auxiliaries=draft.auxiliaries,
         useless=draft.useless,

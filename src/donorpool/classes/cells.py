@@ -44,10 +44,10 @@ class CellTable:
         return " and ".join(column.describe(int(column.codes[cell])) for column in columns)
 
 
-def plan_auxiliary(column: Column, responds: Bools, role: str, exact: bool) -> Auxiliary:
+def plan_auxiliary(column: Column, responds: Bools, role: str) -> Auxiliary:
     """Decide from the respondents how finely a column can define cells."""
     if role == "within":
-        return Auxiliary(name=column.name, form=column.form, exact=exact)
+        return Auxiliary(name=column.name, form=column.form)
     counts = np.bincount(column.codes[responds], minlength=column.size)
     distinct = np.count_nonzero(counts[1:])
     continuous = distinct > FINEST_BANDS and counts[1:].sum() < FEWEST_TO_SHOW * distinct
@@ -58,7 +58,6 @@ def plan_auxiliary(column: Column, responds: Bools, role: str, exact: bool) -> A
     return Auxiliary(
         name=column.name,
         form=column.form,
-        exact=exact,
         edges=edges or None,
         unknown_is_level=bool(counts[UNKNOWN] >= FEWEST_SHARING_UNKNOWN),
     )

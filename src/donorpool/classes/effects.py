@@ -10,7 +10,7 @@ from donorpool.arrays import Floats
 from donorpool.classes.backfit import Backfit, Grouping
 from donorpool.classes.cells import CellTable
 from donorpool.classes.nonresponse import corrections
-from donorpool.classes.saved import Auxiliary, Scored, View
+from donorpool.classes.saved import FEWEST_TO_SHOW, Auxiliary, Scored, View
 from donorpool.classes.tally import Tally
 from donorpool.classes.views import Cut, cut, offered_views
 from donorpool.clustering.kmeans import grow, thinned
@@ -42,8 +42,10 @@ class Fit:
 class EffectModel:
     """The groupings that some cells offer, ready to be fitted to any tally of their respondents."""
 
-    def __init__(self, cells: CellTable, auxiliaries: list[Auxiliary], sizes: Floats, gaps: Floats) -> None:
-        self._gaps = gaps
+    def __init__(
+        self, cells: CellTable, auxiliaries: list[Auxiliary], sizes: Floats, gaps: Floats, fewest: int
+    ) -> None:
+        self._gaps, self._fewest = gaps, fewest
         self._cells, self._auxiliaries = cells, {auxiliary.name: auxiliary for auxiliary in auxiliaries}
         self._cuts: dict[str, list[Cut]] = {}
         for name, column in cells.columns.items():
@@ -58,7 +60,7 @@ class EffectModel:
     def fit(self, tally: Tally) -> Fit:
         backfit = Backfit(tally)
         coarse_first = sorted((c for cuts in self._by_cell.values() for c in cuts), key=lambda c: c.size)
-        mains = [g for c in coarse_first if (g := backfit.offer(c, EVIDENCE, MAIN_CAUTION))]
+        mains = [g for c in coarse_first if (g := backfit.offer(c, EVIDENCE, MAIN_CAUTION, self._fewest))]
         backfit.sweep(mains, rounded=False)
         if mains and self._gaps.any():
             found = corrections(mains, tally.sizes, self._gaps, backfit.variance)
@@ -66,7 +68,7 @@ class EffectModel:
                 grouping.correction = correction
         backfit.sweep(mains, rounded=True)
         offers = self._pairs(mains, tally)
-        pairs = [g for c in offers if (g := backfit.offer(c, EVIDENCE, PAIR_CAUTION))]
+        pairs = [g for c in offers if (g := backfit.offer(c, EVIDENCE, PAIR_CAUTION, FEWEST_TO_SHOW))]
         backfit.sweep(pairs, rounded=True)
         scores = np.zeros((len(tally.vectors), self._cells.size))
         for grouping in mains + pairs:

@@ -7,9 +7,10 @@ from donorpool.classes.cells import CellTable
 from donorpool.classes.effects import EffectModel
 from donorpool.classes.methods import Learned
 from donorpool.classes.saved import Auxiliary, Pooling
-from donorpool.classes.selection import capped, choose_count, cluster
+from donorpool.classes.selection import capped, choose_count, cluster, reaches
 from donorpool.classes.tally import Tally
 from donorpool.classes.training import Draft, Training
+from donorpool.clustering.kmeans import nearest
 from donorpool.sampling.mixer import stream_of, uniform
 
 MOST_CELLS = 150_000  # beyond this, the fit sees a sample of about as many respondents
@@ -23,12 +24,15 @@ def draft_learned(
     sample, tally, gaps = _tally(training, cells)
     least = int(method.min_donors or np.clip(respondents // 20, 2, MIN_DONORS))
     pooling = Pooling(min_donors=least, own_pool_donors=max(int(method.own_pool_donors), least))
-    cap = None if method.max_classes is None else int(method.max_classes)
 
-    model = EffectModel(sample, auxiliaries, tally.sizes, gaps)
+    model = EffectModel(sample, auxiliaries, tally.sizes, gaps, training.vectors.fewest_for_effect)
     fit = model.fit(tally)
-    count = choose_count(model, tally, sample.crossed(roles.within), pooling, cap) if fit.scores.any() else 1
+    count = (
+        choose_count(model, tally, sample.crossed(roles.within), pooling, method) if fit.scores.any() else 1
+    )
     centres = cluster(fit.scores, tally.sizes, count, least)
+
+    reach = reaches(tally, nearest(fit.scores, centres), len(centres))
 
     rule = fit.rule()
     used = {view.column for term in rule.terms for view in term.views}
@@ -43,8 +47,9 @@ def draft_learned(
         auxiliaries=kept,
         rule=rule,
         centres=centres.astype(np.int64).tolist(),
-        pooling=capped(pooling, cap, len(centres)),
+        pooling=capped(pooling, method.max_classes, len(centres)),
         useless=useless,
+        reaches=None if method.min_donors else reach.astype(np.int64).tolist(),
     )
 
 

@@ -27,7 +27,10 @@ def draft_plain(training: Training, cells: CellTable, auxiliaries: list[Auxiliar
         cells=cells,
         auxiliaries=auxiliaries,
         rule=Listed(columns=names, cells=listing),
-        centres=centres.T.astype(np.int64).tolist(),
+        centres=[
+            centre if size >= vectors.fewest_for_effect else None
+            for centre, size in zip(centres.T.astype(np.int64).tolist(), tally.sizes[seen], strict=True)
+        ],
         pooling=Pooling(min_donors=least, own_pool_donors=least),
         useless=[],
     )

@@ -12,10 +12,10 @@ from donorpool.classes.placement import Placement
 from donorpool.classes.saved import FEWEST_TO_SHOW, Profile, Scored
 from donorpool.classes.selection import own_pools
 from donorpool.classes.training import Draft, Training
+from donorpool.classes.vectors import FEW_VALUES
 from donorpool.tables.columns import UNKNOWN, Column
 
 MOST_CODES_NAMED = 5
-MOST_VALUES_FOR_MODE = 12
 
 
 def profiles(training: Training, draft: Draft, placement: Placement) -> list[Profile]:
@@ -36,6 +36,7 @@ def profiles(training: Training, draft: Draft, placement: Placement) -> list[Pro
             codes="; ".join(f"{name}: {texts[number]}" for name, texts in zip(named, codes, strict=True)),
             cells=int(occupied[number]),
             donors=int(donors[number]),
+            reach=None if draft.reaches is None else draft.reaches[number - 1],
             own_pools=int(pools[number]),
             **(statistics[number] if donors[number] >= FEWEST_TO_SHOW else {}),
         )
@@ -55,8 +56,8 @@ def _main_codes(column: Column, labels: Ints, sizes: Floats, count: int, ordered
         share = pl.col("size").cum_sum() / pl.col("size").sum()
         low, high = (pl.col("text").filter(share >= bound).first() for bound in (0.1, 0.9))
         low, high = low.str.replace(" to <.*", ""), high.str.replace(".* to <", "<")
-        wording = pl.when(pl.len() > 1).then(pl.format("mostly {} to {}", low, high))
-        wording = wording.otherwise(pl.col("text").first())
+        span = pl.format("mostly {} to {}", low, high)
+        wording = pl.when(pl.len() > 1).then(span).otherwise(pl.col("text").first())
     else:
         entries = entries.sort("excess", descending=True, maintain_order=True)
         main = (
@@ -90,9 +91,9 @@ def _statistics(target: Column, labels: Ints, levels: Ints, count: int) -> list[
         mean = np.bincount(label, times * values, count) / size
         variance = np.bincount(label, times * (values - mean[label]) ** 2, count) / np.maximum(size - 1, 1)
         for entry_of_class, m, s in zip(statistics, mean * scale, np.sqrt(variance) * scale, strict=True):
-            shown = spelt(round(m), dated=True) if target.form == "date" else _figures(m, s)
+            shown = spelt(m // 1, dated=True) if target.form == "date" else _figures(m, s)
             entry_of_class |= {"mean": shown, "sd": _figures(s, s)}
-    if not target.is_quantity or len(np.unique(level)) <= MOST_VALUES_FOR_MODE:
+    if not target.is_quantity or len(np.unique(level)) <= FEW_VALUES:
         order = np.lexsort((-times, label))
         commonest = order[np.diff(label[order], prepend=-1) > 0]
         for index in commonest[times[commonest] >= FEWEST_TO_SHOW]:

@@ -17,7 +17,7 @@ Count = Annotated[int, Meta(ge=1)]
 Vector = list[Annotated[int, Meta(ge=-(2**24), le=2**24)]]
 
 
-class Part(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+class Part(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     pass
 
 
@@ -26,7 +26,6 @@ class Auxiliary(Part, frozen=True):
 
     name: str
     form: Form
-    exact: bool = False
     edges: list[float] | None = None
     unknown_is_level: bool = False
 
@@ -68,6 +67,7 @@ class Profile(Part, frozen=True):
     cells: int
     donors: int
     own_pools: int = 0
+    reach: Annotated[int, Meta(ge=0)] | None = None
     mean: float | str | None = None
     sd: float | None = None
     mode: str | None = None
@@ -80,7 +80,16 @@ class Pooling(Part, frozen=True):
     max_own_pools: Annotated[int, Meta(ge=0)] | None = None
 
 
-class Definition(Part, frozen=True):
+class Declarations(Part, frozen=True):
+    """What the user declared when the classes were built, which a replay must not forget."""
+
+    missing: dict[str, list[str]] = {}
+    kind: dict[str, Literal["number", "category"]] = {}
+    exact: list[str] = []
+    where: str | None = None
+
+
+class Definition(Part, frozen=True, kw_only=True):
     format: Literal["donorpool-classes"]
     version: int
     method: str
@@ -89,6 +98,8 @@ class Definition(Part, frozen=True):
     by: list[str]
     within: list[str]
     weight: str | None
+    step: int = 1
+    declared: Declarations = Declarations()
     pooling: Pooling
     auxiliaries: list[Auxiliary]
     useless: list[str]

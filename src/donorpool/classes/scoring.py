@@ -48,6 +48,10 @@ class Scorer:
                 scores += np.take(self._table(term, pair), pair.slots, axis=1)
         return np.ascontiguousarray(scores.T)
 
+    def strength(self, column: Column) -> float:
+        """How much a column's own effects vary over its cells."""
+        return float((self._effects[column.name] ** 2 * column.counts).sum())
+
     def _table(self, term: Term, grouping: Cut) -> Floats:
         table = np.zeros((grouping.size, self._width))
         slots = [slot for slot, key in enumerate(grouping.keys) if key in term.effects]

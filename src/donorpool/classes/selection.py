@@ -4,10 +4,11 @@ import numpy as np
 
 from donorpool.arrays import Bools, Floats, Ints, cross, totals
 from donorpool.classes.effects import EffectModel
+from donorpool.classes.methods import Learned
 from donorpool.classes.saved import Pooling
 from donorpool.classes.tally import Tally
 from donorpool.clustering.kmeans import grow, nearest, refine, thinned
-from donorpool.clustering.neighbours import DonorSets, widen
+from donorpool.clustering.neighbours import Sets, widen
 
 MOST_CLASSES = 400
 MOST_POINTS = 4000
@@ -25,12 +26,18 @@ def own_pools(sizes: Floats, pooling: Pooling) -> Bools:
 
 
 def capped(pooling: Pooling, cap: int | None, classes: int) -> Pooling:
-    own = None if cap is None else cap - classes
+    own = None if cap is None else int(cap) - classes
     return Pooling(min_donors=pooling.min_donors, own_pool_donors=pooling.own_pool_donors, max_own_pools=own)
 
 
-def choose_count(model: EffectModel, tally: Tally, groups: Ints, pooling: Pooling, cap: int | None) -> int:
+def reaches(tally: Tally, labels: Ints, count: int) -> Floats:
+    """How far each class may widen. A donor from beyond its own spread costs more than a thin pool does."""
+    return np.ceil(tally.spread(labels, count) / 16) * 16
+
+
+def choose_count(model: EffectModel, tally: Tally, groups: Ints, pooling: Pooling, method: Learned) -> int:
     """The number of classes. The effects are refitted without each held-out part."""
+    cap, firm = method.max_classes, method.min_donors is not None
     most = min(cap or MOST_CLASSES, MOST_CLASSES, int(tally.count.sum()) // pooling.min_donors)
     curves: list[tuple[list[int], list[float]]] = []
     for training, held_out in tally.folds() if most > 1 else ():
@@ -39,7 +46,7 @@ def choose_count(model: EffectModel, tally: Tally, groups: Ints, pooling: Poolin
         for centres in grow(*thinned(scores, training.sizes, MOST_POINTS), most):
             counts.append(len(centres))
             rules = capped(pooling, cap, len(centres))
-            losses.append(_loss(scores, centres, training, held_out, groups, rules))
+            losses.append(_loss(scores, centres, training, held_out, groups, rules, firm))
             if len(losses) > 4 and min(losses[-3:]) > min(losses) + 0.005 * (losses[0] - min(losses)):
                 break
         curves.append((counts, losses))
@@ -73,20 +80,25 @@ def cluster(scores: Floats, sizes: Floats, count: int, min_donors: int) -> Float
 
 
 def _loss(
-    scores: Floats, centres: Floats, training: Tally, held_out: Tally, groups: Ints, pooling: Pooling
+    scores: Floats,
+    centres: Floats,
+    training: Tally,
+    held_out: Tally,
+    groups: Ints,
+    pooling: Pooling,
+    firm: bool,
 ) -> float:
     """The held-out respondents' squared distance from their pools' mean vectors, less a constant."""
-    (group, label), unit = cross([groups, nearest(scores, centres)], len(groups))
-    sizes = np.bincount(unit, training.sizes).astype(np.float64)
-    sums = totals(unit, training.sums, len(sizes))
-    asked = np.flatnonzero(held_out.sizes)
-    thin = np.intersect1d(unit[asked], np.flatnonzero(sizes < pooling.min_donors))
-    request, member = widen(
-        group[thin], centres[label[thin]], DonorSets(group, centres[label], sizes, sizes), pooling.min_donors
-    )
-    table = np.vstack([sums, sizes])
-    wide, whole = totals(request, table[:, member], len(thin)), totals(group, table, int(group.max()) + 1)
-    table[:, thin] = np.where(wide[-1] > 0, wide, whole[:, group[thin]])
+    labels = nearest(scores, centres)
+    (group, label), unit = cross([groups, labels], len(groups))
+    table = totals(unit, np.vstack([training.sums, training.sizes]), len(group))
+    asked, stocked = np.flatnonzero(held_out.sizes), np.flatnonzero(table[-1])
+    thin = np.intersect1d(unit[asked], np.flatnonzero(table[-1] < pooling.min_donors))
+    if len(thin):
+        reach = np.full(len(centres), np.inf) if firm else reaches(training, labels, len(centres))
+        sets = [Sets(group[units], centres[label[units]]) for units in (thin, stocked)]
+        request, member = widen(sets[0], reach[label[thin]], sets[1], table[-1, stocked], pooling.min_donors)
+        table[:, thin] = totals(request, table[:, stocked[member]], len(thin))
     own = np.vstack([training.sums[:, asked], training.sizes[asked]])
     pool = np.where(own_pools(training.sizes, pooling)[asked], own, table[:, unit[asked]])
     mean = pool[:-1] / np.maximum(pool[-1], 1)

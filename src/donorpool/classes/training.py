@@ -7,7 +7,7 @@ import numpy as np
 
 from donorpool.arrays import Bools, Ints
 from donorpool.classes.cells import CellTable
-from donorpool.classes.saved import Auxiliary, Listed, Pooling, Scored
+from donorpool.classes.saved import Auxiliary, Declarations, Listed, Pooling, Scored
 from donorpool.classes.vectors import TargetVectors, target_vectors
 from donorpool.sampling.keys import RecordKeys
 from donorpool.tables.columns import Column
@@ -19,6 +19,7 @@ class Roles:
     by: tuple[str, ...]
     within: tuple[str, ...]
     weight: str | None
+    step: int = 1
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Training:
     roles: Roles
     target: Column
     columns: dict[str, Column]
-    exact: frozenset[str]
+    declared: Declarations
     responds: Bools
     keys: RecordKeys
 
@@ -52,3 +53,4 @@ class Draft:
     centres: list[list[int] | None]
     pooling: Pooling
     useless: list[str]
+    reaches: list[int] | None = None

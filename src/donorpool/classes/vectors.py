@@ -15,6 +15,7 @@ from donorpool.tables.columns import Column
 
 UNIT = 256  # the vectors' total standard deviation; they are whole numbers, so that sums are exact
 COMPONENTS = 6
+FEW_VALUES = 12
 MOST_INDICATORS = 24
 MOST_CATEGORIES = 1024
 RANK_SCALE = 0.1  # ranks count a little too, or a skewed target's small values would all look alike
@@ -31,6 +32,12 @@ class TargetVectors:
 
     bin_of_level: Ints
     vectors: Floats
+    discrete: bool
+
+    @property
+    def fewest_for_effect(self) -> int:
+        """Rounding cannot blur one of a few values, so there the effect of one or two people is not kept."""
+        return 3 if self.discrete else 1
 
 
 def target_vectors(target: Column, counts: Ints) -> TargetVectors:
@@ -46,7 +53,11 @@ def target_vectors(target: Column, counts: Ints) -> TargetVectors:
         vectors = _principal(vectors, share)
     bin_of_level = np.zeros(target.size, index_type(len(share)))
     bin_of_level[levels] = bins
-    return TargetVectors(bin_of_level, np.round(vectors * (UNIT / scale if scale else 0.0)))
+    return TargetVectors(
+        bin_of_level,
+        np.round(vectors * (UNIT / scale if scale else 0.0)),
+        not target.is_quantity or len(levels) <= FEW_VALUES,
+    )
 
 
 def _quantity(values: Floats, counts: Ints) -> tuple[Ints, Floats]:

@@ -1,7 +1,6 @@
 """The donors, laid out so that every cell, class and group is one run of them."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -30,21 +29,16 @@ class Deck:
         ranks = self.rank[donors.cells]
         self._donors, self._order = donors, order_by_key(ranks, donors.keys)
         self.starts = offsets(np.bincount(ranks, minlength=len(groups)))
-        self.total: Floats = np.diff(self.starts).astype(np.float64)[self.rank]
-        self.squares = self.total
+        self.counts: Floats = np.diff(self.starts).astype(np.float64)[self.rank]
+        self.sizes = self.counts
+        """Each cell's effective number of donors."""
         self._cumulative: Ints | None = None
         if donors.weights is not None:
             whole = whole_weights(donors.weights)[self._order]
             self._cumulative = offsets(whole)
-            self.total = np.diff(self._cumulative[self.starts]).astype(np.float64)[self.rank]
-            self.squares = totals(
-                donors.cells[self._order], np.square(whole[None], dtype=np.float64), len(groups)
-            )[0]
-
-    @cached_property
-    def sizes(self) -> Floats:
-        """Each cell's effective number of donors."""
-        return effective_size(self.total, self.squares)
+            total = np.diff(self._cumulative[self.starts]).astype(np.float64)[self.rank]
+            squares = totals(donors.cells[self._order], np.square(whole[None], dtype=np.float64), len(groups))
+            self.sizes = effective_size(total, squares[0])
 
     def weight_before(self, ranks: Ints) -> Ints:
         """The whole-number weight of all donors in earlier cells."""

@@ -7,13 +7,14 @@ import numpy as np
 
 from donorpool.arrays import Bools, Floats, Ints, cross, offsets, spans
 from donorpool.classes.placement import Placement
-from donorpool.classes.saved import Pooling
+from donorpool.classes.saved import Definition
 from donorpool.classes.selection import own_pools
-from donorpool.clustering.neighbours import DonorSets, widen
+from donorpool.clustering.kmeans import nearest
+from donorpool.clustering.neighbours import Sets, widen
 from donorpool.hotdeck.deck import Deck
-from donorpool.sampling.weights import effective_size
 
 NO_POOL = -1
+MOST_PATTERNS = 16  # of unknown `by` values; each costs a pass over the cells
 
 
 class Source(IntEnum):
@@ -46,12 +47,12 @@ class Pools:
     sizes: Ints
 
 
-def form_pools(deck: Deck, placement: Placement, within: list[str], pooling: Pooling, asking: Bools) -> Pools:
+def form_pools(deck: Deck, placement: Placement, definition: Definition, asking: Bools) -> Pools:
     """Pools for the cells that are `asking`: their own, else their class's, else the nearest in the group."""
-    cells = placement.cells
+    cells, within, pooling = placement.cells, definition.within, definition.pooling
+    reaches = np.array([np.inf, *(np.inf if p.reach is None else p.reach for p in definition.classes)])
     former = _Former(deck, pooling.min_donors)
     no_group = {name: ~cells.columns[name].known for name in within}
-    blind = {name: mask for name, mask in placement.blind.items() if name not in within} | no_group
     grouped = ~np.any([*no_group.values(), np.zeros(cells.size, np.bool_)], axis=0)
 
     own = np.flatnonzero(asking & grouped & own_pools(deck.sizes * grouped, pooling))
@@ -60,6 +61,7 @@ def form_pools(deck: Deck, placement: Placement, within: list[str], pooling: Poo
     )
 
     rest = np.flatnonzero(asking & (former.of_cell == NO_POOL))
+    blind = _heeded(placement, within, rest) | no_group
     patterns, pattern = cross([mask[rest].astype(np.int8) for mask in blind.values()], len(rest))
     for number, flags in enumerate(patterns.T):
         unknown = {name for name, flag in zip(blind, flags, strict=True) if flag}
@@ -68,14 +70,38 @@ def form_pools(deck: Deck, placement: Placement, within: list[str], pooling: Poo
             known = [name for name in cells.columns if name not in unknown]
             units = cells.crossed(known)
             positions = placement.partial_scores(_examples(units), known)
+            reach = np.full(len(positions), np.inf)
+            if positions.shape[1]:
+                reach = reaches[nearest(positions, placement.centres[1:]) + 1]
             sources = (
                 (Source.ANY_GROUP,) * 2 if unknown & set(within) else (Source.KNOWN_COLUMNS, Source.WIDENED)
             )
         else:
             (_, label), units = cross([groups, placement.labels], cells.size)
-            positions, sources = placement.centres[label], (Source.CLASS, Source.WIDENED)
-        former.add_units(rest[pattern == number], groups, units, positions, *sources)
+            positions, reach, sources = (
+                placement.centres[label],
+                reaches[label],
+                (Source.CLASS, Source.WIDENED),
+            )
+        former.add_units(rest[pattern == number], groups, units, positions, reach, *sources)
     return former.pools()
+
+
+def _heeded(placement: Placement, within: list[str], cells: Ints) -> dict[str, Bools]:
+    """The columns whose unknown values change the pool. In a long list, the weakest only lose an effect."""
+    names = [name for name, mask in placement.blind.items() if name not in within and mask[cells].any()]
+    scorer, columns = placement.scorer, placement.cells.columns
+    names.sort(
+        key=lambda name: (
+            -(scorer.strength(columns[name]) if scorer else np.count_nonzero(columns[name].counts))
+        )
+    )
+    while (
+        cross([placement.blind[name][cells].astype(np.int8) for name in names], len(cells))[0].shape[1]
+        > MOST_PATTERNS
+    ):
+        names = names[: max(len(names) // 2, 4)]
+    return {name: placement.blind[name] for name in names}
 
 
 def _examples(units: Ints) -> Ints:
@@ -101,30 +127,39 @@ class _Former:
         self._count += int(pools.max(initial=-1)) + 1
 
     def add_units(
-        self, cells: Ints, groups: Ints, units: Ints, positions: Floats, near: Source, far: Source
+        self,
+        cells: Ints,
+        groups: Ints,
+        units: Ints,
+        positions: Floats,
+        reach: Floats,
+        near: Source,
+        far: Source,
     ) -> None:
         """Pool each cell with its unit, a set of cells. A thin unit takes in the nearest, or its group."""
         deck = self._deck
-        group = groups[_examples(units)]
-        total, squares = (
-            np.bincount(units, values).astype(np.float64) for values in (deck.total, deck.squares)
-        )
+        group, sizes = groups[_examples(units)], np.bincount(units, deck.counts).astype(np.float64)
         placed = np.isnan(positions).sum(axis=1) == 0
         wanted = np.unique(units[cells])
-        enough = (effective_size(total, squares) >= self._least)[wanted] & placed[wanted]
-        thin, stocked = wanted[~enough & placed[wanted]], np.flatnonzero((total > 0) & placed)
-        sets = DonorSets(group[stocked], positions[stocked], total[stocked], squares[stocked])
-        request, member = widen(group[thin], positions[thin], sets, self._least)
-        self._add_members(cells, units, wanted[enough], wanted[enough], near)
-        self._add_members(cells, units, thin[request], stocked[member], far)
+        wanted = wanted[placed[wanted]]
+        ample, thin = wanted[sizes[wanted] >= self._least], wanted[sizes[wanted] < self._least]
+        self._add_members(cells, units, ample, ample, near)
+
+        stocked = np.flatnonzero((sizes > 0) & placed)
+        asking, offering = (Sets(group[some], positions[some]) for some in (thin, stocked))
+        request, member = widen(asking, reach[thin], offering, sizes[stocked], self._least)
+        found = np.bincount(thin[request], sizes[stocked[member]], len(sizes)).astype(np.float64)
+        met = (found[thin] >= self._least)[request] | np.isfinite(reach[thin])[request]
+        self._add_members(cells, units, thin[request[met]], stocked[member[met]], far)
 
         left = cells[self.of_cell[cells] == NO_POOL]
-        group_total = np.bincount(groups, deck.total)
-        left = left[group_total[groups[left]] > 0]
+        group_sizes = np.bincount(groups, deck.counts)
+        left = left[group_sizes[groups[left]] > 0]
         whole = np.unique(groups[left])
         self._add_members(left, groups, whole, whole, far)
-        # A unit that already holds all of its group's donors has not been widened.
-        self._source[left[placed[units[left]] & (total[units[left]] == group_total[groups[left]])]] = near
+        found[units[left]] = np.where(placed[units[left]], group_sizes[groups[left]], 0)
+        # A pool that found nobody to take in has not been widened.
+        self._source[cells[((found == sizes) & (sizes > 0))[units[cells]]]] = near
 
     def _add_members(self, cells: Ints, units: Ints, owners: Ints, members: Ints, source: Source) -> None:
         """Give the cells of each owning unit a pool of its member units."""

@@ -45,7 +45,11 @@ def check_flags_are_ours(table: Table, target: str) -> None:
     """Refuse to write over a user's own column that happens to bear a flag's name."""
     names = flag_names(table, target)
     imputed = earlier_imputations(table, target)
-    clashes = [n for n in (names.imputed, names.unfilled) if n in table.names and truth(table, n) is None]
+    clashes = [
+        n
+        for n in (names.imputed, names.unfilled)
+        if n in table.names and (imputed is None or truth(table, n) is None)
+    ]
     if names.donor in table.names:
         donors = as_text(table.column(names.donor)).replace("NA", None)
         if imputed is None or donors.filter(pl.Series(~imputed)).count():

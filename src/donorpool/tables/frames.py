@@ -1,10 +1,11 @@
 """Polars and pandas frames as tables. pandas is imported only by callers who already use it."""
 
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
+from donorpool.errors import DataError, quoted
 from donorpool.tables.table import Patch, Table
 
 if TYPE_CHECKING:
@@ -18,9 +19,6 @@ class PolarsTable(Table):
 
     def _read(self, wanted: list[str]) -> pl.DataFrame:
         return pl.DataFrame([self._frame.get_column(name) for name in wanted])
-
-    def scan(self, patch: Patch) -> pl.LazyFrame:
-        return self.patched(patch).lazy()
 
     def patched(self, patch: Patch) -> pl.DataFrame:
         return self._frame.with_columns(column.alias(name) for name, column in self.changes(patch).items())
@@ -37,17 +35,22 @@ class PandasTable(Table):
     def _read(self, wanted: list[str]) -> pl.DataFrame:
         return pl.DataFrame({n: _from_pandas(self._frame.iloc[:, self.names.index(n)]) for n in wanted})
 
-    def scan(self, patch: Patch) -> pl.LazyFrame:
-        return pl.LazyFrame({str(name): _from_pandas(column) for name, column in self.patched(patch).items()})
+    def write_text(self, patch: Patch, file: IO[bytes], separator: str | None) -> None:
+        frame = self.patched(patch)
+        frame.to_csv(file, sep=separator or ",", index=any(name is not None for name in frame.index.names))
+
+    def write_parquet(self, patch: Patch, file: IO[bytes]) -> None:
+        self.patched(patch).rename(columns=str).to_parquet(file)
 
     def patched(self, patch: Patch) -> "pd.DataFrame":
         frame = self._frame.copy()
         for name, fill in patch.fills.items():
             position = self.names.index(name)
-            original = frame.iloc[:, position]
-            values: Any = original.array.copy()
+            original: Any = frame.iloc[:, position]
+            sparse = hasattr(original, "sparse")
+            values: Any = (original.sparse.to_dense() if sparse else original).array.copy()
             values[fill.rows] = fill.values.to_list() if fill.sources is None else values.take(fill.sources)
-            frame.isetitem(position, type(original)(values, index=frame.index, dtype=original.dtype))  # type: ignore[arg-type]
+            frame.isetitem(position, type(original)(values, index=frame.index, dtype=original.dtype))
         for name, flag in patch.flags.items():
             frame[name] = _to_pandas(flag)
         return frame
@@ -62,10 +65,17 @@ class PandasTable(Table):
 
 
 def _from_pandas(column: "pd.Series[Any]") -> pl.Series:
-    """Through distinct values, which needs no pyarrow and copes with columns of mixed objects."""
+    """Through distinct values, which copes with columns of mixed objects."""
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
         return pl.Series(column.to_numpy(), nan_to_null=True)
-    places, distinct = column.factorize()
+    if column.dtype.kind in "mM":
+        return pl.from_pandas(column)
+    try:
+        places, distinct = column.factorize()
+    except TypeError:
+        raise DataError(
+            f"The column {quoted(column.name)} holds lists or the like. Use numbers, text or dates."
+        ) from None
     values = distinct.tolist()
     if len({type(value) for value in values}) > 1:
         values = [str(value) for value in values]
@@ -80,4 +90,4 @@ def _to_pandas(column: pl.Series) -> Any:
 
     if column.dtype.is_integer() and column.has_nulls():
         return pd.arrays.IntegerArray(column.fill_null(0).to_numpy().copy(), column.is_null().to_numpy())
-    return column.to_numpy(writable=True)
+    return column.to_pandas().array if column.dtype.is_temporal() else column.to_numpy(writable=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
@@ -32,7 +33,9 @@ def interpret(series: pl.Series, role: Role, declared: Declared, place: Callable
     """Read a column for its role in a job. `place` words a record's position for an error."""
     name = series.name
     values, places = distinct_values(series)
-    texts = _without_declared_gaps(as_text(values), declared)
+    texts = as_text(values)
+    _check_commas(name, texts, declared.missing)
+    texts = texts.set(texts.is_in(declared.missing).fill_null(False), None)
     counts = np.bincount(places, minlength=len(texts))
 
     def first(among: pl.Series) -> tuple[str, str]:
@@ -45,6 +48,9 @@ def interpret(series: pl.Series, role: Role, declared: Declared, place: Callable
     else:
         numbers, dated = _quantities(texts, name, declared)
         gap_word = texts.is_null() | texts.str.to_uppercase().is_in(() if declared.exact else GAP_WORDS)
+    if declared.missing:
+        coded = _equals_declared(texts, numbers, dated, declared.missing)
+        texts, numbers, gap_word = texts.set(coded, None), numbers.set(coded, None), gap_word | coded
     odd = numbers.is_null() & ~gap_word
     mostly_numbers = counts[numbers.is_not_null().to_numpy()].sum() >= counts[odd.to_numpy()].sum()
 
@@ -60,8 +66,9 @@ def interpret(series: pl.Series, role: Role, declared: Declared, place: Callable
         texts = texts.set(gap_word, None)
 
     form = declared.form or _form(texts, numbers, dated)
-    if declared.kind == "category" and declared.form is None:
-        form = "code" if form == "date" else form
+    as_typed = form == "number" and role == "condition" and values.dtype == pl.String
+    if as_typed or (form == "date" and declared.kind == "category"):
+        form = "code"
     labels = number_labels(texts, numbers) if form == "number" else texts.str.normalize()
     keys = labels if form == "number" else _folded(labels)
     if form == "date":
@@ -76,16 +83,22 @@ def interpret(series: pl.Series, role: Role, declared: Declared, place: Callable
     return column
 
 
-def _without_declared_gaps(texts: pl.Series, declared: Declared) -> pl.Series:
-    """Codes match by spelling. Among plain numbers they match by value too, so that 999 finds 999.0."""
-    if not declared.missing:
-        return texts
-    codes = as_text(pl.Series(declared.missing, dtype=pl.String))
-    gap = texts.is_in(codes.implode())
-    if not texts.str.contains(r"^0\d").any() or texts.str.len_bytes().drop_nulls().n_unique() == 1:
-        numbers = plain_numbers(texts.str.replace(r",0*$", "").str.replace("\u2212", "-"))
-        gap = gap | (numbers.is_in(plain_numbers(codes).drop_nulls().implode()) & (numbers.abs() < 2.0**53))
-    return texts.set(gap.fill_null(False), None)
+def _equals_declared(texts: pl.Series, numbers: pl.Series, dated: bool, codes: tuple[str, ...]) -> pl.Series:
+    """Quantities match a declared code by value too, so that 999 finds 999.0, but not the code 0999."""
+    spelt = pl.Series(codes, dtype=pl.String)
+    wanted = parse_dates(spelt, "missing", None) if dated else plain_numbers(spelt)
+    if not dated and texts.str.contains(r"^0\d").any() and texts.str.len_bytes().drop_nulls().n_unique() > 1:
+        wanted = wanted.clear()
+    return (numbers.is_in(wanted.drop_nulls().implode()) & (numbers.abs() < 2.0**53)).fill_null(False)
+
+
+def _check_commas(name: str, texts: pl.Series, codes: tuple[str, ...]) -> None:
+    for joined in map(",".join, pairwise(codes)):
+        if joined not in codes and (texts == joined).any():
+            raise DataError(
+                f"{quoted(name)} holds {quoted(joined)}, so the codes declared missing may mean one value "
+                "or two. Write one as a plain number, such as 99.9; give two in the other order."
+            )
 
 
 def _quantities(texts: pl.Series, name: str, declared: Declared) -> tuple[pl.Series, bool]:

@@ -14,7 +14,7 @@ from donorpool.tables.opening import PARQUET_SUFFIXES
 from donorpool.tables.table import Patch, Table
 
 Writer = Callable[[IO[bytes]], object]
-_SEPARATORS = {".csv": ",", ".txt": ",", ".tsv": "\t", ".tab": "\t"}
+_TABBED = (".tsv", ".tab")
 
 
 def check_destinations(destinations: Sequence[Path], inputs: Iterable[Path | None]) -> None:
@@ -36,7 +36,7 @@ def check_destinations(destinations: Sequence[Path], inputs: Iterable[Path | Non
 
 def check_table_name(path: Path, source: Path | None = None) -> None:
     """A table is written as Parquet or text, or under whatever ending its source has."""
-    endings = [*_SEPARATORS, *PARQUET_SUFFIXES]
+    endings = [".csv", ".txt", *_TABBED, *PARQUET_SUFFIXES]
     if path.suffix.lower() not in endings and (source is None or path.suffix != source.suffix):
         raise FileError(
             f"The format of {quoted(path)} is unknown. End its name with one of {listed(endings)}."
@@ -48,7 +48,9 @@ def table_writer(table: Table | pl.DataFrame, path: Path, patch: Patch | None = 
     check_table_name(path, source.path)
     if path.suffix.lower() in PARQUET_SUFFIXES:
         return lambda file: source.write_parquet(patch or Patch(), file)
-    return lambda file: source.write_text(patch or Patch(), file, _SEPARATORS.get(path.suffix.lower(), ","))
+    tabbed, was_tabbed = (p is not None and p.suffix.lower() in _TABBED for p in (path, source.path))
+    separator = None if tabbed == was_tabbed else "\t" if tabbed else ","
+    return lambda file: source.write_text(patch or Patch(), file, separator)
 
 
 def write_all(outputs: Sequence[tuple[Path, Writer]], inputs: Iterable[Path | None] = ()) -> None:
@@ -66,7 +68,7 @@ def write_all(outputs: Sequence[tuple[Path, Writer]], inputs: Iterable[Path | No
                 write(file)
         for draft, path in drafts:
             draft.replace(path)
-    except (OSError, UnicodeError, pl.exceptions.PolarsError) as error:
+    except (OSError, TypeError, ValueError, pl.exceptions.PolarsError) as error:
         reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
         raise FileError(
             f"{quoted(path)} could not be written ({reason}), and is as it was. "

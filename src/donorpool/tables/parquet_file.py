@@ -32,6 +32,9 @@ class ParquetTable(Table):
     def scan(self, patch: Patch) -> pl.LazyFrame:
         return overlay(self._source, self.names, self.changes(patch))
 
+    def patched(self, patch: Patch) -> pl.DataFrame:
+        return self.scan(patch).collect()
+
     def write_parquet(self, patch: Patch, file: IO[bytes]) -> None:
         labels = {key: value for key, value in self._metadata.items() if key != _SCHEMA}
         if not self._polars_keeps_all():

@@ -47,7 +47,7 @@ class Reading:
             ) from None
 
 
-def as_names(names: Names) -> tuple[str, ...]:
+def as_names(names: object) -> tuple[str, ...]:
     """One name or several, each once.
 
     >>> as_names("age"), as_names(["a", "b", "a"]), as_names(None)
@@ -58,3 +58,16 @@ def as_names(names: Names) -> tuple[str, ...]:
     if isinstance(names, str) or not isinstance(names, Iterable):
         return (str(names),)
     return tuple(dict.fromkeys(map(str, names)))
+
+
+def as_codes(missing: Missing) -> dict[str, tuple[str, ...]]:
+    """Codes that stand for a gap, by column, as text.
+
+    >>> as_codes({"age": 999, "sex": ["?", 9]})
+    {'age': ('999',), 'sex': ('?', '9')}
+    """
+    if not isinstance(missing or {}, Mapping):
+        raise SettingsError(f"missing is {quoted(missing)}. Give codes by column, as in {{'age': 999}}.")
+    return {
+        str(name): tuple(code.strip() for code in as_names(codes)) for name, codes in (missing or {}).items()
+    }

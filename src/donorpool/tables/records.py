@@ -1,19 +1,19 @@
 """The records of a table that are in scope, read column by column as the user declared."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from donorpool.arrays import Bools, Ints
-from donorpool.errors import DataError, SettingsError, quoted
+from donorpool.errors import DataError, quoted
 from donorpool.tables.columns import UNKNOWN, Column, Form
 from donorpool.tables.conditions import Condition
 from donorpool.tables.flags import earlier_imputations, flag_names
 from donorpool.tables.meaning import Declared, Role, interpret
 from donorpool.tables.opening import Data, open_table
-from donorpool.tables.reading import Missing, Reading, as_names
+from donorpool.tables.reading import Missing, Reading, as_codes, as_names
 from donorpool.tables.table import Table
 
 
@@ -30,14 +30,12 @@ class Records:
         missing: Missing = None,
         reading: Reading | None = None,
     ) -> None:
-        self.reading, self.id = reading or Reading(), id
-        if not isinstance(missing or {}, Mapping):
-            raise SettingsError(f"missing is {quoted(missing)}. Give codes by column, as in {{'age': 999}}.")
+        self.reading, self.id, self.where = reading or Reading(), id, where
         condition = None if where is None else Condition.parse(where)
         wanted = [*names, *as_names(id), *(condition.names if condition else ())]
         self.table: Table = open_table(data, wanted, self.reading, keyed=id is not None)
         flags = [flag for name in names for flag in flag_names(self.table, name) if flag in self.table.names]
-        self._missing = {self.table.require(name): _spelt(codes) for name, codes in (missing or {}).items()}
+        self._missing = {self.table.require(name): codes for name, codes in as_codes(missing).items()}
         self._kinds = {self.table.require(name): kind for name, kind in self.reading.kind.items()}
         self._exact = {self.table.require(name) for name in as_names(self.reading.exact)}
         self.table.load([*wanted, *flags])
@@ -67,8 +65,8 @@ class Records:
         column = self.table.column(name)
         return column if self._scope is None else column.gather(self._scope)
 
-    def column(self, name: str, role: Role, form: Form | None = None, exact: bool = False) -> Column:
-        declared = self.declared(name, form, exact)
+    def column(self, name: str, role: Role, form: Form | None = None) -> Column:
+        declared = self.declared(name, form)
         return interpret(self.stored(name).alias(name), role, declared, self.place)
 
     def imputed(self, name: str) -> Bools | None:
@@ -81,12 +79,12 @@ class Records:
             return 0
         return int((np.delete(self._as_typed(name).codes, self._scope) == UNKNOWN).sum())
 
-    def declared(self, name: str, form: Form | None = None, exact: bool = False) -> Declared:
+    def declared(self, name: str, form: Form | None = None) -> Declared:
         own = self.table.require(name)
         return Declared(
             missing=self._missing.get(own, ()),
             kind=self._kinds.get(own),
-            exact=exact or own in self._exact,
+            exact=own in self._exact,
             form=form,
             decimal=self.reading.decimal,
             usual_decimal=self.table.usual_decimal,
@@ -96,8 +94,3 @@ class Records:
     def _as_typed(self, name: str) -> Column:
         """A whole column for a condition to test, with each spelling kept apart."""
         return interpret(self.table.column(name), "condition", self.declared(name), self.row_place)
-
-
-def _spelt(codes: object) -> tuple[str, ...]:
-    several = codes if isinstance(codes, Iterable) and not isinstance(codes, str) else [codes]
-    return tuple(str(code).lower() if isinstance(code, bool) else str(code) for code in several)

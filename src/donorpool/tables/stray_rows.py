@@ -9,6 +9,7 @@ import polars as pl
 from donorpool.tables.header import Header
 
 _TOTAL = r"(?i)^\s*(grand |sub)?(totals?|totale|totaal|sum|summe|gesamt|insgesamt)\s*:?\s*$"
+_WORDY = r"\S\s+\S|^[_=*-]{3}"
 
 
 def may_be_stray(width: int) -> pl.Expr:
@@ -20,38 +21,40 @@ def may_be_stray(width: int) -> pl.Expr:
 
 
 def stray_rows(
-    source: Path | bytes, header: Header, suspects: pl.Series, height: int, empty_is_record: bool
+    source: Path | bytes, header: Header, rows: pl.LazyFrame, suspect: pl.Series, empty_is_record: bool
 ) -> pl.DataFrame:
     """The `row` and the `text`, as typed, of those suspects that really are not records."""
-    if suspects.is_empty():
+    if not suspect.any():
         return pl.DataFrame(schema={"row": pl.UInt32, "text": pl.String})
     quotes = pl.col("line").str.count_matches('"', literal=True)
     starts_row = (quotes.cum_sum() - quotes) % 2 == 0
-    rows = (
+    typed = (
         pl.scan_lines(source, glob=False)
         .slice(header.lines)
         .with_columns(row=(starts_row.cum_sum() - 1).cast(pl.UInt32))
-        .filter(pl.col("row").is_in(suspects.implode()))
+        .filter(pl.col("row").is_in(suspect.arg_true().implode()))
         .group_by("row", maintain_order=True)
         .agg(text=pl.col("line").str.join(header.line_end))
         .collect()
     )
     mark = header.separator
-    blank = rows["text"].str.strip_chars(" " if empty_is_record else f' "{mark}') == ""
-    totals = rows["text"].str.split(mark).list.first().str.strip_chars('"').str.contains(_TOTAL).sum()
-    foot = height
-    for row, text, is_blank in rows.with_columns(blank=blank).reverse().iter_rows():
-        if row != foot - 1 or not (is_blank or _is_footnote(text, header, int(totals))):
+    blank = typed["text"].str.strip_chars(" " if empty_is_record else f' "{mark}') == ""
+    totals = typed["text"].str.split(mark).list.first().str.strip_chars('"').str.contains(_TOTAL).sum()
+    firsts = rows.select(pl.first()).head(1000).collect().to_series().filter(~suspect.head(1000))
+    wordy_records = bool(firsts.str.contains(_WORDY).any())
+    foot = len(suspect)
+    for row, text, is_blank in typed.with_columns(blank=blank).reverse().iter_rows():
+        if row != foot - 1 or not (is_blank or _is_footnote(text, mark, totals == 1, wordy_records)):
             break
         foot = row
-    return rows.filter(blank | (rows["row"] >= foot))
+    return typed.filter(blank | (typed["row"] >= foot))
 
 
-def _is_footnote(text: str, header: Header, totals: int) -> bool:
-    """Whether a last row is a note, rather than a record that reports its first field alone."""
-    first, *rest = next(csv.reader([text], delimiter=header.separator))
+def _is_footnote(text: str, mark: str, only_total: bool, wordy_records: bool) -> bool:
+    """Whether a last row is a note or a total, which it is only if it does not look like the records."""
+    first, *rest = next(csv.reader([text], delimiter=mark))
     if re.match(_TOTAL, first):
-        return totals == 1  # a label that other rows share is a category
-    if not rest:
-        return not first.strip().isalnum()
-    return len(header.names) > 2 and bool(re.search(r"\S\s+\S.*\s\S|:\s|^[_=*-]{3}", first))
+        return only_total and not any(
+            re.search(r"[^\W\d]", field) and not re.match(_TOTAL, field) for field in rest
+        )
+    return bool(re.search(_WORDY, first)) and (not wordy_records or not rest or ": " in first)

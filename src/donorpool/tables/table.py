@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import numpy as np
 import polars as pl
@@ -56,9 +56,9 @@ class Table(ABC):
     @abstractmethod
     def _read(self, wanted: list[str]) -> pl.DataFrame: ...
 
-    @abstractmethod
     def scan(self, patch: Patch) -> pl.LazyFrame:
         """The whole table with the patch applied."""
+        return cast(pl.DataFrame, self.patched(patch)).lazy()
 
     def _current_stamp(self) -> tuple[int, int] | None:
         status = self.path.stat() if self.path is not None and self.path.exists() else None
@@ -94,9 +94,9 @@ class Table(ABC):
         filled = {n: scattered(self.column(n), fill.rows, fill.values) for n, fill in patch.fills.items()}
         return filled | patch.flags
 
+    @abstractmethod
     def patched(self, patch: Patch) -> Any:
         """The patched table as the kind of frame that the caller expects."""
-        return self.scan(patch).collect()
 
     def like(self, frame: pl.DataFrame) -> Any:
         """One of our own tables as the kind of frame that the caller expects."""
@@ -106,8 +106,9 @@ class Table(ABC):
         """A value for each record, as the kind of series that the caller expects."""
         return column
 
-    def write_text(self, patch: Patch, file: IO[bytes], separator: str) -> None:
-        self.scan(patch).sink_csv(file, separator=separator)
+    def write_text(self, patch: Patch, file: IO[bytes], separator: str | None) -> None:
+        """Without a separator, a text file keeps its own dialect, and anything else gets commas."""
+        self.scan(patch).sink_csv(file, separator=separator or ",")
 
     def write_parquet(self, patch: Patch, file: IO[bytes]) -> None:
         self.scan(patch).sink_parquet(file)

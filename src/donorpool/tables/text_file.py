@@ -81,9 +81,8 @@ class TextTable(Table):
             raise self._malformed() from error
         if self._strays is None:
             self._row_count = rows.height
-            suspects = rows["suspect"].arg_true()
             self._strays = stray_rows(
-                self._source, self._header, suspects, rows.height, self._empty_is_record
+                self._source, self._header, self._rows(), rows["suspect"], self._empty_is_record
             )
             if self._strays.height:
                 self.notes.append(_stray_note(self._strays))
@@ -104,7 +103,7 @@ class TextTable(Table):
     def _records(self, rows: pl.LazyFrame) -> pl.LazyFrame:
         return rows.filter(pl.lit(self._is_record())) if self._stray_rows().height else rows
 
-    def scan(self, patch: Patch) -> pl.LazyFrame:
+    def patched(self, patch: Patch) -> pl.DataFrame:
         """Columns become numbers only where that loses nothing, so `0389` and `1.50` stay text."""
         rows = self._records(self._rows()).collect()
         names = [
@@ -112,12 +111,15 @@ class TextTable(Table):
         ]
         rows.columns = names
         patched = overlay(rows.lazy(), names, self.changes(patch)).collect()
-        return pl.LazyFrame([losslessly_typed(column) for column in patched])
+        return self.like(patched)
 
     def like(self, frame: pl.DataFrame) -> pl.DataFrame:
         return pl.DataFrame([losslessly_typed(column) for column in frame])
 
-    def write_text(self, patch: Patch, file: IO[bytes], separator: str) -> None:
+    def write_text(self, patch: Patch, file: IO[bytes], separator: str | None) -> None:
+        if separator is not None:
+            super().write_text(patch, file, separator)
+            return
         if self._encoding == "utf-8" and not self._cr_only:
             self._write_utf8(patch, file)
             return
