@@ -85,10 +85,10 @@ class Backfit:
     def _move(self, grouping: Grouping, slots: Ints, sums: Floats, *, rounded: bool) -> None:
         sizes = grouping.sizes
         own = (sums + grouping.effects * sizes) * (sizes > 0)
-        own[0] += grouping.correction
         if rounded:
             grain = np.where(sizes < FEWEST_TO_SHOW, THIN_GRAIN, GRAIN)
             own = np.round(own / grain) * grain
+        own[0] += grouping.correction  # which rests on counts alone, so needs no rounding
         effects = own / (sizes + grouping.shrinkage[:, None])
         effects = np.round(effects) if rounded else effects
         step, grouping.effects = effects - grouping.effects, effects
