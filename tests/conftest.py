@@ -31,6 +31,12 @@ def stays():
     return generate_stays(6000, seed=1)[0]
 
 
+@pytest.fixture(scope="session")
+def ages(stays):
+    """The stays that report an age."""
+    return stays.drop_nulls("age")
+
+
 @pytest.fixture
 def csv(tmp_path):
     def write(content, name="in.csv"):

@@ -5,9 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from donorpool.api.classes import Classes, build_classes
+    from donorpool.api.evaluate import evaluate
+    from donorpool.api.evaluation import Evaluation
     from donorpool.api.impute import impute
     from donorpool.api.result import Imputation
-    from donorpool.classes.methods import Cells, Learned
+    from donorpool.classes.methods import Cells, Grouping, Langlet, Learned, Scores
+    from donorpool.clustering.fastclus import KMeans
     from donorpool.errors import (
         DataError,
         DonorpoolError,
@@ -16,6 +19,7 @@ if TYPE_CHECKING:
         NoDonorsError,
         SettingsError,
     )
+    from donorpool.studies.hiding import Holdout
     from donorpool.tables.reading import Reading
 
 __version__ = "0.1.0"
@@ -24,18 +28,25 @@ __all__ = [
     "Classes",
     "DataError",
     "DonorpoolError",
+    "Evaluation",
     "ExtrapolationError",
     "FileError",
+    "Grouping",
+    "Holdout",
     "Imputation",
+    "KMeans",
+    "Langlet",
     "Learned",
     "NoDonorsError",
     "Reading",
+    "Scores",
     "SettingsError",
     "build_classes",
+    "evaluate",
     "impute",
 ]
 # Start-up is most of a small job, so these load on first use, the lightest first.
-_HOMES = ("errors", "tables.reading", "classes.methods", "api.classes", "api.impute")
+_HOMES = ("errors", "tables.reading", "classes.methods", "api.classes", "api.impute", "api.evaluate")
 
 
 def __getattr__(name: str) -> Any:

@@ -65,6 +65,11 @@ def totals(groups: Ints, rows: Floats, size: int) -> Floats:
     return np.array([np.bincount(groups, row, size) for row in rows], np.float64).reshape(len(rows), size)
 
 
+def total(groups: Ints, values: Floats | Bools | None, size: int = 0) -> Floats:
+    """The sum of some values by group, or without them the count."""
+    return np.bincount(groups, values, size).astype(np.float64, copy=False)
+
+
 def offsets(sizes: Ints) -> Ints:
     """Where each of a series of runs starts, and last where they all end."""
     return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
@@ -78,3 +83,10 @@ def spans(starts: Ints, sizes: Ints) -> tuple[Ints, Ints]:
     """
     owner = np.repeat(np.arange(len(sizes)), sizes)
     return np.arange(len(owner)) + (starts - offsets(sizes)[:-1])[owner], owner
+
+
+def examples(sets: Ints) -> Ints:
+    """The first member of each set, given each member's set. Sets are numbered without gaps."""
+    first = np.zeros(int(sets.max(initial=-1)) + 1, np.int64)
+    first[sets[::-1]] = np.arange(len(sets))[::-1]
+    return first

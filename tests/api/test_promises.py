@@ -13,7 +13,15 @@ from hypothesis import strategies as st
 import donorpool as dp
 
 METHODS = st.sampled_from(
-    ["learned", "cells", dp.Learned(max_classes=3, min_donors=4), dp.Learned(own_pool_donors=3), dp.Cells(5)]
+    [
+        "learned",
+        "cells",
+        "langlet",
+        dp.Langlet(3, min_observations=3, matrix="tested", min_donors=3),
+        dp.Learned(max_classes=3, min_donors=4),
+        dp.Learned(own_pool_donors=3),
+        dp.Cells(5),
+    ]
 )
 
 

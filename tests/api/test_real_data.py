@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -60,3 +61,34 @@ def test_a_statistical_offices_text_file_changes_only_where_filled(data_folder, 
 def test_the_independent_yardstick_passes(data_folder, name):
     run = subprocess.run([sys.executable, "-B", data_folder.parent / "yardstick" / f"{name}.py"], check=False)
     assert run.returncode == 0
+
+
+def test_langlets_r_squared_on_the_discharges(real):
+    stays, job = real("nhds2010"), {"by": "diagnosis", "within": "sex"}
+    curve = dict(dp.build_classes(stays, "age", **job, method="langlet").fit.curve)
+    assert curve[36] >= 0.995
+    assert curve[15] >= 0.985
+    chapters = dp.Grouping(Path(__file__).parents[2] / "examples" / "icd9-chapters.csv")
+    assert 0.5 < dp.build_classes(stays, "age", **job, method=chapters).r_squared["pooled"] < 0.85
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "by", "share", "order"),
+    [
+        ("nhds2010", "age", "diagnosis", 0.2, ["langlet", "cells"]),
+        ("nhds2010", "age", "diagnosis", 0.9, ["langlet", "cells"]),
+        ("nhds2010", "age", "diagnosis payer marital admission", 0.2, ["cells", "langlet"]),
+        ("nhds2010", "days", "diagnosis age admission", 0.2, ["langlet", "cells"]),
+        (
+            "eph2024q4",
+            "earnings",
+            "occupation industry education status hours area",
+            0.2,
+            ["langlet", "cells"],
+        ),
+        ("gss_wages", "income", "occupation education age status", 0.2, ["langlet", "cells"]),
+    ],
+)
+def test_evaluate_orders_the_methods_as_the_yardstick_does(real, name, target, by, share, order):
+    result = dp.evaluate(real(name), target, by=by.split(), within="sex", id="id", holdout=dp.Holdout(share))
+    assert [method for method in result.table["method"] if method != "no classes"] == ["learned", *order]

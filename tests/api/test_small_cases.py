@@ -10,7 +10,7 @@ import pytest
 import donorpool as dp
 
 _ = None
-pytestmark = pytest.mark.parametrize("method", ["learned", "cells"])
+pytestmark = pytest.mark.parametrize("method", ["learned", "cells", "langlet"])
 
 
 def test_a_lone_donor_fills_every_gap(method):

@@ -47,6 +47,8 @@ def test_the_command_gives_what_python_gives(cli, stays, tmp_path):
         ("in.csv -o out.csv --within group", r"group = 'b\x1b[2J'"),
         ("in.csv -o out.csv --missing 999", "--missing age=999"),
         ("in.csv -o out.csv --method cells --max-classes 3", "--max-classes"),
+        ("in.csv -o out.csv --clusters 3", "--method"),
+        ("in.csv -o out.csv --method langlet --clustering ward --no-drift", "ward"),
         ("in.csv -o out.csv --classes in.csv", "valid classes"),
         ("in.csv -o out.csv --seed x", "--seed"),
     ],
@@ -75,3 +77,47 @@ def test_the_demonstration_spares_a_users_files(cli, csv):
     path = csv("mine", "stays.csv")
     assert cli("demo", ".").returncode == 1
     assert path.read_text() == "mine"
+
+
+def test_langlets_settings_reach_the_method(cli, stays, tmp_path):
+    stays[:3000].write_csv(tmp_path / "a.csv")
+    stays[3000:].write_parquet(tmp_path / "b.parquet")
+    words = (
+        "classes a.csv b.parquet -o c.json --target age --by diagnosis --within sex --method langlet "
+        "--clusters 5 --special newborns=V3*,6500 --scores mean,shares --edges 15,65 --standardise "
+        "--seeding fastclus --no-drift --converge 0 --matrix joint --unweighted --curve 2,3"
+    )
+    run = cli(*words.split())
+    method = dp.Langlet(
+        5, dp.Scores(["mean", "shares"], [15, 65], standardise=True), {"newborns": ["V3*", "6500"]},
+        matrix="joint", clustering=dp.KMeans("fastclus", drift=False), weighted=False, curve=[2, 3],
+    )  # fmt: skip
+    expected = dp.build_classes(stays, "age", by="diagnosis", within="sex", method=method)
+    assert dp.Classes.load(tmp_path / "c.json") == expected
+    assert run.stdout.startswith(expected.summary())
+
+
+def test_evaluate_gives_what_python_gives(cli, stays, tmp_path):
+    stays.write_csv(tmp_path / "stays.csv")
+    run = cli(
+        "evaluate",
+        "stays.csv",
+        *JOB,
+        "--rounds",
+        1,
+        "--pattern",
+        "nonresponse",
+        "--min-donors",
+        30,
+        "-o",
+        "t.parquet",
+    )
+    job = {
+        "by": ["diagnosis", "days"],
+        "within": "sex",
+        "id": "id",
+        "holdout": dp.Holdout(0.2, "nonresponse", 1),
+    }
+    expected = dp.evaluate(stays, "age", **job, methods={"your learned": dp.Learned(min_donors=30)})
+    assert run.stdout.startswith(expected.summary())
+    assert pl.read_parquet(tmp_path / "t.parquet").equals(expected.table)

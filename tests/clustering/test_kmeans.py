@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from donorpool.clustering.kmeans import grow, nearest
+from donorpool.clustering.kmeans import Cloud, nearest
 from donorpool.clustering.neighbours import Sets, widen
 
 
@@ -15,7 +15,7 @@ def test_nearest_agrees_with_scipy_ties_included(seed, reach):
 
 def test_a_light_outlier_does_not_take_a_cluster():
     points = np.array([[0.0], [10.0], [500.0]])
-    *_, centres = grow(points, np.array([1e6, 1e6, 1e-6]), 2)
+    *_, centres = Cloud(points, np.array([1e6, 1e6, 1e-6])).grow(2)
     assert nearest(points, centres).tolist() == [0, 1, 1]
 
 

@@ -1,18 +1,21 @@
 """Imputation classes as a value that can be reviewed, saved and replayed."""
 
 import os
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from donorpool.api.job import open_records, plan_steps
-from donorpool.api.wording import classes_summary
+from donorpool.api.class_tables import class_matrix, class_table, classes_summary
+from donorpool.api.inputs import as_tables, open_records, open_several, side_files
+from donorpool.api.job import plan_steps
 from donorpool.api.workspace import Workspace
 from donorpool.classes import saved
 from donorpool.classes.build import build
-from donorpool.classes.methods import Method, as_method
+from donorpool.classes.methods import Langlet, Method, as_method
 from donorpool.errors import FileError, SettingsError, listed, quoted
 from donorpool.progress import announce
 from donorpool.tables.opening import Data
@@ -44,25 +47,27 @@ class Classes:
     @property
     def table(self) -> pl.DataFrame:
         """A row for each class: its size, its donors' values and its main codes."""
-        profiles = self.definition.classes
-        mean = pl.String if self.definition.kind == "date" else pl.Float64
-        schema = {
-            "donors": pl.Int64,
-            "cells": pl.Int64,
-            "own_pools": pl.Int64,
-            "mean": mean,
-            "sd": pl.Float64,
-        }
-        schema |= {"mode": pl.String, "mode_share": pl.Float64, "codes": pl.String}
-        table = pl.DataFrame(
-            {name: [getattr(p, name) for p in profiles] for name in schema}, schema, strict=False
-        )
-        unused = ["mean", "sd"] if self.definition.kind == "category" else []
-        if self.definition.kind != "category" and not table["mode"].count():
-            unused = ["mode", "mode_share"]
-        return table.drop(unused).insert_column(
-            0, pl.int_range(1, len(profiles) + 1, eager=True).alias("class")
-        )
+        return class_table(self.definition)
+
+    @property
+    def matrix(self) -> pl.DataFrame:
+        """The imputation matrix: the donors in each class and `within` group, for up to 50 groups."""
+        return class_matrix(self.definition)
+
+    @property
+    def r_squared(self) -> dict[str, float]:
+        """The share of each score's variance between cells that the classes explain, and "pooled"."""
+        return dict(self.fit.r_squared)
+
+    @property
+    def fit(self) -> saved.Fit:
+        """R², pseudo F, CCC, R² by number of clusters, and the paper's checks. For Langlet or a grouping."""
+        if self.definition.fit is None:
+            raise SettingsError(
+                "These classes have no R², which is for Langlet's method or a grouping, over cells with "
+                "enough respondents. Compare other classes with evaluate."
+            )
+        return self.definition.fit
 
     def assign(self, data: Data, *, missing: Missing = None, reading: Reading | None = None) -> Any:
         """Each record's class, as a series of the data's own kind. Null where a list of cells lacks it."""
@@ -73,7 +78,7 @@ class Classes:
         return records.table.series_like(labels.replace(0, None))
 
     def summary(self) -> str:
-        return classes_summary(self.definition, self.table)
+        return classes_summary(self.definition)
 
     def to_json(self) -> str:
         return saved.to_json(self.definition)
@@ -107,7 +112,7 @@ class Classes:
 
 
 def build_classes(
-    data: Data,
+    data: "Data | Sequence[Data]",
     target: Names,
     *,
     by: Names = None,
@@ -119,23 +124,33 @@ def build_classes(
     missing: Missing = None,
     reading: Reading | None = None,
 ) -> Classes:
-    """Form imputation classes for one target from the records that report it.
+    """Form imputation classes for a target from the records that report it.
 
-    The arguments mean the same as in `impute`.
+    `data` may be several tables, such as years, which are pooled. Under Langlet's method, several targets
+    get one set of classes. The other arguments mean the same as in `impute`.
 
     >>> import polars as pl
     >>> stays = pl.DataFrame({"ward": ["birth", "stroke"] * 20, "age": [0, 70] * 20})
     >>> build_classes(stays, "age", by="ward").table["mean"].to_list()
     [0.0, 70.0]
     """
-    if len(as_names(target)) > 1:
-        raise SettingsError(f"Classes serve one target, not {listed(as_names(target))}. Build them for each.")
-    chosen = as_method(method)
-    (step,) = plan_steps(target, by, within, id=id, weight=weight)
+    chosen, targets, tables = as_method(method), as_names(target), as_tables(data)
+    if len(targets) > 1:
+        if not isinstance(chosen, Langlet):
+            raise SettingsError(
+                f"Only Langlet's method forms joint classes, as for {listed(targets)}. Build each one's own."
+            )
+        chosen = replace(
+            chosen, scores=replace(chosen.scoring, also=[*targets[1:], *as_names(chosen.scoring.also)])
+        )
+    if not tables:
+        raise SettingsError("No data is given. Pass a frame or a file's path.")
+    (step,) = plan_steps(targets[:1], by, within, id=id, weight=weight, method=chosen)
     announce("Reading")
-    records = open_records(data, step.names, [], id=id, where=where, missing=missing, reading=reading)
-    workspace = Workspace(records)
-    training = workspace.training(step, workspace.responds(step))
+    opener = partial(
+        open_records, names=step.names, saved=[], id=id, where=where, missing=missing, reading=reading
+    )
+    parts = open_several(tables, opener, "table")
+    workspace = Workspace(parts[0], parts)
     announce(f"Forming classes for {quoted(step.roles.target)}")
-    source = records.table.path
-    return Classes(build(training, chosen)[0], () if source is None else (source,))
+    return Classes(build(workspace.training(step), chosen)[0], workspace.stack.paths + side_files([chosen]))

@@ -1,11 +1,12 @@
 """The main job."""
 
 import os
-from collections.abc import Iterable, Mapping
-from pathlib import Path
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 
 from donorpool.api.classes import Classes, FilePath
-from donorpool.api.job import check_scope, open_records, plan_steps
+from donorpool.api.inputs import as_tables, open_records, open_several, side_files
+from donorpool.api.job import check_scope, plan_steps
 from donorpool.api.result import Imputation
 from donorpool.api.step import run_step
 from donorpool.api.workspace import Workspace
@@ -29,6 +30,7 @@ def impute(
     weight: str | None = None,
     method: str | Method | None = None,
     classes: GivenClasses = None,
+    donors: "Data | Sequence[Data] | None" = None,
     seed: int = 0,
     where: str | None = None,
     missing: Missing = None,
@@ -44,8 +46,10 @@ def impute(
         within: Columns that a donor must share with its recipient.
         id: A column that identifies records. With it, the order of the rows has no effect.
         weight: A survey weight. Donors are drawn in proportion to it.
-        method: "learned" (the default) or "cells", or their settings: `Learned(...)`, `Cells(...)`.
+        method: "learned" (the default), "langlet" or "cells"; their settings, such as `Langlet(...)`;
+            or an office's own `Grouping(...)`.
         classes: Classes to replay, or their file, in place of `by`, `within` and `method`.
+        donors: Tables to learn from and draw from instead of `data`, which may be one of them.
         seed: The same data and seed give the same donors.
         where: An SQL condition. Records that fail it neither receive nor donate.
         missing: Codes that stand for a gap, by column, as in `{"age": 999}`.
@@ -58,31 +62,34 @@ def impute(
     >>> impute(stays, "age", within="sex").data["age"].to_list()
     [31, 64, 31, 64]
     """
-    allowed, given = as_names(allow), _as_list(classes)
+    allowed, given = as_names(allow), as_classes(classes)
     for leave in allowed:
         check_choice("allow", leave, ("gaps", "extrapolation"))
     check_count("The seed", seed, least=0)
     saved = [(item if isinstance(item, Classes) else Classes.load(item)).definition for item in given]
-    steps = plan_steps(target, by, within, id=id, weight=weight, saved=saved)
+    steps = plan_steps(target, by, within, id=id, weight=weight, method=as_method(method), saved=saved)
     if method is not None and all(step.saved for step in steps):
         raise SettingsError(
             "The classes are given, so the method would have no effect. Leave out one of them."
         )
     check_scope(saved, where)
-    chosen = as_method(method)
 
     announce("Reading")
     names = [name for step in steps for name in step.names]
-    records = open_records(data, names, saved, id=id, where=where, missing=missing, reading=reading)
+    opener = partial(
+        open_records, names=names, saved=saved, id=id, where=where, missing=missing, reading=reading
+    )
+    records = opener(data)
     for step in steps:
         check_flags_are_ours(records.table, step.roles.target)
-    workspace = Workspace(records)
-    outcomes = [run_step(workspace, step, chosen, int(seed), allowed) for step in steps]
-    inputs = [Path(item).resolve() for item in given if not isinstance(item, Classes)]
-    return Imputation(records, outcomes, int(seed), "gaps" in allowed, inputs)
+    workspace = Workspace(records, open_several(as_tables(donors), opener, "donor table", [(data, records)]))
+    outcomes = [run_step(workspace, step, int(seed), allowed) for step in steps]
+    return Imputation(
+        workspace, outcomes, int(seed), "gaps" in allowed, side_files([*given, as_method(method)])
+    )
 
 
-def _as_list(classes: GivenClasses) -> list[Classes | FilePath]:
+def as_classes(classes: GivenClasses) -> list[Classes | FilePath]:
     if isinstance(classes, Mapping):
         return list(classes.values())
     several = isinstance(classes, Iterable) and not isinstance(classes, str)

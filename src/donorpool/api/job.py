@@ -1,32 +1,35 @@
 """A job's settings, checked against each other before any data is read."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
+from donorpool.classes.methods import Cells, Grouping, Langlet, Learned, Method
 from donorpool.classes.saved import Definition
 from donorpool.classes.training import Roles
 from donorpool.errors import SettingsError, listed, printable, quoted
 from donorpool.tables.names import loose
-from donorpool.tables.opening import Data
-from donorpool.tables.reading import Missing, Names, Reading, as_codes, as_names
-from donorpool.tables.records import Records
+from donorpool.tables.reading import Names, as_names
 
 MOST_AUXILIARIES = 200
 
 
 @dataclass(frozen=True)
 class Step:
-    """One target. `saved` are classes to replay; without them, classes are built from the file."""
+    """One target, with saved classes to replay or a method to build them by."""
 
     roles: Roles
-    saved: Definition | None = None
+    classes: Definition | Method
+
+    @property
+    def saved(self) -> Definition | None:
+        return self.classes if isinstance(self.classes, Definition) else None
 
     @property
     def names(self) -> list[str]:
         roles = self.roles
         saved = None if self.saved is None else {auxiliary.name for auxiliary in self.saved.auxiliaries}
         by = [name for name in roles.by if saved is None or name in saved]
-        return [roles.target, *roles.within, *by, *as_names(roles.weight)]
+        return [roles.target, *roles.within, *by, *roles.also, *as_names(roles.weight)]
 
 
 def _without(names: Iterable[str], others: Iterable[str | None]) -> tuple[str, ...]:
@@ -42,6 +45,7 @@ def plan_steps(
     *,
     id: str | None,
     weight: str | None,
+    method: Method,
     saved: Sequence[Definition] = (),
 ) -> list[Step]:
     """A step for each target. A target that serves in `within`, or else in `by`, is filled first."""
@@ -64,9 +68,9 @@ def plan_steps(
                 f"The target {quoted(targets[0])} is also in {role}, where it is unknown for just the "
                 f"records that need it. Take it out of {role}."
             )
-    by_target = {loose(definition.target): definition for definition in saved}
+    by_target = {loose(name): d for d in saved for name in d.also} | {loose(d.target): d for d in saved}
     for definition in saved:
-        if len(_without(targets, [definition.target])) == len(targets):
+        if len(_without(targets, [definition.target, *definition.also])) == len(targets):
             raise SettingsError(
                 f"The classes were built for {quoted(definition.target)}, not for {listed(targets)}. "
                 "Pass that target's own classes."
@@ -82,9 +86,13 @@ def plan_steps(
             steps.append(_replay(name, by_target[loose(name)], by if all_saved else (), within, weight))
         else:
             bounding = _without(within, ordered[index:])
-            steps.append(
-                Step(Roles(name, _without([*by, *ordered], [name, *bounding]), bounding, weight, index + 1))
-            )
+            # Only the learned method can take in the other targets without shattering its cells.
+            predictors = _without([*by, *ordered] if isinstance(method, Learned) else by, [name, *bounding])
+            own = method
+            if isinstance(method, Langlet | Grouping) and not _without([name], within):
+                own = Cells()  # the paper draws sex from each diagnosis's own shares
+            also = _without(as_names(own.scoring.also), [name]) if isinstance(own, Langlet) else ()
+            steps.append(Step(Roles(name, predictors, bounding, weight, index + 1, also), own))
     return steps
 
 
@@ -103,33 +111,6 @@ def _replay(
             f"{quoted(weight)}. Rename the column, or build new classes."
         )
     return Step(Roles(target, tuple(saved.by), tuple(saved.within), saved.weight or weight), saved)
-
-
-def open_records(
-    data: Data,
-    names: Sequence[str],
-    saved: Sequence[Definition],
-    *,
-    id: str | None = None,
-    where: str | None = None,
-    missing: Missing = None,
-    reading: Reading | None = None,
-) -> Records:
-    """The records, read as the caller declares now and as was declared for any saved classes."""
-    reading = reading or Reading()
-    if not isinstance(reading, Reading):
-        raise SettingsError(f"reading is a {type(reading).__name__}. Pass donorpool.Reading(...).")
-    codes, kind, exact = as_codes(missing), dict(reading.kind), list(as_names(reading.exact))
-    for declared in (definition.declared for definition in saved):
-        for name in names:
-            if name in declared.missing:
-                codes[name] = as_names([*codes.get(name, ()), *declared.missing[name]])
-            if name in declared.kind:
-                kind.setdefault(name, declared.kind[name])
-        exact += [name for name in declared.exact if name in names]
-    return Records(
-        data, names, id=id, where=where, missing=codes, reading=replace(reading, kind=kind, exact=exact)
-    )
 
 
 def check_scope(saved: Sequence[Definition], where: str | None) -> None:

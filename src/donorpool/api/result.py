@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from donorpool.api.classes import Classes, FilePath
-from donorpool.api.ledger import audit_of, patch_of
+from donorpool.api.ledger import audit_of, donations, patch_of
 from donorpool.api.step import Outcome
 from donorpool.api.summary import imputation_summary
+from donorpool.api.workspace import Workspace
 from donorpool.progress import announce
 from donorpool.tables.output import table_writer, write_all
-from donorpool.tables.records import Records
 from donorpool.tables.table import Patch
 
 
@@ -18,15 +18,22 @@ class Imputation:
     """The donors that a run drew. The filled table, the audit and the summary are derived on first use."""
 
     def __init__(
-        self, records: Records, outcomes: list[Outcome], seed: int, gaps_allowed: bool, inputs: list[Path]
+        self,
+        workspace: Workspace,
+        outcomes: list[Outcome],
+        seed: int,
+        gaps_allowed: bool,
+        inputs: tuple[Path, ...],
     ) -> None:
-        self._records, self._outcomes, self._gaps_allowed = records, outcomes, gaps_allowed
-        self._inputs = tuple(path for path in (records.table.path, *inputs) if path is not None)
+        self._workspace, self._outcomes, self._gaps_allowed = workspace, outcomes, gaps_allowed
+        self._records = workspace.main
+        self._donations = [donations(workspace, outcome) for outcome in outcomes]
+        self._inputs = workspace.stack.paths + inputs
         self.seed = seed
 
     @cached_property
     def _patch(self) -> Patch:
-        return patch_of(self._records, self._outcomes, self._gaps_allowed)
+        return patch_of(self._workspace, self._outcomes, self._donations, self._gaps_allowed)
 
     @cached_property
     def data(self) -> Any:
@@ -37,7 +44,7 @@ class Imputation:
     @cached_property
     def audit(self) -> Any:
         """A row for each gap: record, column, value, donor, class, source, pool and pool_size."""
-        return self._records.table.like(audit_of(self._records, self._outcomes))
+        return self._records.table.like(audit_of(self._records, self._outcomes, self._donations))
 
     @cached_property
     def classes(self) -> dict[str, Classes]:
@@ -45,7 +52,7 @@ class Imputation:
         return {outcome.target.name: Classes(outcome.definition, self._inputs) for outcome in self._outcomes}
 
     def summary(self) -> str:
-        return imputation_summary(self._records, self._outcomes, self.seed)
+        return imputation_summary(self._workspace, self._outcomes, self.seed)
 
     def save(self, path: FilePath, *, audit: FilePath | None = None) -> None:
         """Write the filled table and, if asked, the audit: as Parquet or text, by each name's ending."""
@@ -54,7 +61,12 @@ class Imputation:
         announce("Writing")
         outputs = [(Path(path), table_writer(table, Path(path), self._patch))]
         if audit is not None:
-            outputs.append((Path(audit), table_writer(audit_of(self._records, self._outcomes), Path(audit))))
+            outputs.append(
+                (
+                    Path(audit),
+                    table_writer(audit_of(self._records, self._outcomes, self._donations), Path(audit)),
+                )
+            )
         write_all(outputs, self._inputs)
 
     def __repr__(self) -> str:

@@ -8,7 +8,6 @@ from donorpool.api.job import Step
 from donorpool.api.workspace import Workspace
 from donorpool.arrays import Bools, Floats, Ints
 from donorpool.classes.build import build
-from donorpool.classes.methods import Method
 from donorpool.classes.placement import Placement
 from donorpool.classes.saved import Definition
 from donorpool.errors import ExtrapolationError, NoDonorsError, counted, quoted
@@ -44,28 +43,53 @@ class Outcome:
         return np.not_equal(self.donors, NO_DONOR)
 
 
-def run_step(
-    workspace: Workspace, step: Step, method: Method, seed: int, allowed: tuple[str, ...]
-) -> Outcome:
-    roles = step.roles
-    target, weights = workspace.column(roles.target, "target"), workspace.weights(roles.weight)
-    responds, keys = workspace.responds(step), workspace.keys
-    if step.saved is None:
-        announce(f"Forming classes for {quoted(roles.target)}")
-        training = workspace.training(step, responds)
-        columns, (definition, placement) = training.columns, build(training, method)
-    else:
-        definition, (columns, placement) = step.saved, workspace.replay(step.saved, responds)
+@dataclass(frozen=True)
+class Dealt:
+    """A step up to the draws: its classes, its donors, and a pool for each recipient's cell."""
 
-    announce(f"Drawing donors for {quoted(roles.target)}")
-    cells, recipients, givers = placement.cells, np.flatnonzero(~target.known), np.flatnonzero(responds)
+    definition: Definition
+    placement: Placement
+    columns: dict[str, Column]
+    responds: Bools
+    deck: Deck
+    pools: Pools
+
+
+def deal(workspace: Workspace, step: Step, recipients: Ints) -> Dealt:
+    roles = step.roles
+    if isinstance(step.classes, Definition):
+        responds = workspace.responds(roles.target, roles.weight)
+        definition, (columns, placement) = step.classes, workspace.replay(step.classes, responds)
+    else:
+        training = workspace.training(step)
+        columns, responds, (definition, placement) = (
+            training.columns,
+            training.responds,
+            build(training, step.classes),
+        )
+    cells, weights = placement.cells, workspace.weights(roles.weight)
     donors = Side(
-        givers, cells.of_record[responds], keys.take(responds), None if weights is None else weights[givers]
+        np.flatnonzero(responds),
+        cells.of_record[responds],
+        workspace.keys.take(responds),
+        None if weights is None else weights[responds],
     )
-    asking = Side(recipients, cells.of_record[recipients], keys.take(recipients))
     deck = Deck(donors, cells.crossed(roles.within), placement.labels)
-    asked = np.bincount(asking.cells, minlength=cells.size) > 0
-    pools = form_pools(deck, placement, definition, asked)
+    asked = np.bincount(cells.of_record[recipients], minlength=cells.size) > 0
+    return Dealt(
+        definition, placement, columns, responds, deck, form_pools(deck, placement, definition, asked)
+    )
+
+
+def run_step(workspace: Workspace, step: Step, seed: int, allowed: tuple[str, ...]) -> Outcome:
+    roles = step.roles
+    announce(f"Forming classes and pools for {quoted(roles.target)}")
+    target = workspace.column(roles.target, "target")
+    recipients = np.flatnonzero(~target.known[: workspace.main.size])
+    dealt = deal(workspace, step, recipients)
+    placement, pools, columns = dealt.placement, dealt.pools, dealt.columns
+    announce(f"Drawing donors for {quoted(roles.target)}")
+    asking = Side(recipients, placement.cells.of_record[recipients], workspace.keys.take(recipients))
     pool = pools.of_cell[asking.cells]
     served = pool != NO_POOL
     if not served.all() and "gaps" not in allowed:
@@ -80,19 +104,19 @@ def run_step(
 
     chosen = np.full(len(recipients), NO_DONOR)
     stream = draw_stream(seed, loose(roles.target))
-    chosen[served] = draw(deck, pools, pool[served], asking.keys.values[served], stream)
+    chosen[served] = draw(dealt.deck, pools, pool[served], asking.keys.values[served], stream)
     workspace.fill(roles.target, recipients[served], chosen[served])
     return Outcome(
         target,
-        definition,
+        dealt.definition,
         placement,
         pools,
         recipients,
         asking.cells,
         chosen,
         reported,
-        responds,
-        weights,
+        dealt.responds,
+        workspace.weights(roles.weight),
         unasked,
     )
 

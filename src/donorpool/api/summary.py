@@ -1,11 +1,15 @@
 """The summary of an imputation: what was done, what it changed, and what needs attention."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from donorpool.api.step import Outcome
 from donorpool.api.wording import aligned, classes_line, figure, shortened, useless_note
-from donorpool.arrays import Bools, Floats, Ints
+from donorpool.api.workspace import Workspace
+from donorpool.arrays import Bools, Floats, Ints, total
 from donorpool.classes.bands import spelt
+from donorpool.classes.saved import Listed
 from donorpool.classes.vectors import FEW_VALUES
 from donorpool.errors import counted, printable, quoted
 from donorpool.hotdeck.pools import Source
@@ -22,13 +26,23 @@ _ORIGINS = {
 }
 
 
-def imputation_summary(records: Records, outcomes: list[Outcome], seed: int) -> str:
+def imputation_summary(workspace: Workspace, outcomes: list[Outcome], seed: int) -> str:
+    records = workspace.main
     scope = "" if records.size == records.table.height else f", {records.size:,} in scope"
     lines = [f"{counted(records.table.height, 'record')}{scope}; seed {seed}", *records.table.notes]
-    for outcome in outcomes:
+    if workspace.donors != [records]:
+        lines.append(
+            f"Donors come only from {printable(', '.join(part.table.name for part in workspace.donors))}."
+        )
+    for whole in outcomes:
+        # Before and after describe the table that was filled, whose records come first.
+        own = slice(records.size)
+        outcome = replace(
+            whole, target=whole.target.with_codes(whole.target.codes[own]), reported=whole.reported[own]
+        )
         lines += ["", *_account(outcome)]
         if outcome.filled.any():
-            lines += ["", *_before_and_after(outcome)]
+            lines += ["", *_before_and_after(outcome, whole.target.codes[whole.donors[whole.filled]])]
         notes = _notes(records, outcome)
         lines += ["", *(f"  Note: {note}" for note in notes)] if notes else []
     return "\n".join(lines)
@@ -61,20 +75,18 @@ def _account(outcome: Outcome) -> list[str]:
         ["Heaviest use", f"{heaviest} used {counted(most, 'time')}" if most else "-"],
     ]
     left = f", {gaps - filled:,} left empty and flagged" if filled < gaps else ""
-    headline = (
-        f"{name} ({outcome.definition.kind}): {counted(gaps, 'gap')} ({gaps / len(outcome.reported):.1%})"
-    )
+    headline = f"{name} ({outcome.target.kind}): {counted(gaps, 'gap')} ({gaps / len(outcome.reported):.1%})"
     return [f"{headline}, {filled:,} filled{left}", *aligned(rows, left=(0, 1))]
 
 
-def _before_and_after(outcome: Outcome) -> list[str]:
+def _before_and_after(outcome: Outcome, donated: Ints) -> list[str]:
     target, weights = outcome.target, outcome.weights
     recipients = outcome.recipients[outcome.filled]
 
     def tally(levels: Ints, records: Ints | Bools) -> Floats:
-        return np.bincount(levels, None if weights is None else weights[records], target.size).astype(float)
+        return total(levels, None if weights is None else weights[: len(target.codes)][records], target.size)
 
-    imputed = tally(target.codes[outcome.donors[outcome.filled]], recipients)
+    imputed = tally(donated, recipients)
     known = target.known
     sides = {
         "reported": (int(outcome.reported.sum()), tally(target.codes[outcome.reported], outcome.reported)),
@@ -124,6 +136,11 @@ def _notes(records: Records, outcome: Outcome) -> list[str]:
             gaps = counted(len(unseen), "gap has", "gaps have")
             example = quoted(levels.labels[int(levels.codes[unseen[0]])])
             notes.append(f"{gaps} a code in {quoted(column)} unlike any respondent's, such as {example}.")
+    rule = outcome.definition.rule
+    if isinstance(rule, Listed) and (
+        rest := int((outcome.placement.labels[outcome.cells] == rule.otherwise).sum())
+    ):
+        notes.append(f"The catch-all class, which says little about a record, served {counted(rest, 'gap')}.")
     if outside := records.gaps_out_of_scope(name):
         notes.append(f"Out of scope, and left as found: {counted(outside, 'gap')}.")
     notes += [
@@ -132,7 +149,7 @@ def _notes(records: Records, outcome: Outcome) -> list[str]:
         for part in outcome.unasked
     ]
     filled = np.bincount(outcome.cells[outcome.filled], minlength=cells.size)
-    sizes = np.bincount(cells.of_record, minlength=cells.size)
+    sizes = np.bincount(cells.of_record[: records.size], minlength=cells.size)
     # In a file that is mostly gaps, only cells well beyond its own rate are news.
     limit = max(0.5, (1 + len(outcome.recipients) / len(outcome.reported)) / 2)
     mostly = np.flatnonzero((sizes >= LARGE_CELL) & (filled > limit * sizes)).tolist()

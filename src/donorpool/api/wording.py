@@ -3,13 +3,10 @@
 import math
 from collections.abc import Sequence
 
-import polars as pl
-
 from donorpool.classes.saved import Definition
-from donorpool.errors import counted, listed, printable, quoted
+from donorpool.errors import listed, printable, quoted
 
-MOST_CLASSES_SHOWN = 20
-_METHODS = {"learned": "learned", "cells": "plain cells"}
+_METHODS = {"cells": "plain cells", "langlet": "Langlet", "grouping": "given grouping"}
 
 
 def figure(value: object) -> str:
@@ -53,21 +50,3 @@ def useless_note(definition: Definition) -> list[str]:
     if not definition.useless:
         return []
     return [f"Useless for predicting {quoted(definition.target)}, so left out: {listed(definition.useless)}."]
-
-
-def classes_summary(definition: Definition, table: pl.DataFrame) -> str:
-    donors, pools = (sum(getattr(p, name) for p in definition.classes) for name in ("donors", "own_pools"))
-    lines = [
-        f"Classes for {printable(definition.target)}: {classes_line(definition)}",
-        f"From {counted(donors, 'respondent')}; {counted(pools, 'own pool')} besides the classes.",
-        *useless_note(definition),
-        "",
-    ]
-    rows = [
-        [shortened(figure(value), 60) for value in row] for row in table.head(MOST_CLASSES_SHOWN + 1).rows()
-    ]
-    if table.height > MOST_CLASSES_SHOWN + 1:
-        half = MOST_CLASSES_SHOWN // 2
-        last = [[shortened(figure(value), 60) for value in row] for row in table.tail(half).rows()]
-        rows = [*rows[:half], ["..."] + [""] * (table.width - 1), *last]
-    return "\n".join(lines + aligned([table.columns, *rows], left=[table.width - 1]))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from donorpool.arrays import Floats, Ints, totals
+from donorpool.arrays import Floats, Ints, total, totals
 from donorpool.classes.saved import FEWEST_TO_SHOW, Term
 from donorpool.classes.tally import Tally
 from donorpool.classes.vectors import UNIT
@@ -17,7 +17,7 @@ LEAST_REPLICATION = 0.05  # the share of respondents who must repeat a level
 
 
 @dataclass
-class Grouping:
+class Factor:
     """A level's effect is its residual sum over its size plus `shrinkage`, component by component."""
 
     cut: Cut
@@ -50,14 +50,14 @@ class Backfit:
         """Of the residuals' first component."""
         return max(float(self._squares[0] / self._count), 0.0)
 
-    def offer(self, cut: Cut, evidence: float, caution: float, fewest: int) -> Grouping | None:
+    def offer(self, cut: Cut, evidence: float, caution: float, fewest: int) -> Factor | None:
         """Take a grouping in if its levels differ by `evidence` standard errors more than chance explains.
 
         Its shrinkage is `caution` times the ratio of within-level to between-level variance. Levels with
         under `fewest` respondents get no effect.
         """
         slots = cut.slots[self._used]
-        sizes = np.bincount(slots, self._sizes, cut.size).astype(np.float64)
+        sizes = total(slots, self._sizes, cut.size)
         levels = np.count_nonzero(sizes)
         freedom = self._count - levels
         if levels < 2 or freedom < max(2, LEAST_REPLICATION * self._count):
@@ -72,17 +72,17 @@ class Backfit:
         between = np.maximum(excess / (self._count - (sizes**2).sum() / self._count), 1e-9)
         sizes[SILENT] = 0
         sizes[sizes < fewest] = 0
-        grouping = Grouping(cut, sizes, caution * within / between, np.zeros_like(sums))
+        grouping = Factor(cut, sizes, caution * within / between, np.zeros_like(sums))
         self._move(grouping, slots, sums, rounded=False)
         return grouping
 
-    def sweep(self, groupings: list[Grouping], *, rounded: bool) -> None:
+    def sweep(self, groupings: list[Factor], *, rounded: bool) -> None:
         """Refit each grouping in turn; the last sweep rounds the effects to what may be saved."""
         for grouping in groupings:
             slots = grouping.cut.slots[self._used]
             self._move(grouping, slots, totals(slots, self._residuals, grouping.cut.size), rounded=rounded)
 
-    def _move(self, grouping: Grouping, slots: Ints, sums: Floats, *, rounded: bool) -> None:
+    def _move(self, grouping: Factor, slots: Ints, sums: Floats, *, rounded: bool) -> None:
         sizes = grouping.sizes
         own = (sums + grouping.effects * sizes) * (sizes > 0)
         if rounded:

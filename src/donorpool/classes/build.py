@@ -1,36 +1,47 @@
 """Building classes: every method shares the same cells before it, and the same description after."""
 
+from collections.abc import Callable
+
 from donorpool.classes.cells import form_cells, plan_auxiliary
+from donorpool.classes.grouping import draft_grouping
+from donorpool.classes.langlet import draft_langlet
 from donorpool.classes.learned import draft_learned
-from donorpool.classes.methods import Learned, Method
+from donorpool.classes.methods import Cells, Grouping, Langlet, Learned, Method
 from donorpool.classes.placement import Placement, place
 from donorpool.classes.plain import draft_plain
 from donorpool.classes.profiles import profiles
 from donorpool.classes.saved import FORMAT, VERSION, Definition
-from donorpool.classes.training import Training
+from donorpool.classes.training import Draft, Training
+
+_DRAFTS: dict[type, Callable[..., Draft]] = {
+    Learned: draft_learned,
+    Langlet: draft_langlet,
+    Cells: draft_plain,
+    Grouping: draft_grouping,
+}
 
 
 def build(training: Training, method: Method) -> tuple[Definition, Placement]:
     """The classes, and the place in them of every record of the training file."""
     roles, target = training.roles, training.target
-    role_of = dict.fromkeys(roles.within, "within") | {n: "by" for n in roles.by if n not in roles.within}
+    role_of = dict.fromkeys(roles.within, "within")
+    role_of |= dict.fromkeys(roles.by, "listed" if isinstance(method, Grouping) else "by")
     if roles.weight is not None and isinstance(method, Learned):
         role_of.setdefault(roles.weight, "weight")
     auxiliaries = [
         plan_auxiliary(training.columns[name], training.responds, role) for name, role in role_of.items()
     ]
     cells = form_cells(auxiliaries, training.columns, len(training.responds))
-    if isinstance(method, Learned):
-        draft = draft_learned(training, cells, auxiliaries, method)
-    else:
-        draft = draft_plain(training, cells, auxiliaries, method)
+    draft = _DRAFTS[type(method)](training, cells, auxiliaries, method)
     placement = place(draft.cells, draft.auxiliaries, draft.rule, draft.centres)
+    described, groups = profiles(training, draft, placement)
     definition = Definition(
         format=FORMAT,
         version=VERSION,
         method=method.name,
         target=roles.target,
-        kind="category" if not target.is_quantity else "date" if target.form == "date" else "number",
+        also=list(roles.also),
+        kind=target.kind,
         by=list(roles.by),
         within=list(roles.within),
         weight=roles.weight,
@@ -38,8 +49,10 @@ def build(training: Training, method: Method) -> tuple[Definition, Placement]:
         declared=training.declared,
         pooling=draft.pooling,
         auxiliaries=draft.auxiliaries,
-        useless=draft.useless,
-        classes=profiles(training, draft, placement),
+        useless=list(draft.useless),
+        classes=described,
+        groups=groups,
+        fit=draft.fit,
         rule=draft.rule,
     )
     return definition, placement

@@ -33,11 +33,21 @@ class CellTable:
         """Each cell's number in the coarser cross-classification of some columns."""
         return cross([self.columns[name].codes for name in names], self.size)[1]
 
+    def all_known(self, names: Sequence[str]) -> Bools:
+        return np.asarray(
+            np.all([np.ones(self.size, np.bool_), *(self.columns[n].known for n in names)], axis=0)
+        )
+
     def keeping(self, names: Sequence[str]) -> "CellTable":
         if len(names) == len(self.columns):
             return self
         coarser = CellTable.of([self.columns[name] for name in names], self.size)
         return CellTable(coarser.columns, coarser.of_record[self.of_record], coarser.size)
+
+    def title(self, cell: int, names: Sequence[str]) -> str:
+        """Some of a cell's values as a heading, such as `sex=F`."""
+        columns = [self.columns[name] for name in names]
+        return ", ".join(f"{c.name}={c.labels[int(c.codes[cell])] or 'unknown'}" for c in columns)
 
     def describe(self, cell: int, names: Sequence[str] | None = None) -> str:
         columns = [self.columns[name] for name in (self.columns if names is None else names)]
@@ -53,7 +63,11 @@ def plan_auxiliary(column: Column, responds: Bools, role: str) -> Auxiliary:
     continuous = distinct > FINEST_BANDS and counts[1:].sum() < FEWEST_TO_SHOW * distinct
     measured = distinct > FINEST_BANDS and (column.numbers[1:] % 1 != 0).any() and column.form != "code"
     edges = None
-    if column.is_quantity and (role == "weight" or continuous or (measured and distinct > 10_000)):
+    if (
+        column.is_quantity
+        and role != "listed"
+        and (role == "weight" or continuous or (measured and distinct > 10_000))
+    ):
         edges = band_edges(column.numbers, counts, WEIGHT_BANDS if role == "weight" else FINEST_BANDS)
     return Auxiliary(
         name=column.name,

@@ -6,14 +6,14 @@ from itertools import combinations, permutations
 
 import numpy as np
 
-from donorpool.arrays import Floats
-from donorpool.classes.backfit import Backfit, Grouping
+from donorpool.arrays import Floats, total
+from donorpool.classes.backfit import Backfit, Factor
 from donorpool.classes.cells import CellTable
 from donorpool.classes.nonresponse import corrections
 from donorpool.classes.saved import FEWEST_TO_SHOW, Auxiliary, Scored, View
 from donorpool.classes.tally import Tally
 from donorpool.classes.views import Cut, cut, offered_views
-from donorpool.clustering.kmeans import grow, thinned
+from donorpool.clustering.kmeans import thinned
 
 EVIDENCE = 1.0
 # Pairs are many, and each lets a donor's own value pull its cell a little, so they are shrunk harder.
@@ -24,8 +24,8 @@ MOST_PAIRED_COLUMNS = 8
 
 @dataclass(frozen=True)
 class Fit:
-    mains: list[Grouping]
-    pairs: list[Grouping]
+    mains: list[Factor]
+    pairs: list[Factor]
     scores: Floats
 
     def rule(self) -> Scored:
@@ -75,12 +75,10 @@ class EffectModel:
             scores += np.take(grouping.effects, grouping.cut.slots, axis=1)
         return Fit(mains, pairs, np.ascontiguousarray(scores.T))
 
-    def _pairs(self, mains: list[Grouping], tally: Tally) -> Iterator[Cut]:
+    def _pairs(self, mains: list[Factor], tally: Tally) -> Iterator[Cut]:
         """Coarse pairs of the strongest columns, then a detailed column's groupings by each short one."""
         effects = {name: self._level_effects(name, mains, len(tally.vectors)) for name in self._cuts}
-        counts = {
-            n: np.bincount(c.codes, tally.sizes, c.size).astype(float) for n, c in self._cells.columns.items()
-        }
+        counts = {n: total(c.codes, tally.sizes, c.size) for n, c in self._cells.columns.items()}
         strength = {name: (effects[name] ** 2 * counts[name]).sum() for name in effects}
         varying = [name for name in effects if np.count_nonzero(counts[name]) > 1]
         strongest = sorted(varying, key=lambda name: -strength[name])[:MOST_PAIRED_COLUMNS]
@@ -103,7 +101,7 @@ class EffectModel:
                 for grouping in self._by_cell[detailed][::-2][::-1]:
                     yield grouping.crossed(self._by_cell[short][-1])
 
-    def _level_effects(self, name: str, mains: list[Grouping], components: int) -> Floats:
+    def _level_effects(self, name: str, mains: list[Factor], components: int) -> Floats:
         effects = np.zeros((components, self._cells.columns[name].size))
         for by_level in self._cuts[name]:
             for grouping in mains:
@@ -112,6 +110,6 @@ class EffectModel:
         return effects
 
     def _kinds(self, name: str, effects: Floats, counts: Floats, most: int) -> Cut:
-        *_, centres = grow(*thinned(effects.T, counts, 50 * KINDS[-1]), most)
+        *_, centres = thinned(effects.T, counts, 50 * KINDS[-1]).grow(most)
         column, view = self._cells.columns[name], View(column=name, kinds=centres.astype(np.int64).tolist())
         return cut(view, column, self._auxiliaries[name], effects).at(column.codes)

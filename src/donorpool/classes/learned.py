@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from donorpool.arrays import Floats, compact
+from donorpool.arrays import Floats, compact, total
 from donorpool.classes.cells import CellTable
 from donorpool.classes.effects import EffectModel
 from donorpool.classes.methods import Learned
@@ -36,7 +36,7 @@ def draft_learned(
 
     rule = fit.rule()
     used = {view.column for term in rule.terms for view in term.views}
-    useless = [name for name in roles.by if name not in used and name not in roles.within]
+    useless = [name for name in roles.by if name not in used]
     kept = [
         a
         for a in auxiliaries
@@ -66,7 +66,7 @@ def _tally(training: Training, cells: CellTable) -> tuple[CellTable, Tally, Floa
         responds, lacks, levels = responds[chosen], lacks[chosen], levels[chosen[responds]]
     vectors = training.vectors
     tally = Tally.of(cells.of_record[responds], vectors.bin_of_level[levels], cells.size, vectors.vectors)
-    return cells, tally, np.bincount(cells.of_record[lacks], minlength=cells.size).astype(np.float64)
+    return cells, tally, total(cells.of_record[lacks], None, cells.size)
 
 
 def _shapes_pools(auxiliary: Auxiliary, sample: CellTable, tally: Tally, by: tuple[str, ...]) -> bool:

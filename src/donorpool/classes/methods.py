@@ -1,9 +1,16 @@
 """The ways to form classes, and their settings."""
 
-from dataclasses import dataclass
-from typing import ClassVar
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal, get_args
 
-from donorpool.errors import check_choice, check_count
+from donorpool.clustering.fastclus import KMeans
+from donorpool.errors import SettingsError, check_choice, check_count, quoted
+from donorpool.tables.opening import Data
+from donorpool.tables.reading import Names, as_names
+
+Matrix = Literal["pooled", "separate", "joint", "tested"]
 
 
 @dataclass(frozen=True)
@@ -12,7 +19,7 @@ class Learned:
 
     Attributes:
         max_classes: A cap on the classes and own pools together. By default, held-out accuracy decides.
-        min_donors: The fewest donors in a pool; a thinner one widens. By default 10, or less in a tiny file.
+        min_donors: The fewest donors in a pool. By default up to 10, if like donors can be found.
         own_pool_donors: A cell with this many donors keeps its own pool.
     """
 
@@ -22,9 +29,7 @@ class Learned:
     own_pool_donors: int = 50
 
     def __post_init__(self) -> None:
-        for option, value in vars(self).items():
-            if value is not None:
-                check_count(option, value)
+        _check_counts(self, "max_classes", "min_donors", "own_pool_donors")
 
 
 @dataclass(frozen=True)
@@ -39,11 +44,123 @@ class Cells:
     min_donors: int = 1
 
     def __post_init__(self) -> None:
-        check_count("min_donors", self.min_donors)
+        _check_counts(self, "min_donors")
 
 
-Method = Learned | Cells
-METHODS: dict[str, type[Method]] = {method.name: method for method in (Learned, Cells)}
+@dataclass(frozen=True)
+class Scores:
+    """What stands for a cell's distribution in Langlet's method. A category always has its shares.
+
+    Attributes:
+        statistics: Any of "mean", "sd", "skewness", percentiles such as "p25", and "shares" of bands.
+        edges: Where the bands for "shares" start. By default at the deciles.
+        standardise: Give each score the same variance. The paper does not.
+        also: Further variables whose scores join the target's, each in units of its own spread.
+    """
+
+    statistics: Names = ("mean", "sd")
+    edges: Sequence[float] = ()
+    standardise: bool = False
+    also: Names = ()
+
+    def __post_init__(self) -> None:
+        for option in ("statistics", "also"):
+            object.__setattr__(self, option, as_names(getattr(self, option)))
+        for statistic in as_names(self.statistics) or ("",):
+            if not re.fullmatch(r"p[1-9]\d?", statistic):
+                check_choice("A score", statistic, ("mean", "sd", "skewness", "shares", "p10", "p50", "p90"))
+        try:
+            object.__setattr__(self, "edges", tuple(sorted({float(edge) for edge in self.edges})))
+        except (TypeError, ValueError):
+            raise SettingsError(f"edges is {quoted(self.edges)}. Give a list of numbers.") from None
+        if self.edges and "shares" not in as_names(self.statistics):
+            raise SettingsError(
+                "The edges serve only the score 'shares'. Name that score, or leave them out."
+            )
+
+
+@dataclass(frozen=True)
+class Langlet:
+    """Langlet's method: cluster cells by a few statistics, weighted by size. The defaults are the paper's.
+
+    Attributes:
+        clusters: The number of clusters, besides the special groups and the catch-all.
+        scores: The statistics to cluster on, or `Scores(...)`.
+        special: Groups set aside, by name: codes of the first `by` column, where `V3*` means a prefix.
+        min_observations: A cell with fewer respondents goes to the catch-all.
+        matrix: How `within` groups enter: "pooled", "separate" matrices, "joint" rows that hold every
+            group's scores, or "tested", which separates only the cells whose groups differ.
+        clustering: `KMeans(...)`, or "ward" for a hierarchy.
+        weighted: Whether a cell counts in proportion to its respondents.
+        max_classes: A cap on the rows of a matrix, met by forming fewer clusters. The paper's was 40.
+        min_donors: The fewest donors in a pool; a thinner one widens.
+        curve: Other numbers of clusters for which to report R².
+    """
+
+    name: ClassVar[str] = "langlet"
+    clusters: int = 36
+    scores: Names | Scores = ("mean", "sd")
+    special: Mapping[str, Names] = field(default_factory=dict)
+    min_observations: int = 10
+    matrix: Matrix = "pooled"
+    clustering: KMeans | Literal["kmeans", "ward"] = "kmeans"
+    weighted: bool = True
+    max_classes: int | None = None
+    min_donors: int = 1
+    curve: Sequence[int] = (2, 5, 10, 15, 25)
+
+    def __post_init__(self) -> None:
+        _check_counts(self, "clusters", "min_observations", "max_classes", "min_donors")
+        check_choice("matrix", self.matrix, get_args(Matrix))
+        if not isinstance(self.clustering, KMeans):
+            check_choice("clustering", self.clustering, ("kmeans", "ward"))
+        if not isinstance(self.special, Mapping):
+            raise SettingsError("special must give codes by name, as in {'newborns': 'V3*'}.")
+        if not isinstance(self.curve, Sequence):
+            raise SettingsError(f"curve is {quoted(self.curve)}. Give a list of numbers of clusters.")
+        for count in self.curve:
+            check_count("A number of clusters", count)
+        if self.max_classes is not None:
+            check_count(
+                "With the special groups and the catch-all, max_classes",
+                self.max_classes,
+                len(self.special) + 2,
+            )
+        object.__setattr__(self, "scores", self.scoring)
+
+    @property
+    def scoring(self) -> Scores:
+        return self.scores if isinstance(self.scores, Scores) else Scores(self.scores)
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    """An office's own classes: a table with `by` columns and a class for each row.
+
+    Attributes:
+        table: A frame or a file. With one `by` column, a code such as `V3*` means a prefix.
+        column: The column of classes, if the table has others besides.
+        min_donors: The fewest donors in a pool; a thinner one widens.
+    """
+
+    name: ClassVar[str] = "grouping"
+    table: Data
+    column: str | None = None
+    min_donors: int = 1
+
+    def __post_init__(self) -> None:
+        _check_counts(self, "min_donors")
+
+
+def _check_counts(settings: object, *options: str) -> None:
+    for option in options:
+        value = getattr(settings, option)
+        if value is not None or getattr(type(settings), option) is not None:
+            check_count(option, value)
+
+
+Method = Learned | Langlet | Cells | Grouping
+METHODS: dict[str, type[Learned | Langlet | Cells]] = {m.name: m for m in (Learned, Langlet, Cells)}
 
 
 def as_method(method: str | Method | None) -> Method:

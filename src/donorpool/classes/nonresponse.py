@@ -8,12 +8,10 @@ each grouping's fitted effects measures that link, and Bayes' rule turns it into
 import numpy as np
 
 from donorpool.arrays import Floats
-from donorpool.classes.backfit import Grouping
+from donorpool.classes.backfit import Factor
 
 
-def corrections(
-    groupings: list[Grouping], respondents: Floats, gaps: Floats, variance: float
-) -> list[Floats]:
+def corrections(groupings: list[Factor], respondents: Floats, gaps: Floats, variance: float) -> list[Floats]:
     """What to add to each level's residual sum in the first component, whose residual `variance` this is."""
     records = respondents + gaps
     design = np.round([np.ones(len(gaps)), *(g.effects[0][g.cut.slots] for g in groupings)])

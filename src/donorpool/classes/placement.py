@@ -7,11 +7,11 @@ import numpy as np
 
 from donorpool.arrays import Bools, Floats, Ints, index_type
 from donorpool.classes.cells import CellTable
+from donorpool.classes.listing import look_up
 from donorpool.classes.saved import Auxiliary, Listed, Scored
 from donorpool.classes.scoring import Scorer
 from donorpool.clustering.kmeans import nearest
 
-NO_CLASS = 0
 _BLOCK = 2**18  # cells scored at once
 
 
@@ -42,11 +42,7 @@ def place(
     positions = np.array([[np.nan] * width if c is None else c for c in (None, *centres)], np.float64)
     labels = np.zeros(cells.size, index_type(len(positions)))
     if isinstance(rule, Listed):
-        rows = CellTable.of([cells.columns[name] for name in rule.columns], cells.size)
-        listed = {tuple(values): number for values, number in rule.cells}
-        keys = [column.keys.gather(column.codes).to_list() for column in rows.columns.values()]
-        found = [listed.get(values, NO_CLASS) for values in (zip(*keys, strict=True) if keys else [()])]
-        labels[:] = np.array(found, np.int64)[rows.of_record]
+        labels[:] = look_up(cells, rule)
         blind = {a.name: ~cells.columns[a.name].known for a in auxiliaries if not a.unknown_is_level}
         return Placement(cells, labels, blind, positions, None)
     scorer = Scorer(rule, auxiliaries, cells.columns, width)

@@ -1,13 +1,15 @@
 """A description of each class that a person can review, and that gives away no respondent's value."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from donorpool.arrays import Floats, Ints, cross
+from donorpool.arrays import Floats, Ints, cross, examples, total
 from donorpool.classes.bands import spelt
+from donorpool.classes.cells import CellTable
 from donorpool.classes.placement import Placement
 from donorpool.classes.saved import FEWEST_TO_SHOW, Profile, Scored
 from donorpool.classes.selection import own_pools
@@ -16,12 +18,14 @@ from donorpool.classes.vectors import FEW_VALUES
 from donorpool.tables.columns import UNKNOWN, Column
 
 MOST_CODES_NAMED = 5
+MOST_GROUPS, MOST_ROWS = 50, 10_000  # of an imputation matrix
 
 
-def profiles(training: Training, draft: Draft, placement: Placement) -> list[Profile]:
+def profiles(training: Training, draft: Draft, placement: Placement) -> tuple[list[Profile], list[str]]:
+    """Each class's profile, and the `within` groups by which its donors are counted."""
     cells, labels, count = placement.cells, placement.labels, len(draft.centres) + 1
     cell = cells.of_record[training.responds]
-    sizes = np.bincount(cell, minlength=cells.size).astype(np.float64)
+    sizes = total(cell, None, cells.size)
     donors = np.bincount(labels, sizes, count).astype(np.int64)
     occupied = np.bincount(labels[sizes > 0], minlength=count)
     pools = np.bincount(labels[own_pools(sizes, draft.pooling)], minlength=count)
@@ -30,8 +34,11 @@ def profiles(training: Training, draft: Draft, placement: Placement) -> list[Pro
         _main_codes(cells.columns[name], labels, sizes, count, name in _quantities(draft)) for name in named
     ]
     statistics = _statistics(training.target, labels[cell], training.reported, count)
+    groups, matrix = _matrix(cells, training.roles.within, labels, sizes, count)
     return [
         Profile(
+            name=draft.names[number - 1] if draft.names else None,
+            by_group=matrix[number],
             centre=draft.centres[number - 1],
             codes="; ".join(f"{name}: {texts[number]}" for name, texts in zip(named, codes, strict=True)),
             cells=int(occupied[number]),
@@ -41,7 +48,24 @@ def profiles(training: Training, draft: Draft, placement: Placement) -> list[Pro
             **(statistics[number] if donors[number] >= FEWEST_TO_SHOW else {}),
         )
         for number in range(1, count)
-    ]
+    ], groups
+
+
+def _matrix(
+    cells: CellTable, within: Sequence[str], labels: Ints, sizes: Floats, count: int
+) -> tuple[list[str], list[list[int]]]:
+    """The imputation matrix: the groups that have donors, and each class's donors in them."""
+    group = cells.crossed(within)
+    stocked = np.flatnonzero(np.bincount(group, sizes))
+    if not within or len(stocked) > MOST_GROUPS or count > MOST_ROWS:
+        return [], [[]] * count
+    matrix = np.zeros((count, len(stocked)), np.int64)
+    np.add.at(
+        matrix,
+        (labels[sizes > 0], np.searchsorted(stocked, group[sizes > 0])),
+        sizes[sizes > 0].astype(np.int64),
+    )
+    return [cells.title(cell, within) for cell in examples(group)[stocked]], matrix.tolist()
 
 
 def _main_codes(column: Column, labels: Ints, sizes: Floats, count: int, ordered: bool) -> list[str]:
@@ -69,7 +93,7 @@ def _main_codes(column: Column, labels: Ints, sizes: Floats, count: int, ordered
         rest = pl.when(more > 0).then(pl.format(" and {} more", more)).otherwise(pl.lit(""))
         wording = main.str.join(", ") + rest
     found = dict(entries.group_by("label").agg(text=wording).iter_rows())
-    return [found.get(number, "unknown") for number in range(count)]
+    return [found.get(number, "none" if not ordered else "unknown") for number in range(count)]
 
 
 def _quantities(draft: Draft) -> set[str]:

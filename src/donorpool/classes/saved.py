@@ -53,10 +53,15 @@ class Scored(Part, frozen=True, tag="scores"):
 
 
 class Listed(Part, frozen=True, tag="list"):
-    """Each row of `cells` holds values of `columns` and then their class."""
+    """Each row of `cells` holds values of `columns`, or of the leading ones, and then their class.
+
+    A cell in no row goes by the `patterns` on its first column, and failing that to the class `otherwise`.
+    """
 
     columns: list[str]
     cells: list[tuple[list[str | None], Count]]
+    patterns: list[tuple[str, Count]] = []
+    otherwise: Count | None = None
 
 
 class Profile(Part, frozen=True):
@@ -66,6 +71,8 @@ class Profile(Part, frozen=True):
     codes: str
     cells: int
     donors: int
+    name: str | None = None
+    by_group: list[int] = []
     own_pools: int = 0
     reach: Annotated[int, Meta(ge=0)] | None = None
     mean: float | str | None = None
@@ -78,6 +85,39 @@ class Pooling(Part, frozen=True):
     min_donors: Count
     own_pool_donors: Count | None = None
     max_own_pools: Annotated[int, Meta(ge=0)] | None = None
+
+
+class Component(Part, frozen=True):
+    """A principal component of the standardised moments: its share of their variance, and its loadings."""
+
+    share: float
+    mean: float
+    sd: float
+    skewness: float
+
+
+class Agreement(Part, frozen=True, array_like=True):
+    """A test of whether one cell's `within` groups have the same distribution."""
+
+    cell: list[str | None]
+    chi_square: float
+    df: int
+    p_value: float
+    differs: bool
+
+
+class Fit(Part, frozen=True):
+    """How well the classes explain Langlet's scores, over this many cells."""
+
+    cells: int
+    r_squared: dict[str, float]
+    pseudo_f: float | None = None
+    expected_r_squared: float | None = None
+    ccc: float | None = None
+    seeding: str = ""
+    curve: list[tuple[int, float]] = []
+    components: list[Component] = []
+    agreement: list[Agreement] = []
 
 
 class Declarations(Part, frozen=True):
@@ -94,6 +134,7 @@ class Definition(Part, frozen=True, kw_only=True):
     version: int
     method: str
     target: str
+    also: list[str] = []
     kind: Literal["number", "date", "category"]
     by: list[str]
     within: list[str]
@@ -103,6 +144,8 @@ class Definition(Part, frozen=True, kw_only=True):
     pooling: Pooling
     auxiliaries: list[Auxiliary]
     useless: list[str]
+    groups: list[str] = []
+    fit: Fit | None = None
     classes: Annotated[list[Profile], Meta(min_length=1)]
     rule: Scored | Listed
 
@@ -158,8 +201,13 @@ def _check(definition: Definition) -> None:
         edges += [view.edges for view in views]
     else:
         used = set(rule.columns)
-        if any(len(values) != len(used) or number > len(definition.classes) for values, number in rule.cells):
-            raise ValueError("a listed cell has the wrong number of values, or a class that does not exist")
+        numbers = [number for _, number in (*rule.cells, *rule.patterns)] + [rule.otherwise or 1]
+        if any(len(values) > len(used) for values, _ in rule.cells) or (rule.patterns and not used):
+            raise ValueError("a listed cell has more values than there are columns")
+        if max(numbers) > len(definition.classes):
+            raise ValueError("a listed class does not exist")
+    if any(len(profile.by_group) != len(definition.groups) for profile in definition.classes):
+        raise ValueError("a class's donors by group disagree with its groups")
     if not used | set(definition.within) <= names <= {*definition.by, *definition.within, definition.weight}:
         raise ValueError("its columns disagree with its auxiliaries")
     if len({len(vector) for vector in vectors}) > 1:

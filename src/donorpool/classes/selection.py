@@ -7,7 +7,7 @@ from donorpool.classes.effects import EffectModel
 from donorpool.classes.methods import Learned
 from donorpool.classes.saved import Pooling
 from donorpool.classes.tally import Tally
-from donorpool.clustering.kmeans import grow, nearest, refine, thinned
+from donorpool.clustering.kmeans import nearest, thinned
 from donorpool.clustering.neighbours import Sets, widen
 
 MOST_CLASSES = 400
@@ -43,7 +43,7 @@ def choose_count(model: EffectModel, tally: Tally, groups: Ints, pooling: Poolin
     for training, held_out in tally.folds() if most > 1 else ():
         scores = model.fit(training).scores
         counts, losses = [], []
-        for centres in grow(*thinned(scores, training.sizes, MOST_POINTS), most):
+        for centres in thinned(scores, training.sizes, MOST_POINTS).grow(most):
             counts.append(len(centres))
             rules = capped(pooling, cap, len(centres))
             losses.append(_loss(scores, centres, training, held_out, groups, rules, firm))
@@ -62,9 +62,9 @@ def choose_count(model: EffectModel, tally: Tally, groups: Ints, pooling: Poolin
 
 def cluster(scores: Floats, sizes: Floats, count: int, min_donors: int) -> Floats:
     """Centres, in rising order of the first component. One with too few donors yields to its neighbours."""
-    points, weights = thinned(scores, sizes, MOST_POINTS)
-    *_, centres = grow(points, weights, count)
-    centres, _ = refine(points, weights, centres, FINAL_PASSES)
+    cloud = thinned(scores, sizes, MOST_POINTS)
+    *_, centres = cloud.grow(count)
+    centres = cloud.refine(centres, FINAL_PASSES).centres
     centres = centres[np.lexsort(centres.T[::-1])]
     scores, sizes = scores[sizes > 0], sizes[sizes > 0]
     labels = nearest(scores, centres)

@@ -1,13 +1,14 @@
 """What classes are built from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from donorpool.arrays import Bools, Ints
+from donorpool.arrays import Bools, Floats, Ints
 from donorpool.classes.cells import CellTable
-from donorpool.classes.saved import Auxiliary, Declarations, Listed, Pooling, Scored
+from donorpool.classes.saved import Auxiliary, Declarations, Fit, Listed, Pooling, Scored
 from donorpool.classes.vectors import TargetVectors, target_vectors
 from donorpool.sampling.keys import RecordKeys
 from donorpool.tables.columns import Column
@@ -20,6 +21,7 @@ class Roles:
     within: tuple[str, ...]
     weight: str | None
     step: int = 1
+    also: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,9 @@ class Training:
     declared: Declarations
     responds: Bools
     keys: RecordKeys
+    weights: Floats | None
+    others: list[tuple[Column, Bools]]
+    """Further variables that the classes are to serve, each with its own respondents."""
 
     @cached_property
     def reported(self) -> Ints:
@@ -52,5 +57,7 @@ class Draft:
     rule: Scored | Listed
     centres: list[list[int] | None]
     pooling: Pooling
-    useless: list[str]
+    useless: Sequence[str] = ()
+    names: Sequence[str | None] = ()
+    fit: Fit | None = None
     reaches: list[int] | None = None

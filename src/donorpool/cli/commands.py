@@ -8,15 +8,15 @@ from typing import Any
 import click
 
 import donorpool
+from donorpool.cli.methods import LANGLET, METHOD, chosen_method
 from donorpool.cli.options import (
     COLUMNS,
     FILE,
-    METHOD,
     READING,
     Grouped,
-    chosen_method,
     flag,
     job_arguments,
+    names,
     option,
 )
 from donorpool.errors import printable
@@ -29,8 +29,8 @@ def app() -> None:
     """Fill gaps with real donors' values, in classes learned from the data, and account for every one."""
 
 
-def command(**groups: list[click.Parameter]) -> Callable[[Callable[..., None]], None]:
-    return lambda run: app.add_command(Grouped(run.__name__, groups, run))
+def command(inputs: int = 1, **groups: list[click.Parameter]) -> Callable[[Callable[..., None]], None]:
+    return lambda run: app.add_command(Grouped(groups, run, inputs))
 
 
 @command(
@@ -41,25 +41,39 @@ def command(**groups: list[click.Parameter]) -> Callable[[Callable[..., None]], 
     Columns=COLUMNS,
     Classes=[option("--classes", "FILE", "Replay saved classes.", type=FILE, multiple=True), *METHOD],
     Draws=[
+        option(
+            "--donors", "FILE", "Draw from these files instead; INPUT may be one.", type=FILE, multiple=True
+        ),
         option("--seed", "N", "The same seed gives the same donors; by default 0.", default=0),
         flag("--allow-gaps", "Leave a group without donors unfilled, and flagged."),
         flag("--allow-extrapolation", "Fill even those who were probably never asked."),
     ],
     Reading=READING,
+    Langlet=LANGLET,
 )
-def impute(output: Path, audit: Path | None, classes: list[Path], seed: int, **given: Any) -> None:
+def impute(
+    output: Path, audit: Path | None, classes: list[Path], donors: list[Path], seed: int, **given: Any
+) -> None:
     """Fill the gaps in a CSV or Parquet file with donors' values."""
-    check_destinations([path for path in (output, audit) if path], [given["data"], *classes])
+    check_destinations(
+        [path for path in (output, audit) if path], [given["data"], given["grouping"], *classes, *donors]
+    )
     check_table_name(output, given["data"])
     allow = [leave for leave in ("gaps", "extrapolation") if given[f"allow_{leave}"]]
     result = donorpool.impute(
-        **job_arguments(given), method=chosen_method(given), classes=classes, seed=seed, allow=allow
+        **job_arguments(given),
+        method=chosen_method(given),
+        classes=classes,
+        donors=donors,
+        seed=seed,
+        allow=allow,
     )
     result.save(output, audit=audit)
     _report(result.summary(), output, audit)
 
 
 @command(
+    inputs=-1,
     Output=[
         option("-o --output", "FILE", "Save the classes as JSON.", type=FILE),
         option("--table", "FILE", "Save their whole table: CSV or Parquet.", type=FILE),
@@ -67,13 +81,59 @@ def impute(output: Path, audit: Path | None, classes: list[Path], seed: int, **g
     Columns=COLUMNS,
     Classes=METHOD,
     Reading=READING,
+    Langlet=LANGLET,
 )
 def classes(output: Path | None, table: Path | None, **given: Any) -> None:
-    """Build imputation classes, to review and to replay on other files."""
-    check_destinations([path for path in (output, table) if path], [given["data"]])
+    """Build imputation classes, from one file or several, to review and to replay."""
+    check_destinations([path for path in (output, table) if path], [*given["data"], given["grouping"]])
     built = donorpool.build_classes(**job_arguments(given), method=chosen_method(given) or "learned")
     built.save(output, table=table)
     _report(built.summary(), output, table)
+
+
+@command(
+    Output=[
+        option("-o --output", "FILE", "Save the ranking: CSV or Parquet.", type=FILE),
+        option("--domain-table", "FILE", "Save the bias by domain.", type=FILE),
+        option("--calibration-table", "FILE", "Save the pools' calibration.", type=FILE),
+    ],
+    Columns=[
+        *COLUMNS,
+        option("--domain", "COLUMN", "Report bias by these; by default --within.", multiple=True),
+    ],
+    Hiding=[
+        option("--share", "X", "The share hidden in each round; by default 0.2.", default=0.2),
+        option("--pattern", "NAME", "random, or nonresponse to follow the file's own.", default="random"),
+        option("--rounds", "N", "By default up to 5.", type=int),
+        option("--seed", "N", "By default 0.", default=0),
+    ],
+    Rivals=[
+        option("--classes", "FILE", "Add classes saved from other data.", type=FILE, multiple=True),
+        *METHOD,
+    ],
+    Reading=READING,
+    Langlet=LANGLET,
+)
+def evaluate(
+    output: Path | None, domain_table: Path | None, calibration_table: Path | None, **given: Any
+) -> None:
+    """Hide reported values, and rank ways to form classes by how well they fill them."""
+    written = (output, domain_table, calibration_table)
+    check_destinations(
+        [path for path in written if path], [given["data"], given["grouping"], *given["classes"]]
+    )
+    rivals: dict[str, Any] = {str(path): donorpool.Classes.load(path) for path in given["classes"]}
+    if method := chosen_method(given):
+        rivals[given["grouping"].name if given["grouping"] else f"your {method.name}"] = method
+    result = donorpool.evaluate(
+        **job_arguments(given),
+        methods=rivals,
+        holdout=donorpool.Holdout(given["share"], given["pattern"], given["rounds"]),
+        domain=names(given["domain"]) or None,
+        seed=given["seed"],
+    )
+    result.save(output, domains=domain_table, calibration=calibration_table)
+    _report(result.summary(), *written)
 
 
 @app.command()

@@ -2,14 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import click
 from click import Argument, Option, Parameter
 
-from donorpool.classes.methods import METHODS, Method, as_method
 from donorpool.errors import SettingsError, quoted
 from donorpool.tables.reading import Reading
 
@@ -19,12 +17,21 @@ FILE = click.Path(path_type=Path, readable=False)
 class Grouped(click.Command):
     """A command whose help lists its options under headings."""
 
-    def __init__(self, name: str, groups: dict[str, list[Parameter]], run: Callable[..., None]) -> None:
+    def __init__(self, groups: dict[str, list[Parameter]], run: Callable[..., None], inputs: int) -> None:
         every = [parameter for group in groups.values() for parameter in group]
         super().__init__(
-            name,
+            run.__name__,
             callback=run,
-            params=[Argument(["data"], type=FILE, metavar="INPUT"), *every],
+            params=[
+                Argument(
+                    ["data"],
+                    type=FILE,
+                    nargs=inputs,
+                    required=True,
+                    metavar="INPUT" if inputs == 1 else "INPUT...",
+                ),
+                *every,
+            ],
             help=run.__doc__,
         )
         self._groups = groups
@@ -50,12 +57,6 @@ COLUMNS = [
     option("--id", "COLUMN", "Identifies records, so row order has no effect."),
     option("--weight", "COLUMN", "Draw donors in proportion to this weight."),
     option("--where", "SQL", 'Who is in scope, as in "age >= 20".'),
-]
-METHOD = [
-    option("--method", "NAME", f"One of {', '.join(METHODS)}; by default the first."),
-    option("--max-classes", "N", "Cap the classes, own pools included.", type=int),
-    option("--min-donors", "N", "Widen any pool with fewer donors.", type=int),
-    option("--own-pool-donors", "N", "A cell with this many donors keeps its own pool.", type=int),
 ]
 READING = [
     option("--missing", "COLUMN=CODES", "Codes that stand for a gap, as in age=998,999.", multiple=True),
@@ -92,7 +93,7 @@ def by_column(given: Iterable[str], example: str) -> dict[str, list[str]]:
                 column, _, part = part.partition("=")
             if column is None:
                 raise SettingsError(
-                    f"{example.split()[0]} {quoted(text)} names no column. Write it as in {example}."
+                    f"{example.split()[0]} {quoted(text)} lacks a name. Write it as in {example}."
                 )
             values.setdefault(column.strip(), []).append(part.strip())
     return values
@@ -113,17 +114,3 @@ def job_arguments(given: dict[str, Any]) -> dict[str, Any]:
     """The arguments for the options in COLUMNS and READING."""
     several = {key: names(given[key]) for key in ("target", "by", "within")}
     return several | {key: given[key] for key in ("data", "id", "weight", "where")} | reading_arguments(given)
-
-
-def chosen_method(given: dict[str, Any]) -> Method | None:
-    """The method with the settings that were given; None if the command says nothing about it."""
-    every = {field.name for method in METHODS.values() for field in fields(method)}
-    settings = {name: given[name] for name in sorted(every) if given.get(name) not in (None, ())}
-    if given["method"] is None and not settings:
-        return None
-    method = type(as_method(given["method"]))
-    if foreign := [name for name in settings if name not in {field.name for field in fields(method)}]:
-        raise SettingsError(
-            f"--{foreign[0].replace('_', '-')} is no setting of the method {method.name}. Leave it out."
-        )
-    return method(**settings)

@@ -5,7 +5,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from donorpool.arrays import Bools, Floats, Ints, cross, offsets, spans
+from donorpool.arrays import Bools, Floats, Ints, cross, examples, offsets, spans, total
 from donorpool.classes.placement import Placement
 from donorpool.classes.saved import Definition
 from donorpool.classes.selection import own_pools
@@ -53,7 +53,7 @@ def form_pools(deck: Deck, placement: Placement, definition: Definition, asking:
     reaches = np.array([np.inf, *(np.inf if p.reach is None else p.reach for p in definition.classes)])
     former = _Former(deck, pooling.min_donors)
     no_group = {name: ~cells.columns[name].known for name in within}
-    grouped = ~np.any([*no_group.values(), np.zeros(cells.size, np.bool_)], axis=0)
+    grouped = cells.all_known(within)
 
     own = np.flatnonzero(asking & grouped & own_pools(deck.sizes * grouped, pooling))
     former.add(
@@ -69,7 +69,7 @@ def form_pools(deck: Deck, placement: Placement, definition: Definition, asking:
         if unknown:
             known = [name for name in cells.columns if name not in unknown]
             units = cells.crossed(known)
-            positions = placement.partial_scores(_examples(units), known)
+            positions = placement.partial_scores(examples(units), known)
             reach = np.full(len(positions), np.inf)
             if positions.shape[1]:
                 reach = reaches[nearest(positions, placement.centres[1:]) + 1]
@@ -104,13 +104,6 @@ def _heeded(placement: Placement, within: list[str], cells: Ints) -> dict[str, B
     return {name: placement.blind[name] for name in names}
 
 
-def _examples(units: Ints) -> Ints:
-    """One cell of each unit."""
-    examples = np.zeros(int(units.max()) + 1, np.int64)
-    examples[units] = np.arange(len(units))
-    return examples
-
-
 class _Former:
     def __init__(self, deck: Deck, least: int) -> None:
         self._deck, self._least, self._count = deck, least, 0
@@ -138,7 +131,7 @@ class _Former:
     ) -> None:
         """Pool each cell with its unit, a set of cells. A thin unit takes in the nearest, or its group."""
         deck = self._deck
-        group, sizes = groups[_examples(units)], np.bincount(units, deck.counts).astype(np.float64)
+        group, sizes = groups[examples(units)], total(units, deck.counts)
         placed = np.isnan(positions).sum(axis=1) == 0
         wanted = np.unique(units[cells])
         wanted = wanted[placed[wanted]]
@@ -148,7 +141,7 @@ class _Former:
         stocked = np.flatnonzero((sizes > 0) & placed)
         asking, offering = (Sets(group[some], positions[some]) for some in (thin, stocked))
         request, member = widen(asking, reach[thin], offering, sizes[stocked], self._least)
-        found = np.bincount(thin[request], sizes[stocked[member]], len(sizes)).astype(np.float64)
+        found = total(thin[request], sizes[stocked[member]], len(sizes))
         met = (found[thin] >= self._least)[request] | np.isfinite(reach[thin])[request]
         self._add_members(cells, units, thin[request[met]], stocked[member[met]], far)
 

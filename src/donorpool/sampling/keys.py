@@ -21,6 +21,17 @@ class RecordKeys:
     values: Keys
     ids: pl.Series | None = None
 
+    @classmethod
+    def joined(cls, parts: list["RecordKeys"]) -> "RecordKeys":
+        """An id may recur in another file; such ties go by the order of the files."""
+        if len(parts) == 1:
+            return parts[0]
+        ids = [
+            pl.repeat("", len(part.values), eager=True) if part.ids is None else part.ids for part in parts
+        ]
+        tied = any(part.ids is not None for part in parts)
+        return cls(np.concatenate([part.values for part in parts]), pl.concat(ids) if tied else None)
+
     def take(self, records: Ints | Bools) -> "RecordKeys":
         return RecordKeys(
             self.values[records], None if self.ids is None else pl.Series(self.ids.to_numpy()[records])

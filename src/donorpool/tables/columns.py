@@ -51,6 +51,10 @@ class Column:
     def is_quantity(self) -> bool:
         return self.size > 1 and not np.isnan(self.numbers[1:]).any()
 
+    @property
+    def kind(self) -> Literal["number", "date", "category"]:
+        return "category" if not self.is_quantity else "date" if self.form == "date" else "number"
+
     def with_codes(self, codes: Ints) -> "Column":
         return replace(self, codes=codes)
 

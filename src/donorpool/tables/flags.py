@@ -17,6 +17,7 @@ _FALSE = ("FALSE", "F", "FALSCH", "FAUX", "FALSO", "0")
 class FlagNames(NamedTuple):
     imputed: str
     donor: str
+    donor_file: str
     unfilled: str
 
 
@@ -56,6 +57,8 @@ def check_flags_are_ours(table: Table, target: str) -> None:
             clashes.append(names.donor)
     elif imputed is not None and as_text(table.column(names.imputed)).is_in(["0", "1"]).any():
         clashes.append(names.imputed)  # ones and zeros, with no donors beside them, may be anything
+    if names.donor_file in table.names and names.donor not in table.names:
+        clashes.append(names.donor_file)
     if clashes:
         raise SettingsError(
             f"The flags of {quoted(target)} need the column {quoted(clashes[0])}, which {table.label} "

@@ -49,8 +49,14 @@ class PandasTable(Table):
             original: Any = frame.iloc[:, position]
             sparse = hasattr(original, "sparse")
             values: Any = (original.sparse.to_dense() if sparse else original).array.copy()
+            dtype = original.dtype
+            if fill.sources is None and dtype == "category":
+                values = values.add_categories(
+                    [v for v in fill.values.unique(maintain_order=True) if v not in values.categories]
+                )
+                dtype = values.dtype
             values[fill.rows] = fill.values.to_list() if fill.sources is None else values.take(fill.sources)
-            frame.isetitem(position, type(original)(values, index=frame.index, dtype=original.dtype))
+            frame.isetitem(position, type(original)(values, index=frame.index, dtype=dtype))
         for name, flag in patch.flags.items():
             frame[name] = _to_pandas(flag)
         return frame

@@ -70,7 +70,7 @@ def interpret(series: pl.Series, role: Role, declared: Declared, place: Callable
     if as_typed or (form == "date" and declared.kind == "category"):
         form = "code"
     labels = number_labels(texts, numbers) if form == "number" else texts.str.normalize()
-    keys = labels if form == "number" else _folded(labels)
+    keys = labels if form == "number" else folded(labels)
     if form == "date":
         keys = number_labels(texts, numbers)
     elif declared.exact or role in ("within", "condition"):
@@ -79,7 +79,7 @@ def interpret(series: pl.Series, role: Role, declared: Declared, place: Callable
         numbers = numbers.clear(len(numbers))
     column = assemble(name, form, places, pl.DataFrame({"label": labels, "key": keys, "number": numbers}))
     if role == "within" and not declared.exact:
-        _check_case(column, place)
+        check_case(column, place)
     return column
 
 
@@ -111,7 +111,7 @@ def _quantities(texts: pl.Series, name: str, declared: Declared) -> tuple[pl.Ser
     return days, days.count() > 0
 
 
-def _folded(texts: pl.Series) -> pl.Series:
+def folded(texts: pl.Series) -> pl.Series:
     return texts.str.normalize("NFKC").str.to_uppercase()
 
 
@@ -154,8 +154,8 @@ def _gap_or_value(name: str, value: str, where: str) -> DataError:
     )
 
 
-def _check_case(column: Column, place: Callable[[int], str]) -> None:
-    upper = _folded(column.keys)
+def check_case(column: Column, place: Callable[[int], str]) -> None:
+    upper = folded(column.keys)
     twins = upper.is_duplicated().to_numpy()
     if twins.any():
         levels = np.flatnonzero((upper == upper[int(twins.argmax())]).fill_null(False).to_numpy())

@@ -33,6 +33,8 @@ class Patch:
 
 def scattered(column: pl.Series, rows: Ints, values: pl.Series) -> pl.Series:
     """A copy of the column with new values in some rows."""
+    if column.dtype == pl.Null:
+        column = values.clear(len(column))
     if column.dtype.is_integer() or column.dtype.is_float():
         return column.clone().scatter(rows, values)
     source = np.arange(len(column), dtype=np.uint32)
@@ -48,6 +50,7 @@ class Table(ABC):
     def __init__(self, path: Path | None = None) -> None:
         self.path = None if path is None else path.resolve()
         self.label = "the table" if path is None else quoted(path)
+        self.name = "input" if path is None else str(path)
         self._stamp = self._current_stamp()
         self.names: list[str] = []
         self.notes: list[str] = []

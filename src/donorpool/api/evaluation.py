@@ -1,0 +1,114 @@
+"""What `evaluate` returns."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from donorpool.api.classes import FilePath
+from donorpool.api.wording import aligned, figure
+from donorpool.errors import counted, printable
+from donorpool.studies.hiding import Holdout
+from donorpool.tables.output import table_writer, write_all
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Evaluation:
+    """Methods compared on values that were hidden from them. The tables are Polars frames.
+
+    Attributes:
+        table: A row for each method, best first.
+        domains: The bias of the imputed values, by method and domain.
+        calibration: By method and tenth of probability, the share expected and the share observed.
+        hidden: The values hidden and scored, over all rounds.
+        unscored: Those hidden but not scored, because their `within` group is unknown or had no donor left.
+    """
+
+    target: str
+    table: pl.DataFrame
+    domains: pl.DataFrame
+    calibration: pl.DataFrame
+    holdout: Holdout
+    hidden: int
+    unscored: int
+    sources: tuple[Path, ...]
+
+    def summary(self) -> str:
+        quantity = "crps" in self.table.columns
+        score, pattern = "CRPS" if quantity else "Brier", self.holdout.pattern
+        how = "at random" if pattern == "random" else "after the file's own nonresponse"
+        by_domain = ["domain bias"] * bool(self.domains.height)
+        rows = [
+            [
+                "",
+                "method",
+                "classes",
+                f"{score} (se)",
+                "relative",
+                "behind (se)",
+                "bias (se)",
+                *by_domain,
+                "distance",
+                "miscalibration",
+            ]
+        ]
+        rows += [
+            [
+                str(row["rank"]),
+                row["method"],
+                figure(row["classes"]),
+                _with_error(row[score.lower()], row["se"]),
+                f"{row['relative']:.3f}",
+                _with_error(row["behind"], row["behind_se"]) if row["behind"] else "",
+                _with_error(row["bias"], row["bias_se"]),
+                *(figure(float(f"{row['domain_bias']:.2g}")) for _ in by_domain),
+                f"{row['distance']:.1%}",
+                f"{row['miscalibration']:.1%}",
+            ]
+            for row in self.table.iter_rows(named=True)
+        ]
+        left_out = (
+            f" Another {self.unscored:,} had no group, or no donor left in it." if self.unscored else ""
+        )
+        return "\n".join(
+            [
+                f"{printable(self.target)}: {counted(self.hidden, 'value')} hidden {how}, "
+                f"in {counted(self.holdout.rounds or 0, 'round')}.{left_out} Lower is better.",
+                "",
+                *aligned(rows, left=(1,)),
+                "",
+                self._verdict(),
+            ]
+        )
+
+    def _verdict(self) -> str:
+        best, *rest = self.table.iter_rows(named=True)
+        close = [row["method"] for row in rest if row["behind"] <= 2 * (row["behind_se"] or float("inf"))]
+        if close:
+            return printable(f"Best: {best['method']}, but within two standard errors of {', '.join(close)}.")
+        return printable(f"Best: {best['method']}, by more than two standard errors.")
+
+    def save(
+        self, path: FilePath | None, *, domains: FilePath | None = None, calibration: FilePath | None = None
+    ) -> None:
+        """Write the ranking and, if asked, the other tables: as CSV or Parquet."""
+        tables = ((path, self.table), (domains, self.domains), (calibration, self.calibration))
+        write_all(
+            [(Path(p), table_writer(table, Path(p))) for p, table in tables if p is not None], self.sources
+        )
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+
+def _with_error(value: float, error: float | None) -> str:
+    """Both to the second figure of the standard error.
+
+    >>> _with_error(8.23456, 0.0345), _with_error(203456.0, 2345.0)
+    ('8.235 (0.035)', '203,500 (2,300)')
+    """
+    if not error or error < 1e-9 * abs(value):
+        return figure(value)
+    digits = 1 - math.floor(math.log10(error))
+    return "{} ({})".format(*(f"{round(x, digits) + 0.0:,.{max(digits, 0)}f}" for x in (value, error)))

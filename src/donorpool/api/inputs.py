@@ -1,0 +1,73 @@
+"""Opening the tables that a job names."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import cast
+
+from donorpool.classes.methods import Grouping
+from donorpool.classes.saved import Definition
+from donorpool.errors import SettingsError
+from donorpool.tables.opening import Data
+from donorpool.tables.reading import Missing, Reading, as_codes, as_names
+from donorpool.tables.records import Records
+
+
+def open_records(
+    data: Data,
+    names: Sequence[str],
+    saved: Sequence[Definition],
+    *,
+    id: str | None = None,
+    where: str | None = None,
+    missing: Missing = None,
+    reading: Reading | None = None,
+) -> Records:
+    """The records, read as the caller declares now and as was declared for any saved classes."""
+    reading = reading or Reading()
+    if not isinstance(reading, Reading):
+        raise SettingsError(f"reading is a {type(reading).__name__}. Pass donorpool.Reading(...).")
+    codes, kind, exact = as_codes(missing), dict(reading.kind), list(as_names(reading.exact))
+    for declared in (definition.declared for definition in saved):
+        for name in names:
+            if name in declared.missing:
+                codes[name] = as_names([*codes.get(name, ()), *declared.missing[name]])
+            if name in declared.kind:
+                kind.setdefault(name, declared.kind[name])
+        exact += [name for name in declared.exact if name in names]
+    return Records(
+        data, names, id=id, where=where, missing=codes, reading=replace(reading, kind=kind, exact=exact)
+    )
+
+
+def as_tables(data: "Data | Sequence[Data] | None") -> list[Data]:
+    """One table or several."""
+    return list(data) if isinstance(data, list | tuple) else [] if data is None else [cast(Data, data)]
+
+
+def open_several(
+    tables: Sequence[Data],
+    opener: Callable[[Data], Records],
+    role: str,
+    opened: Sequence[tuple[Data, Records]] = (),
+) -> list[Records]:
+    """Each table once. One that is already `opened` is not read again; frames are named by their place."""
+    known, found = {_identity(data): records for data, records in opened}, {}
+    for number, data in enumerate(tables, 1):
+        if _identity(data) not in known:
+            records = known[_identity(data)] = opener(data)
+            if records.table.path is None and (opened or len(tables) > 1):
+                records.table.label = records.table.name = f"{role} {number}"
+        found[_identity(data)] = known[_identity(data)]
+    return list(found.values())
+
+
+def _identity(data: Data) -> object:
+    return Path(data).expanduser().resolve() if isinstance(data, str | os.PathLike) else id(data)
+
+
+def side_files(settings: Iterable[object]) -> tuple[Path, ...]:
+    """The files that some classes or methods are read from, which no output may replace."""
+    sources = (item.table if isinstance(item, Grouping) else item for item in settings)
+    return tuple(Path(source).resolve() for source in sources if isinstance(source, str | os.PathLike))

@@ -1,0 +1,61 @@
+"""A donor's value from another file, in the type and spelling of the column that receives it."""
+
+import polars as pl
+
+from donorpool.errors import DataError, quoted
+from donorpool.tables.columns import Column, as_text
+from donorpool.tables.records import Records
+from donorpool.tables.spellings import plain_numbers
+
+
+def converted(stored: pl.Series, meaning: Column, into: Records, label: str) -> pl.Series:
+    """`meaning` has a code for each stored value, and `label` names the table that they come from."""
+    receiver = into.table.column(meaning.name)
+    numeric = meaning.is_quantity and meaning.form != "date"
+    plain = meaning.labels.gather(meaning.codes) if meaning.form == "number" else as_text(stored)
+    if receiver.dtype == pl.String:
+        texts = stored if stored.dtype == pl.String else as_text(stored)
+        if not numeric:
+            return texts
+        numbers, comma = pl.Series(meaning.numbers[meaning.codes]), _has_decimal_comma(receiver, into)
+        fits = plain_numbers(as_text(texts).str.replace(",", ".") if comma else as_text(texts)) == numbers
+        fits = fits.fill_null(False) & ~texts.str.contains("." if comma else ",", literal=True)
+        spelt = plain.zip_with(plain_numbers(plain).is_not_null(), as_text(numbers))
+        return texts.zip_with(fits, spelt.str.replace(".", ",", literal=True) if comma else spelt)
+    if stored.dtype == receiver.dtype or receiver.dtype == pl.Null:
+        return stored
+    if meaning.form == "date" and receiver.dtype in (pl.Date, pl.Datetime):
+        moments = (
+            (pl.Series(meaning.numbers[meaning.codes]) * 86_400e6)
+            .round()
+            .cast(pl.Int64)
+            .cast(pl.Datetime("us"))
+        )
+        moments = stored if stored.dtype.is_temporal() else moments
+        values = moments.cast(receiver.dtype, strict=False)
+        intact = values.cast(moments.dtype) == moments
+    elif receiver.dtype == pl.Boolean:
+        values = plain.str.to_lowercase().replace_strict({"true": True, "false": False}, default=None)
+        intact = values.is_not_null()
+    else:
+        values = plain.cast(receiver.dtype, strict=False)
+        back = as_text(values)
+        intact = (
+            back == plain if not receiver.dtype.is_decimal() else plain_numbers(back) == plain_numbers(plain)
+        )
+    lost = ~intact.fill_null(False)
+    if lost.any():
+        raise DataError(
+            f"A donor in {label} reports {quoted(as_text(stored).filter(lost)[0])}, which "
+            f"{quoted(receiver.name)} cannot hold as {receiver.dtype}. Store that column as text, or as the "
+            "donors' file does."
+        )
+    return values
+
+
+def _has_decimal_comma(texts: pl.Series, records: Records) -> bool:
+    """A column without decimals follows its file: commas, if semicolons separate it."""
+    if records.reading.decimal:
+        return records.reading.decimal == ","
+    comma, point = (texts.str.contains(rf"[{mark}](\d\d?|\d{{4,}})\s*$").any() for mark in ",.")
+    return bool(comma or (not point and records.table.usual_decimal is None))
