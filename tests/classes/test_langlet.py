@@ -224,3 +224,13 @@ def test_an_offices_grouping_is_scored_and_used(ages, stays, csv):
 def test_a_faulty_grouping_is_refused(ages, table, complaint):
     with pytest.raises(dp.DonorpoolError, match=complaint):
         dp.build_classes(ages, "age", **JOB, method=dp.Grouping(pl.DataFrame(table)))
+
+
+def test_a_quantity_among_several_auxiliaries_is_banded_and_a_code_of_digits_is_not():
+    random = np.random.default_rng(0)
+    hours, code = random.integers(60, size=(2, 5000))
+    data = pl.DataFrame(
+        {"hours": hours, "code": code, "y": hours + random.permutation(60)[code] + random.normal(size=5000)}
+    )
+    classes = dp.build_classes(data, "y", by=["hours", "code"], method="langlet")
+    assert [len(auxiliary.edges or ()) for auxiliary in classes.definition.auxiliaries] == [9, 0]

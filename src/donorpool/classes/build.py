@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from donorpool.classes.categorising import categorised
 from donorpool.classes.cells import form_cells, plan_auxiliary
 from donorpool.classes.grouping import draft_grouping
 from donorpool.classes.langlet import draft_langlet
@@ -31,6 +32,8 @@ def build(training: Training, method: Method) -> tuple[Definition, Placement]:
     auxiliaries = [
         plan_auxiliary(training.columns[name], training.responds, role) for name, role in role_of.items()
     ]
+    if isinstance(method, Langlet) and method.bands and len(roles.by) > 1:
+        auxiliaries = [categorised(auxiliary, training, method.bands) for auxiliary in auxiliaries]
     cells = form_cells(auxiliaries, training.columns, len(training.responds))
     draft = _DRAFTS[type(method)](training, cells, auxiliaries, method)
     placement = place(draft.cells, draft.auxiliaries, draft.rule, draft.centres)

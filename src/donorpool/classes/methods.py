@@ -94,6 +94,7 @@ class Langlet:
         weighted: Whether a cell counts in proportion to its respondents.
         max_classes: A cap on the rows of a matrix, met by forming fewer clusters. The paper's was 40.
         min_donors: The fewest donors in a pool; a thinner one widens.
+        bands: Among several `by` columns, a quantity is cut into this many bands; 0 leaves it whole.
         curve: Other numbers of clusters for which to report R².
     """
 
@@ -107,10 +108,12 @@ class Langlet:
     weighted: bool = True
     max_classes: int | None = None
     min_donors: int = 1
+    bands: int = 10
     curve: Sequence[int] = (2, 5, 10, 15, 25)
 
     def __post_init__(self) -> None:
         _check_counts(self, "clusters", "min_observations", "max_classes", "min_donors")
+        check_count("bands", self.bands, least=0)
         check_choice("matrix", self.matrix, get_args(Matrix))
         if not isinstance(self.clustering, KMeans):
             check_choice("clustering", self.clustering, ("kmeans", "ward"))

@@ -21,6 +21,7 @@ LANGLET = [
     option("--clusters", "N", "By default 36.", type=int),
     option("--special", "NAME=CODES", "A group set aside, as in newborns=V3*.", multiple=True),
     option("--min-observations", "N", "Smaller cells go to the catch-all; by default 10.", type=int),
+    option("--bands", "N", "For a quantity among several --by columns; by default 10.", type=int),
     option("--scores", "NAMES", "Of mean, sd, skewness, shares, p1 to p99; by default mean,sd."),
     option("--edges", "NUMBERS", "Where the bands for shares start; by default at the deciles."),
     flag("--standardise", "Give each score the same variance."),
