@@ -38,9 +38,9 @@ def process(*arguments):
     return partial(subprocess.run, [sys.executable, *map(str, arguments)], check=True, capture_output=True)
 
 
-def command(path, by=ONE):
+def command(path, by=ONE, *more):
     options = ["--target", "age", "--by", by, "--within", "sex", "--id", "id"]
-    return process("-m", "donorpool", "impute", path, "-o", path.with_stem("filled"), *options)
+    return process("-m", "donorpool", "impute", path, "-o", path.with_stem("filled"), *options, *more)
 
 
 def copy(path):
@@ -76,6 +76,10 @@ def main(source, rows, repeats):
             f"{small.height:,} rows, {kind}": command(p) for kind, p in (("CSV", csv), ("Parquet", parquet))
         }
         jobs["The same with four `by` columns"] = command(parquet, FOUR)
+        jobs["The same with one, by Langlet's method"] = command(parquet, ONE, "--method", "langlet")
+        jobs["`evaluate`, four methods"] = process(
+            "-m", "donorpool", "evaluate", parquet, "--target", "age", "--by", ONE, "--within", "sex"
+        )
         compare(3 * repeats, "`import polars, numpy`", process("-c", "import polars, numpy"), jobs)
 
         large = with_gaps(stays, rows)
@@ -86,6 +90,7 @@ def main(source, rows, repeats):
             f"{rows:,} rows, Parquet": command(parquet),
             "The same with four `by` columns": command(parquet, FOUR),
         }
+        jobs["The same with one, by Langlet's method"] = command(parquet, ONE, "--method", "langlet")
         compare(repeats, "Polars read and write", copy(parquet), jobs)
         compare(repeats, "Polars read and write", copy(worded), {"The same with text ids": command(worded)})
         compare(repeats, "Polars read and write", copy(csv), {f"{rows:,} rows, CSV": command(csv)})

@@ -17,7 +17,7 @@ METHODS = st.sampled_from(
         "learned",
         "cells",
         "langlet",
-        dp.Langlet(3, min_observations=3, matrix="tested", min_donors=3),
+        dp.Langlet(3, min_observations=5, matrix="tested", min_donors=3),
         dp.Learned(max_classes=3, min_donors=4),
         dp.Learned(own_pool_donors=3),
         dp.Cells(5),

@@ -65,6 +65,8 @@ def test_a_second_run_clears_the_donor_file_of_a_refilled_gap():
         ("0,5", 1.25, "1,25"),
         ("0.5", "1,25", "1.25"),
         ("0.5", "1.50", "1.50"),
+        ("7", "1.50", "1.50"),
+        ("0,125", "1,200.50", "1200,50"),
         (1, "9007199254740993", 9007199254740993),
         (Decimal("0.50"), 1.5, Decimal("1.50")),
         (date(2020, 1, 1), "31.12.2019", date(2019, 12, 31)),
@@ -97,3 +99,10 @@ def test_files_that_disagree_are_refused(theirs, complaint):
         dp.impute(
             pl.DataFrame({"g": ["F", "F"], "y": [1, _]}), "y", within="g", donors=pl.DataFrame(theirs)
         ).data.head()
+
+
+def test_donor_files_must_cover_the_recipients():
+    now = pl.DataFrame({"age": list(range(40)) * 20, "y": ([1] * 40 + [_] * 40) * 10})
+    adults = pl.DataFrame({"age": list(range(20, 40)) * 100, "y": 2})
+    with pytest.raises(dp.ExtrapolationError, match=r"age from 0 to 19.*do not cover"):
+        dp.impute(now, "y", by="age", donors=adults)

@@ -157,13 +157,18 @@ def test_standardised_scores_count_alike(ages):
     assert fit["pooled"] == pytest.approx((fit["mean"] + fit["skewness"]) / 2, abs=1e-6)
 
 
-def test_sex_is_drawn_from_its_diagnosis_and_then_age_within_it(stays):
+@pytest.mark.parametrize("way", ["langlet", "learned", "saved"])
+def test_sex_is_drawn_from_its_diagnosis_and_then_age_within_it(stays, way):
     data = stays.with_columns(sex=pl.when(pl.col("id") % 4 > 0).then("sex"))
-    result = dp.impute(data, ["sex", "age"], **JOB, id="id", method="langlet")
-    assert result.classes["sex"].definition.method == "cells"
+    options = {"classes": build(stays)} if way == "saved" else {**JOB, "method": way}
+    result = dp.impute(data, ["sex", "age"], id="id", **options)
+    assert result.classes["sex"].by == ("diagnosis",)
+    assert (result.audit.filter(column="sex")["source"] == "own cell").mean() > 0.8
     assert result.classes["age"].by == ("diagnosis",)
     for column, shared in (("sex", "diagnosis"), ("age", "sex")):
-        drawn = result.audit.filter(column=column).filter((pl.col("source") != "widened") | (column == "age"))
+        drawn = result.audit.filter(column=column).filter(
+            (pl.col("source") == "own cell") | (column == "age")
+        )
         assert result.data[shared].gather(drawn["record"] - 1).equals(data[shared].gather(drawn["donor"] - 1))
 
 
@@ -234,3 +239,20 @@ def test_a_quantity_among_several_auxiliaries_is_banded_and_a_code_of_digits_is_
     )
     classes = dp.build_classes(data, "y", by=["hours", "code"], method="langlet")
     assert [len(auxiliary.edges or ()) for auxiliary in classes.definition.auxiliaries] == [9, 0]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "members"), [("250.0*", [1, 1, 0, 0]), ("250.0", [1, 0, 0, 0]), ("25*", [1, 1, 1, 0])]
+)
+def test_patterns_find_codes_with_points(pattern, members):
+    data = pl.DataFrame(
+        {"diagnosis": ["250.0", "250.01", "250.1", "401.9"] * 20, "sex": "F", "age": range(80)}
+    )
+    assert (build(data, special={"diabetes": pattern}).assign(data[:4]) == 1).to_list() == members
+
+
+def test_langlets_own_partition_scores_the_same_as_a_grouping(ages):
+    special = {"newborns": "V3*"}
+    classes = build(ages, special=special)
+    grouping = dp.Grouping(ages.select("diagnosis", classes.assign(ages)), special=special)
+    assert dp.build_classes(ages, "age", **JOB, method=grouping).r_squared == classes.r_squared

@@ -51,7 +51,9 @@ def test_the_figures_equal_a_direct_calculation(ages):
     losses = [stats.energy_distance(donors, [age]) ** 2 / 2 for age in truth]
     row = result.table.filter(method="no classes").row(0, named=True)
     assert (row["crps"], row["se"]) == pytest.approx((np.mean(losses), stats.sem(losses)))
-    assert (row["bias"], row["bias_se"]) == pytest.approx((donors.mean() - truth.mean(), stats.sem(truth)))
+    assert (row["bias"], row["bias_se"]) == pytest.approx(
+        (donors.mean() - truth.mean(), np.hypot(stats.sem(truth, ddof=0), stats.sem(donors, ddof=0)))
+    )
     assert row["distance"] == pytest.approx(stats.ks_2samp(donors, truth).statistic)
     women = truth[ages["sex"].to_numpy()[rows] == "F"]
     domain = result.domains.filter(method="no classes", domain="F").select("hidden", "true", "bias").row(0)
@@ -86,7 +88,7 @@ def test_classes_never_see_the_hidden_values():
 
 
 def test_a_users_methods_join_the_ranking_whatever_the_row_order(stays):
-    saved = dp.build_classes(stays[:3000], "age", **JOB)
+    saved = dp.build_classes(stays[:2900], "age", **JOB)
     chapters = dp.Grouping(
         pl.DataFrame({"diagnosis": [f"{head}*" for head in "0123456789V"], "class": range(11)})
     )
@@ -121,3 +123,8 @@ def test_a_tiny_file_gets_a_ranking_or_a_reason(size):
         dp.evaluate(data, "y", by="x", within="g")
     if size > 1:
         assert "Best" in dp.evaluate(data, "y", by="x").summary()
+
+
+def test_classes_saved_from_the_same_file_are_refused(stays):
+    with pytest.raises(dp.SettingsError, match="seen the hidden values"):
+        dp.evaluate(stays, "age", **JOB, methods=dp.build_classes(stays, "age", **JOB))

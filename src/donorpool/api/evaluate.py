@@ -12,7 +12,7 @@ from donorpool.api.inputs import open_records, side_files
 from donorpool.api.job import Step, check_scope, plan_steps
 from donorpool.api.step import deal
 from donorpool.api.workspace import Workspace
-from donorpool.arrays import Floats, Ints
+from donorpool.arrays import Floats, Ints, total
 from donorpool.classes.cells import CellTable
 from donorpool.classes.distributions import Distributions
 from donorpool.classes.methods import Cells, Langlet, Learned, Method, as_method
@@ -20,7 +20,7 @@ from donorpool.classes.training import Training
 from donorpool.errors import DataError, SettingsError, check_count, listed, quoted
 from donorpool.progress import announce
 from donorpool.studies import comparison
-from donorpool.studies.forecasts import Scored, pool_distributions, score
+from donorpool.studies.forecasts import Scored, donor_influence, pool_distributions, score
 from donorpool.studies.hiding import Holdout, hidden_rounds
 from donorpool.tables.names import loose
 from donorpool.tables.opening import Data
@@ -79,7 +79,9 @@ def evaluate(
         method = Cells() if isinstance(candidate, Classes) else candidate
         method = replace(method, curve=()) if isinstance(method, Langlet) else method
         columns = None if saved or name == BASELINE else by
-        (steps[name],) = plan_steps(target, columns, within, id=id, weight=weight, method=method, saved=saved)
+        (steps[name],) = plan_steps(
+            target, columns, None if saved else within, id=id, weight=weight, method=method, saved=saved
+        )
         check_scope(saved, where)
         _check_alike(name, steps[name], steps[BASELINE])
 
@@ -91,6 +93,12 @@ def evaluate(
         open_records(data, names, replayed, id=id, where=where, missing=missing, reading=reading)
     )
     training = workspace.training(steps["learned"])
+    for name, step in steps.items():
+        if step.saved and sum(profile.donors for profile in step.saved.classes) == len(training.reported):
+            raise SettingsError(
+                f"The classes {quoted(name)} have exactly this file's number of respondents, so they have "
+                "probably seen the hidden values. Compare their method instead, which is rebuilt each time."
+            )
     weights = np.ones(workspace.stack.size) if training.weights is None else training.weights
 
     scores: dict[str, list[Scored]] = {name: [] for name in steps}
@@ -154,9 +162,13 @@ def _trial(
     by_rank = Distributions.of(target, cells.size, ranks, target.codes[responds], mass=weights[responds])
     pools, pool = pool_distributions(by_rank, dealt.pools), dealt.pools.of_cell[cells.of_record[records]]
     _, measures = comparison.measures_of(target)
-    return len(dealt.definition.classes), score(
-        pools, pool, target.codes[records], weights[records], measures
+    influence = np.zeros((len(measures), len(responds)))
+    demand, values = total(pool, weights[records], pools.sets), measures[:, target.codes[responds]]
+    influence[:, responds] = weights[responds] * donor_influence(
+        pools, dealt.pools, demand, ranks, values, measures
     )
+    scored = score(pools, pool, target.codes[records], weights[records], measures)
+    return len(dealt.definition.classes), replace(scored, influence=influence)
 
 
 def _named(methods: Mapping[str, Candidate] | Iterable[Candidate] | Candidate) -> dict[str, Method | Classes]:
@@ -183,6 +195,6 @@ def _check_alike(name: str, step: Step, baseline: Step) -> None:
     )
     if own != shared:
         raise SettingsError(
-            f"The classes {quoted(name)} were built with {listed(sorted(own - shared))} as a within column "
-            "or weight. Name it in this evaluation too."
+            f"The classes {quoted(name)} differ from this run in {listed(sorted(own ^ shared))}, as a "
+            "within column or weight. Give both the same."
         )

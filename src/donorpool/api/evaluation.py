@@ -79,6 +79,8 @@ class Evaluation:
                 *aligned(rows, left=(1,)),
                 "",
                 self._verdict(),
+                *["Values hidden at random show no nonresponse bias; for that, use the pattern nonresponse."]
+                * (pattern == "random"),
             ]
         )
 

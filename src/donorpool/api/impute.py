@@ -74,6 +74,9 @@ def impute(
         )
     check_scope(saved, where)
 
+    if donors is not None and not as_tables(donors):
+        raise SettingsError("The list of donor tables is empty. Name at least one, or leave it out.")
+
     announce("Reading")
     names = [name for step in steps for name in step.names]
     opener = partial(

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from donorpool.classes.methods import Cells, Grouping, Langlet, Learned, Method
+from donorpool.classes.methods import Cells, Langlet, Learned, Method
 from donorpool.classes.saved import Definition
 from donorpool.classes.training import Roles
 from donorpool.errors import SettingsError, listed, printable, quoted
@@ -86,14 +86,26 @@ def plan_steps(
             steps.append(_replay(name, by_target[loose(name)], by if all_saved else (), within, weight))
         else:
             bounding = _without(within, ordered[index:])
-            # Only the learned method can take in the other targets without shattering its cells.
-            predictors = _without([*by, *ordered] if isinstance(method, Learned) else by, [name, *bounding])
-            own = method
-            if isinstance(method, Langlet | Grouping) and not _without([name], within):
-                own = Cells()  # the paper draws sex from each diagnosis's own shares
+            predictors, own = _approach(name, _without(by, [name, *bounding]), within, method, saved)
+            if isinstance(own, Learned) and own is method:
+                # Only the learned method can take in the other targets without shattering its cells.
+                predictors = _without([*predictors, *ordered], [name, *bounding])
             also = _without(as_names(own.scoring.also), [name]) if isinstance(own, Langlet) else ()
             steps.append(Step(Roles(name, predictors, bounding, weight, index + 1, also), own))
     return steps
+
+
+def _approach(
+    target: str, by: tuple[str, ...], within: Sequence[str], method: Method, saved: Sequence[Definition]
+) -> tuple[tuple[str, ...], Method]:
+    """A target that bounds another, as sex does age, is drawn from the own shares of its `by` cell."""
+    bounded = [definition for definition in saved if not _without([target], definition.within)]
+    if _without([target], within) and not bounded:
+        return by, method
+    by = by or tuple(name for definition in bounded[:1] for name in definition.by)
+    if not isinstance(method, Learned):
+        return by, method if isinstance(method, Cells) else Cells()
+    return by, Learned(min_donors=1, own_pool_donors=1) if len(by) == 1 else method
 
 
 def _replay(

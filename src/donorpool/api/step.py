@@ -97,10 +97,12 @@ def run_step(workspace: Workspace, step: Step, seed: int, allowed: tuple[str, ..
 
     reported = workspace.reported(roles.target)
     unasked = _unasked(
-        [columns[n] for n in (*roles.within, *roles.by) if n in columns], reported, recipients[served]
+        [columns[n] for n in (*roles.within, *roles.by) if n in columns],
+        workspace.offered(roles.target),
+        recipients[served],
     )
     if unasked and "extrapolation" not in allowed:
-        raise _extrapolation(step, unasked[0])
+        raise _extrapolation(step, unasked[0], workspace.main in workspace.donors)
 
     chosen = np.full(len(recipients), NO_DONOR)
     stream = draw_stream(seed, loose(roles.target))
@@ -143,10 +145,11 @@ def _no_donors(step: Step, placement: Placement, cells: Ints) -> NoDonorsError:
     )
 
 
-def _extrapolation(step: Step, part: Unasked) -> ExtrapolationError:
+def _extrapolation(step: Step, part: Unasked, own_donors: bool) -> ExtrapolationError:
+    cause = "they were probably not asked" if own_donors else "the donors' files do not cover them"
     return ExtrapolationError(
         f"{quoted(step.roles.target)} is reported by {part.respondents:,} of the {part.records:,} records "
-        f"with {part.description}, against {part.rate_elsewhere:.0%} elsewhere, so they were probably not "
-        "asked. Limit the scope with --where, or fill them anyway with --allow-extrapolation "
+        f"with {part.description}, against {part.rate_elsewhere:.0%} elsewhere, so {cause}. "
+        "Limit the scope with --where, or fill them anyway with --allow-extrapolation "
         '(Python: where=, allow="extrapolation").'
     )

@@ -50,11 +50,15 @@ class Workspace:
         known, imputed = self.column(target, "target").known, self.stack.imputed(target)
         return known if imputed is None else known & ~imputed
 
+    def offered(self, target: str) -> Bools:
+        """The reported values of the tables that donate."""
+        reported = self.reported(target)
+        reported[: self.main.size] &= self.main in self.donors
+        return reported
+
     def responds(self, target: str, weight: str | None) -> Bools:
         """The records that may train and donate."""
-        reported, weights = self.reported(target), self.weights(weight)
-        if self.main not in self.donors:
-            reported[: self.main.size] = False
+        reported, weights = self.offered(target), self.weights(weight)
         responds = reported if weights is None else reported & (weights > 0)
         if not responds.any():
             label = " or ".join(part.table.label for part in self.donors)

@@ -27,13 +27,20 @@ def build(training: Training, method: Method) -> tuple[Definition, Placement]:
     roles, target = training.roles, training.target
     role_of = dict.fromkeys(roles.within, "within")
     role_of |= dict.fromkeys(roles.by, "listed" if isinstance(method, Grouping) else "by")
+    for name in roles.by if isinstance(method, Langlet) else ():
+        if not (training.columns[name].numbers % 1 > 0).any():
+            role_of[name] = "listed"  # whole numbers may be rare codes, which belong in the catch-all
+    patterned = roles.by[:1] if isinstance(method, Langlet) and method.special else ()
+    role_of |= dict.fromkeys(patterned, "listed")
     if roles.weight is not None and isinstance(method, Learned):
         role_of.setdefault(roles.weight, "weight")
     auxiliaries = [
         plan_auxiliary(training.columns[name], training.responds, role) for name, role in role_of.items()
     ]
     if isinstance(method, Langlet) and method.bands and len(roles.by) > 1:
-        auxiliaries = [categorised(auxiliary, training, method.bands) for auxiliary in auxiliaries]
+        auxiliaries = [
+            a if a.name in patterned else categorised(a, training, method.bands) for a in auxiliaries
+        ]
     cells = form_cells(auxiliaries, training.columns, len(training.responds))
     draft = _DRAFTS[type(method)](training, cells, auxiliaries, method)
     placement = place(draft.cells, draft.auxiliaries, draft.rule, draft.centres)

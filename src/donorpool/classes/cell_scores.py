@@ -9,6 +9,7 @@ from donorpool.classes.methods import Scores
 from donorpool.classes.saved import Component, Fit
 from donorpool.classes.training import Training
 from donorpool.clustering.statistics import explained
+from donorpool.errors import DataError, quoted
 from donorpool.sampling.weights import whole_weights
 
 MOMENTS = ("mean", "sd", "skewness")
@@ -20,6 +21,11 @@ class CellScores:
     def __init__(self, training: Training, cells: CellTable, scoring: Scores) -> None:
         self._scoring, self._variables = scoring, []
         for column, responds in ((training.target, training.responds), *training.others):
+            largest = np.nanmax(np.abs(column.numbers)) if column.is_quantity else 0
+            if largest and not 1e-50 < largest < 1e50:
+                raise DataError(
+                    f"{quoted(column.name)} reaches {largest:g}, too extreme for moments. Rescale it."
+                )
             mass = None
             if training.weights is not None:
                 mass = (whole_weights(training.weights[responds]) >> 10) + 1.0  # so that float sums are exact

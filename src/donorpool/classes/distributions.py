@@ -8,6 +8,7 @@ import numpy as np
 from donorpool.arrays import Bools, Floats, Ints, cross, offsets, total
 from donorpool.classes.bands import band_edges, band_labels, band_of
 from donorpool.classes.methods import Scores
+from donorpool.classes.saved import FEWEST_TO_SHOW
 from donorpool.tables.columns import Column
 from donorpool.tables.reading import as_names
 
@@ -103,7 +104,9 @@ class Distributions:
                 edges = list(scoring.edges) or band_edges(column.numbers, counts, 10) or [0.0]
                 band, labels = band_of(column.numbers, edges), band_labels(edges, column.form == "date")
             else:
-                common = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), MOST_SHARES)]
+                common = np.argsort(-counts, kind="stable")[
+                    : min(int((counts >= FEWEST_TO_SHOW).sum()), MOST_SHARES)
+                ]
                 band, labels = (
                     np.zeros(column.size, np.int64),
                     column.labels.gather(np.sort(common)).to_list(),
@@ -111,4 +114,4 @@ class Distributions:
                 band[np.sort(common)] = np.arange(len(common)) + 1
             for number, label in enumerate(labels, 1):
                 found[f"share {label}"] = self.sum(self.share * (band[self.level] == number))
-        return found
+        return found or {"share": np.ones(self.sets)}  # every category is too rare to name

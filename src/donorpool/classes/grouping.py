@@ -6,6 +6,7 @@ import polars as pl
 from donorpool.arrays import examples
 from donorpool.classes.cell_scores import CellScores, fit_of
 from donorpool.classes.cells import CellTable
+from donorpool.classes.langlet import special_groups
 from donorpool.classes.listing import centres_of, look_up, values_of
 from donorpool.classes.methods import Grouping, Langlet, Scores
 from donorpool.classes.saved import Auxiliary, Listed, Pooling
@@ -26,10 +27,11 @@ def draft_grouping(
             f"No value of {listed(rule.columns)} is in the grouping. Check that it spells codes as the data "
             "does, leading zeros included."
         )
-    unit = cells.crossed(list(dict.fromkeys([*training.roles.by, *rule.columns])))
+    unit = cells.crossed(rule.columns)
     count = int(unit.max()) + 1
     sizes, found = scores.target.merged(unit, count).sizes, scores.of(unit, count)
-    large = sizes >= Langlet.min_observations
+    _, ordinary = special_groups(cells, training.roles.by, method.special)
+    large = (sizes >= Langlet.min_observations) & ordinary[examples(unit)]
     points = np.column_stack(list(found.values()))[large]
     return Draft(
         cells=cells,
@@ -46,7 +48,7 @@ def _read(training: Training, cells: CellTable, method: Grouping) -> tuple[Liste
     known = [*training.roles.by, *training.roles.within]
     if not training.roles.by:
         raise SettingsError("A grouping needs the column that it groups. Name it in by.")
-    table = Records(method.table, known[:1]).table
+    table = Records(method.table, training.roles.by).table
     columns = [name for name in known if table.find(name)]
     others = [name for name in table.names if name.strip() and name not in map(table.find, columns)]
     if method.column is None and len(others) != 1:

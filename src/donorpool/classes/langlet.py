@@ -1,5 +1,6 @@
 """Langlet's method: set some cells aside, score the rest, and cluster them into the rows of a matrix."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,7 +18,7 @@ from donorpool.clustering.fastclus import KMeans, kmeans
 from donorpool.clustering.statistics import explained
 from donorpool.clustering.ward import cut_merges, ward_merges
 from donorpool.errors import SettingsError, quoted
-from donorpool.tables.reading import as_names
+from donorpool.tables.reading import Names, as_names
 
 MOST_GROUPS = 50
 MOST_CLUSTERS = 1000
@@ -40,7 +41,7 @@ def draft_langlet(
     row, group = cells.crossed(by), np.where(cells.all_known(within), cells.crossed(within), -1)
     _check(method, by, within, group)
     scores = CellScores(training, cells, method.scoring)
-    patterns, ordinary = _special(cells, by, method)
+    patterns, ordinary = special_groups(cells, by, method.special)
 
     split = np.full(cells.size, method.matrix == "separate")
     agreement: list[Agreement] = []
@@ -97,14 +98,16 @@ def _check(method: Langlet, by: list[str], within: list[str], group: Ints) -> No
         )
 
 
-def _special(cells: CellTable, by: list[str], method: Langlet) -> tuple[list[tuple[str, int]], Bools]:
+def special_groups(
+    cells: CellTable, by: Sequence[str], groups: Mapping[str, Names]
+) -> tuple[list[tuple[str, int]], Bools]:
     """The special groups' patterns, and the cells that are in none of them."""
-    patterns = [(code, n) for n, codes in enumerate(method.special.values(), 1) for code in as_names(codes)]
-    if not method.special:
+    patterns = [(code, n) for n, codes in enumerate(groups.values(), 1) for code in as_names(codes)]
+    if not groups:
         return patterns, np.ones(cells.size, np.bool_)
     first = cells.columns[by[0]]
     special = matching(first, patterns)[first.codes]
-    for number, name in enumerate(method.special, 1):
+    for number, name in enumerate(groups, 1):
         if number not in special:
             raise SettingsError(
                 f"No value of {quoted(first.name)} falls in the special group {quoted(name)}. "

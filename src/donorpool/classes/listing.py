@@ -13,6 +13,7 @@ from donorpool.classes.tally import Tally
 from donorpool.classes.training import Training
 from donorpool.tables.columns import Column
 from donorpool.tables.meaning import folded
+from donorpool.tables.spellings import number_labels, plain_numbers
 
 NO_CLASS = 0
 
@@ -27,13 +28,22 @@ def matching(column: Column, patterns: Sequence[tuple[str, int]]) -> Ints:
     """Each level's class under patterns such as `650` and `V3*`, in any letter case. The longest wins."""
     found, keys = np.zeros(column.size, np.int64), folded(column.keys)
     texts = folded(pl.Series([pattern for pattern, _ in patterns], dtype=pl.String).str.strip_chars())
+    if column.form == "number":  # whose keys have lost their trailing zeros: 250.0 is 250
+        padded = (
+            keys + pl.Series([".", ""]).gather(keys.str.contains(".", literal=True).cast(pl.Int8))
+        ) + "0" * 9
+        texts = number_labels(texts, plain_numbers(texts))
     by_length: dict[float, dict[str, int]] = {}
     for text, (_, number) in zip(texts, patterns, strict=True):
         by_length.setdefault(len(text) - 1 if text.endswith("*") else np.inf, {})[text.removesuffix("*")] = (
             number
         )
     for length, numbers in sorted(by_length.items()):
-        heads = keys if length == np.inf else keys.str.slice(0, int(length))
+        heads = (
+            keys
+            if length == np.inf
+            else (padded if column.form == "number" else keys).str.slice(0, int(length))
+        )
         matched = heads.replace_strict(numbers, default=NO_CLASS).to_numpy()
         found = np.where(matched != NO_CLASS, matched, found)
     return found

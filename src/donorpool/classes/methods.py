@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal, get_args
 
+from donorpool.classes.saved import FEWEST_TO_SHOW
 from donorpool.clustering.fastclus import KMeans
 from donorpool.errors import SettingsError, check_choice, check_count, quoted
 from donorpool.tables.opening import Data
@@ -70,7 +71,7 @@ class Scores:
             if not re.fullmatch(r"p[1-9]\d?", statistic):
                 check_choice("A score", statistic, ("mean", "sd", "skewness", "shares", "p10", "p50", "p90"))
         try:
-            object.__setattr__(self, "edges", tuple(sorted({float(edge) for edge in self.edges})))
+            object.__setattr__(self, "edges", tuple(sorted({float(edge) for edge in as_names(self.edges)})))
         except (TypeError, ValueError):
             raise SettingsError(f"edges is {quoted(self.edges)}. Give a list of numbers.") from None
         if self.edges and "shares" not in as_names(self.statistics):
@@ -112,7 +113,8 @@ class Langlet:
     curve: Sequence[int] = (2, 5, 10, 15, 25)
 
     def __post_init__(self) -> None:
-        _check_counts(self, "clusters", "min_observations", "max_classes", "min_donors")
+        _check_counts(self, "clusters", "max_classes", "min_donors")
+        check_count("min_observations", self.min_observations, least=FEWEST_TO_SHOW)
         check_count("bands", self.bands, least=0)
         check_choice("matrix", self.matrix, get_args(Matrix))
         if not isinstance(self.clustering, KMeans):
@@ -130,6 +132,14 @@ class Langlet:
                 len(self.special) + 2,
             )
         object.__setattr__(self, "scores", self.scoring)
+        if isinstance(self.clustering, KMeans) and not isinstance(self.clustering.seeds[0], str):
+            given = len(self.clustering.seeds)
+            if self.clusters not in (given, Langlet.clusters) or given + len(self.special) >= (
+                self.max_classes or 2**62
+            ):
+                raise SettingsError(
+                    f"{given} seeds are given, against clusters or max_classes. Make them agree."
+                )
 
     @property
     def scoring(self) -> Scores:
@@ -143,6 +153,7 @@ class Grouping:
     Attributes:
         table: A frame or a file. With one `by` column, a code such as `V3*` means a prefix.
         column: The column of classes, if the table has others besides.
+        special: Codes to leave out of the R², to compare it with that of `Langlet` with the same groups.
         min_donors: The fewest donors in a pool; a thinner one widens.
     """
 
@@ -150,8 +161,11 @@ class Grouping:
     table: Data
     column: str | None = None
     min_donors: int = 1
+    special: Mapping[str, Names] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        if not isinstance(self.column, str | None) or not isinstance(self.special, Mapping):
+            raise SettingsError("A grouping takes its column by name, and special groups as codes by name.")
         _check_counts(self, "min_donors")
 
 

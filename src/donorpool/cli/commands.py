@@ -64,7 +64,7 @@ def impute(
         **job_arguments(given),
         method=chosen_method(given),
         classes=classes,
-        donors=donors,
+        donors=donors or None,
         seed=seed,
         allow=allow,
     )
@@ -123,8 +123,10 @@ def evaluate(
         [path for path in written if path], [given["data"], given["grouping"], *given["classes"]]
     )
     rivals: dict[str, Any] = {str(path): donorpool.Classes.load(path) for path in given["classes"]}
-    if method := chosen_method(given):
-        rivals[given["grouping"].name if given["grouping"] else f"your {method.name}"] = method
+    if given["grouping"]:
+        rivals[given["grouping"].name] = donorpool.Grouping(given["grouping"], given["grouping_column"])
+    if method := chosen_method(given | {"grouping": None, "grouping_column": None}):
+        rivals[f"your {method.name}"] = method
     result = donorpool.evaluate(
         **job_arguments(given),
         methods=rivals,

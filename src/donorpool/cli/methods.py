@@ -47,6 +47,8 @@ def chosen_method(given: dict[str, Any]) -> Method | None:
     }
     if not said:
         return None
+    if {"grouping", "method"} <= set(said):
+        raise SettingsError("A grouping is a method of its own. Leave out --grouping or --method.")
     method: Any = Grouping if "grouping" in said else type(as_method(said.pop("method", None)))
     settings: dict[str, Any] = {}
     parts: dict[str, dict[str, Any]] = {"scores": {}, "clustering": {}}

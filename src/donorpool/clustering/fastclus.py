@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -34,7 +35,9 @@ class KMeans:
     radius: float = 0.0
 
     def __post_init__(self) -> None:
-        seeds = [self.seeds] if isinstance(self.seeds, str) else list(self.seeds)
+        seeds: list[Any] = (
+            list(self.seeds) if np.iterable(self.seeds) and not isinstance(self.seeds, str) else [self.seeds]
+        )
         if seeds and all(isinstance(seeding, str) for seeding in seeds):
             for seeding in seeds:
                 check_choice("A seeding", seeding, SEEDINGS)

@@ -30,7 +30,9 @@ class Hidden:
     records: Ints
     weights: Floats
 
-    def mean(self, values: Floats, domain: Ints | None = None, domains: int = 1) -> tuple[Floats, Floats]:
+    def mean(
+        self, values: Floats, domain: Ints | None = None, domains: int = 1, influence: Floats | None = None
+    ) -> tuple[Floats, Floats]:
         """By row of `values` and domain, the weighted mean and its standard error, with records as units."""
         domain = np.zeros(len(self.records), np.int64) if domain is None else domain
         _, first, record = np.unique(self.records, return_index=True, return_inverse=True)
@@ -38,6 +40,10 @@ class Hidden:
         mass = np.where(mass > 0, mass, np.nan)
         mean = totals(domain, values * self.weights, domains) / mass
         residuals = totals(record, (values - mean[:, domain]) * self.weights, len(first))
+        if influence is not None:  # a record that is both hidden and a donor cancels much of its own error
+            influence = influence.copy()
+            influence[:, self.records[first]] += residuals
+            return mean, np.sqrt((influence**2).sum(axis=1, keepdims=True)) / mass
         count = np.bincount(domain[first], minlength=domains)
         inflation = count / np.where(count > 1, count - 1, np.nan)
         return mean, np.sqrt(totals(domain[first], residuals**2, domains) * inflation) / mass
@@ -49,6 +55,7 @@ def pooled(rounds: Sequence[Scored]) -> Scored:
         error=np.hstack([scored.error for scored in rounds]),
         imputed=np.sum([scored.imputed for scored in rounds], axis=0),
         calibration=np.sum([scored.calibration for scored in rounds], axis=0),
+        influence=np.sum([scored.influence for scored in rounds if scored.influence is not None], axis=0),
     )
 
 
@@ -62,7 +69,7 @@ def ranking(
     true = np.bincount(target.codes[hidden.records], hidden.weights, target.size)
     base, rows = loss[list(scores).index(baseline)], []
     for index, (name, scored) in enumerate(scores.items()):
-        bias, bias_se = (found[:, 0] for found in hidden.mean(scored.error))
+        bias, bias_se = (found[:, 0] for found in hidden.mean(scored.error, influence=scored.influence))
         worst, excess = int(np.abs(bias).argmax()), (scored.imputed - true) / true.sum()
         own = domains.filter(pl.col("method") == name)
         rows.append(

@@ -29,12 +29,14 @@ class Scored:
         error: For each measure and record, the expected imputed value less the true one.
         imputed: The expected weight imputed at each level of the target.
         calibration: By tenth of probability, the weight that the pools promised and the weight that came.
+        influence: For each measure and every record, its part as a donor in the total error.
     """
 
     loss: Floats
     error: Floats
     imputed: Floats
     calibration: Floats
+    influence: Floats | None = None
 
 
 def score(pools: Distributions, pool: Ints, truth: Ints, weights: Floats, measures: Floats) -> Scored:
@@ -72,3 +74,18 @@ def score(pools: Distributions, pool: Ints, truth: Ints, weights: Floats, measur
     expected = totals(pools.owner, measures[:, pools.level] * share, pools.sets)
     imputed = total(pools.level, demand, column.size)
     return Scored(loss, expected[:, pool] - measures[:, truth], imputed, calibration)
+
+
+def donor_influence(
+    found: Distributions, pools: Pools, demand: Floats, ranks: Ints, values: Floats, measures: Floats
+) -> Floats:
+    """How far each donor, per unit of its weight, pulls the total imputed from its pools' means.
+
+    `demand` is the recipients' weight by pool; `ranks` and `values` are the donors' cells and measures.
+    """
+    rate = demand / found.sum(found.mass)
+    means = totals(found.owner, measures[:, found.level] * found.share, found.sets)
+    by_run = np.repeat(np.vstack([rate, rate * means]), np.diff(pools.bounds), axis=1)
+    size = len(pools.of_cell) + 1
+    by_cell = np.cumsum(totals(pools.first, by_run, size) - totals(pools.last, by_run, size), axis=1)
+    return np.asarray(values * by_cell[0, ranks] - by_cell[1:, ranks])

@@ -29,7 +29,7 @@ class Holdout:
     Attributes:
         share: The share of reported values hidden in each round.
         pattern: "random", or "nonresponse" to hide respondents who resemble the file's own nonrespondents.
-        rounds: Each hides other values, while there are any. By default up to 5, fewer in a large file.
+        rounds: Each hides other values, then shuffles anew. By default up to 5, fewer in a large file.
     """
 
     share: float = 0.2
@@ -52,10 +52,13 @@ def hidden_rounds(training: Training, holdout: Holdout, seed: int) -> Iterator[I
     chance = np.full(len(records), holdout.share)
     if holdout.pattern == "nonresponse":
         chance = _scaled(_odds_of_a_gap(training)[records], holdout.share)
-    point = uniform(training.keys.values[records], stream_of("hide", seed))
-    needed = int(np.ceil(ENOUGH_HIDDEN / (holdout.share * len(records))))
-    for number in range(holdout.rounds or min(MOST_ROUNDS, needed, int(np.ceil(1 / holdout.share)))):
-        yield records[(point + number * holdout.share) % 1 < chance]
+    needed, lap = (
+        int(np.ceil(ENOUGH_HIDDEN / (holdout.share * len(records)))),
+        int(np.ceil(1 / holdout.share)),
+    )
+    for number in range(holdout.rounds or min(MOST_ROUNDS, needed, lap)):
+        point = uniform(training.keys.values[records], stream_of("hide", seed, number // lap))
+        yield records[(point + number % lap * holdout.share) % 1 < chance]
 
 
 def _odds_of_a_gap(training: Training) -> Floats:

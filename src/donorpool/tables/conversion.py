@@ -1,5 +1,8 @@
 """A donor's value from another file, in the type and spelling of the column that receives it."""
 
+import re
+
+import numpy as np
 import polars as pl
 
 from donorpool.errors import DataError, quoted
@@ -17,11 +20,13 @@ def converted(stored: pl.Series, meaning: Column, into: Records, label: str) -> 
         texts = stored if stored.dtype == pl.String else as_text(stored)
         if not numeric:
             return texts
-        numbers, comma = pl.Series(meaning.numbers[meaning.codes]), _has_decimal_comma(receiver, into)
-        fits = plain_numbers(as_text(texts).str.replace(",", ".") if comma else as_text(texts)) == numbers
-        fits = fits.fill_null(False) & ~texts.str.contains("." if comma else ",", literal=True)
-        spelt = plain.zip_with(plain_numbers(plain).is_not_null(), as_text(numbers))
-        return texts.zip_with(fits, spelt.str.replace(".", ",", literal=True) if comma else spelt)
+        own, theirs = (
+            _decimal_mark(into.stored(meaning.name), into.column(meaning.name, "target")),
+            _decimal_mark(texts, meaning),
+        )
+        if own is None or theirs in (None, own):
+            return texts
+        return texts.str.replace_all(rf"[{own}'\s]", "").str.replace(theirs or "", own, literal=True)
     if stored.dtype == receiver.dtype or receiver.dtype == pl.Null:
         return stored
     if meaning.form == "date" and receiver.dtype in (pl.Date, pl.Datetime):
@@ -53,9 +58,8 @@ def converted(stored: pl.Series, meaning: Column, into: Records, label: str) -> 
     return values
 
 
-def _has_decimal_comma(texts: pl.Series, records: Records) -> bool:
-    """A column without decimals follows its file: commas, if semicolons separate it."""
-    if records.reading.decimal:
-        return records.reading.decimal == ","
-    comma, point = (texts.str.contains(rf"[{mark}](\d\d?|\d{{4,}})\s*$").any() for mark in ",.")
-    return bool(comma or (not point and records.table.usual_decimal is None))
+def _decimal_mark(texts: pl.Series, meaning: Column) -> str | None:
+    """The mark that was taken to start these values' decimals, if any has them."""
+    fractional = np.flatnonzero((meaning.numbers % 1 > 0)[meaning.codes])
+    marks = re.findall(r"[.,]", texts[int(fractional[0])]) if len(fractional) else []
+    return marks[-1] if marks else None
