@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -52,5 +53,18 @@ def cli(tmp_path):
     def run(*words, **options):
         command = [sys.executable, "-m", "donorpool", *map(str, words)]
         return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False, **options)
+
+    return run
+
+
+@pytest.fixture
+def r(tmp_path):
+    """Runs R code in the test's folder, and gives the numbers that it prints."""
+
+    def run(package, code):
+        load = ["Rscript", "-e", f"suppressMessages(library({package}))"]
+        if not shutil.which("Rscript") or subprocess.run(load, capture_output=True, check=False).returncode:
+            pytest.skip(f"R with {package} is absent")
+        return [float(word) for word in subprocess.check_output([*load, "-e", code], cwd=tmp_path).split()]
 
     return run

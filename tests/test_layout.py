@@ -6,8 +6,8 @@ from pathlib import Path
 import donorpool
 
 LAYERS = [
-    *("errors", "arrays", "progress", "tables", "sampling", "clustering", "classes", "hotdeck"),
-    *("studies", "api", "cli"),
+    *("errors", "arrays", "progress", "tables", "sampling", "clustering", "normal", "classes", "hotdeck"),
+    *("variables", "studies", "report", "api", "cli"),
 ]
 SOURCE = Path(donorpool.__file__).parent
 
@@ -22,7 +22,7 @@ def test_a_module_imports_only_from_layers_above_it():
 
 def test_the_main_job_imports_no_heavy_library():
     script = (
-        "import sys, polars as pl, donorpool as dp, donorpool.cli.commands;"
+        "import sys, polars as pl, donorpool as dp, donorpool.cli.commands, donorpool.cli.variable_commands;"
         "dp.impute(pl.DataFrame({'x': [1, 2] * 9, 'y': [1, 2, None] * 6}), 'y', by='x').summary();"
         "print({'pandas', 'pyarrow', 'scipy', 'sklearn', 'matplotlib'} & set(sys.modules))"
     )

@@ -8,7 +8,11 @@ if TYPE_CHECKING:
     from donorpool.api.evaluate import evaluate
     from donorpool.api.evaluation import Evaluation
     from donorpool.api.impute import impute
+    from donorpool.api.normal import Filled, NormalModel, fill, fit_normal
     from donorpool.api.result import Imputation
+    from donorpool.api.study import Population, Study, ampute, study
+    from donorpool.api.tree import Comparison, Tree
+    from donorpool.api.variables import cluster_variables
     from donorpool.classes.methods import Cells, Grouping, Langlet, Learned, Scores
     from donorpool.clustering.fastclus import KMeans
     from donorpool.errors import (
@@ -19,18 +23,24 @@ if TYPE_CHECKING:
         NoDonorsError,
         SettingsError,
     )
+    from donorpool.studies.amputation import Amputation
+    from donorpool.studies.experiment import Factors
     from donorpool.studies.hiding import Holdout
     from donorpool.tables.reading import Reading
 
 __version__ = "0.1.0"
 __all__ = [
+    "Amputation",
     "Cells",
     "Classes",
+    "Comparison",
     "DataError",
     "DonorpoolError",
     "Evaluation",
     "ExtrapolationError",
+    "Factors",
     "FileError",
+    "Filled",
     "Grouping",
     "Holdout",
     "Imputation",
@@ -38,15 +48,35 @@ __all__ = [
     "Langlet",
     "Learned",
     "NoDonorsError",
+    "NormalModel",
+    "Population",
     "Reading",
     "Scores",
     "SettingsError",
+    "Study",
+    "Tree",
+    "ampute",
     "build_classes",
+    "cluster_variables",
     "evaluate",
+    "fill",
+    "fit_normal",
     "impute",
+    "study",
 ]
 # Start-up is most of a small job, so these load on first use, the lightest first.
-_HOMES = ("errors", "tables.reading", "classes.methods", "api.classes", "api.impute", "api.evaluate")
+_HOMES = (
+    "errors",
+    "tables.reading",
+    "classes.methods",
+    "api.classes",
+    "api.impute",
+    "api.evaluate",
+    "api.variables",
+    "api.tree",
+    "api.normal",
+    "api.study",
+)
 
 
 def __getattr__(name: str) -> Any:

@@ -116,3 +116,9 @@ def test_an_unreadable_file_gets_our_error(csv, content, name):
 @pytest.mark.parametrize("last", ["Anna Maria Lopez,,", "A-3", "Total,a,"])
 def test_a_last_record_is_not_taken_for_a_footnote(csv, last):
     assert dp.impute(csv(f"name,x,y\nJo Silva,a,1\n{last}\n"), "y", id="name").data["y"].to_list() == [1, 1]
+
+
+@pytest.mark.parametrize("header", ["a;b;c", "Survey, wave 2\nYear:;2010;\n\na;b;c", ";b;c"])
+def test_the_header_is_found_without_any_name_to_go_by(csv, header):
+    model = dp.fit_normal(csv(header + "\n1,5;2,5;3,5\n2,5;1,5;0,5\n4,5;;1,5\n3,5;2,0;2,5\n"))
+    assert (model.columns[-2:], model.mean[-1]) == (("b", "c"), pytest.approx(2))

@@ -1,19 +1,18 @@
-"""The commands."""
+"""The commands that impute."""
 
 import shlex
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
 import donorpool
+from donorpool.cli.app import app, command, report
 from donorpool.cli.methods import LANGLET, METHOD, chosen_method
 from donorpool.cli.options import (
     COLUMNS,
     FILE,
     READING,
-    Grouped,
     flag,
     job_arguments,
     names,
@@ -21,16 +20,6 @@ from donorpool.cli.options import (
 )
 from donorpool.errors import printable
 from donorpool.tables.output import check_destinations, check_table_name
-
-
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
-@click.version_option(donorpool.__version__, message="donorpool %(version)s")
-def app() -> None:
-    """Fill gaps with real donors' values, in classes learned from the data, and account for every one."""
-
-
-def command(inputs: int = 1, **groups: list[click.Parameter]) -> Callable[[Callable[..., None]], None]:
-    return lambda run: app.add_command(Grouped(groups, run, inputs))
 
 
 @command(
@@ -69,7 +58,7 @@ def impute(
         allow=allow,
     )
     result.save(output, audit=audit)
-    _report(result.summary(), output, audit)
+    report(result.summary(), output, audit)
 
 
 @command(
@@ -88,7 +77,7 @@ def classes(output: Path | None, table: Path | None, **given: Any) -> None:
     check_destinations([path for path in (output, table) if path], [*given["data"], given["grouping"]])
     built = donorpool.build_classes(**job_arguments(given), method=chosen_method(given) or "learned")
     built.save(output, table=table)
-    _report(built.summary(), output, table)
+    report(built.summary(), output, table)
 
 
 @command(
@@ -135,7 +124,7 @@ def evaluate(
         seed=given["seed"],
     )
     result.save(output, domains=domain_table, calibration=calibration_table)
-    _report(result.summary(), *written)
+    report(result.summary(), *written)
 
 
 @app.command()
@@ -150,8 +139,3 @@ def demo(folder: Path) -> None:
     print(f"Generated {printable(str(stays))}. Its mean age was {true_mean:.2f} before ages went missing.\n")
     print(f"$ donorpool {printable(shlex.join(words))}\n")
     app(words, standalone_mode=False)
-
-
-def _report(summary: str, *written: Path | None) -> None:
-    paths = [printable(str(path)) for path in written if path]
-    print(summary + (f"\n\nWrote {' and '.join(paths)}" if paths else ""))

@@ -21,7 +21,7 @@ class _Stages(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         self._latest = record.getMessage()
-        if self._speaking:
+        if self._speaking and record.levelno == logging.INFO:  # a warning also stands in the summary
             self._show()
 
     def _speak_up(self) -> None:

@@ -1,13 +1,13 @@
 """The options that choose a method and its settings."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import fields
 from typing import Any, cast
 
 from donorpool.classes.methods import METHODS, Grouping, Method, Scores, as_method
-from donorpool.cli.options import FILE, by_column, flag, names, option
+from donorpool.cli.options import FILE, by_column, flag, names, numbers, option
 from donorpool.clustering.fastclus import KMeans
-from donorpool.errors import SettingsError, quoted
+from donorpool.errors import SettingsError
 
 METHOD = [
     option("--method", "NAME", f"One of {', '.join(METHODS)}; by default the first."),
@@ -74,26 +74,19 @@ def chosen_method(given: dict[str, Any]) -> Method | None:
     return cast(Method, method(**settings))
 
 
-def _numbers(text: str, kind: Callable[[str], float] = float) -> Iterable[float]:
-    try:
-        return [kind(part) for part in names([text])]
-    except ValueError:
-        raise SettingsError(f"{quoted(text)} is not a list of numbers. Write one as in 5,10,15.") from None
-
-
 # For each option that is not simply a field: the settings object, the field, and the conversion.
 _FIELDS: dict[str, tuple[str, str, Callable[[Any], object] | None]] = {
     "grouping": ("", "table", None),
     "grouping_column": ("", "column", None),
     "special": ("", "special", lambda texts: by_column(texts, "--special newborns=V3*")),
     "unweighted": ("", "weighted", lambda _: False),
-    "curve": ("", "curve", lambda text: _numbers(text, int)),
+    "curve": ("", "curve", lambda text: numbers(text, int)),
     "scores": ("scores", "statistics", lambda text: names([text])),
-    "edges": ("scores", "edges", _numbers),
+    "edges": ("scores", "edges", numbers),
     "standardise": ("scores", "standardise", None),
     "also": ("scores", "also", names),
     "seeding": ("clustering", "seeds", lambda text: names([text])),
-    "seed_scores": ("clustering", "seeds", lambda texts: [_numbers(text) for text in texts]),
+    "seed_scores": ("clustering", "seeds", lambda texts: [numbers(text) for text in texts]),
     "no_drift": ("clustering", "drift", lambda _: False),
     **{name: ("clustering", name, None) for name in ("converge", "max_passes", "radius")},
 }

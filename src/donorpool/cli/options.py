@@ -26,9 +26,9 @@ class Grouped(click.Command):
                 Argument(
                     ["data"],
                     type=FILE,
-                    nargs=inputs,
-                    required=True,
-                    metavar="INPUT" if inputs == 1 else "INPUT...",
+                    nargs=inputs or 1,
+                    required=inputs != 0,
+                    metavar={1: "INPUT", 0: "[INPUT]", -1: "INPUT..."}[inputs],
                 ),
                 *every,
             ],
@@ -77,6 +77,13 @@ def names(given: Iterable[str]) -> list[str]:
     """
     parts = (part for text in given for part in re.split(r"(?<!\\),", text))
     return [part.replace("\\,", ",").strip() for part in parts if part.strip()]
+
+
+def numbers(text: str, kind: Callable[[str], float] = float) -> list[float]:
+    try:
+        return [kind(part) for part in names([text])]
+    except ValueError:
+        raise SettingsError(f"{quoted(text)} is not a list of numbers. Write one as in 5,10,15.") from None
 
 
 def by_column(given: Iterable[str], example: str) -> dict[str, list[str]]:

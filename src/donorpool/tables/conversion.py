@@ -21,8 +21,8 @@ def converted(stored: pl.Series, meaning: Column, into: Records, label: str) -> 
         if not numeric:
             return texts
         own, theirs = (
-            _decimal_mark(into.stored(meaning.name), into.column(meaning.name, "target")),
-            _decimal_mark(texts, meaning),
+            decimal_mark(into.stored(meaning.name), into.column(meaning.name, "target")),
+            decimal_mark(texts, meaning),
         )
         if own is None or theirs in (None, own):
             return texts
@@ -58,7 +58,7 @@ def converted(stored: pl.Series, meaning: Column, into: Records, label: str) -> 
     return values
 
 
-def _decimal_mark(texts: pl.Series, meaning: Column) -> str | None:
+def decimal_mark(texts: pl.Series, meaning: Column) -> str | None:
     """The mark that was taken to start these values' decimals, if any has them."""
     fractional = np.flatnonzero((meaning.numbers % 1 > 0)[meaning.codes])
     marks = re.findall(r"[.,]", texts[int(fractional[0])]) if len(fractional) else []

@@ -47,6 +47,9 @@ class PandasTable(Table):
         for name, fill in patch.fills.items():
             position = self.names.index(name)
             original: Any = frame.iloc[:, position]
+            if fill.values.null_count() == len(fill.values) > 0:  # pandas picks a type that can hold a gap
+                frame.isetitem(position, original.mask(np.isin(np.arange(len(frame)), fill.rows)).array)
+                continue
             sparse = hasattr(original, "sparse")
             values: Any = (original.sparse.to_dense() if sparse else original).array.copy()
             dtype = original.dtype
@@ -58,7 +61,7 @@ class PandasTable(Table):
             values[fill.rows] = fill.values.to_list() if fill.sources is None else values.take(fill.sources)
             frame.isetitem(position, type(original)(values, index=frame.index, dtype=dtype))
         for name, flag in patch.flags.items():
-            frame[name] = _to_pandas(flag)
+            frame[frame.columns[self.names.index(name)] if name in self.names else name] = _to_pandas(flag)
         return frame
 
     def like(self, frame: pl.DataFrame) -> "pd.DataFrame":

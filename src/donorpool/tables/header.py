@@ -2,6 +2,8 @@
 
 import csv
 import io
+import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -11,6 +13,7 @@ from donorpool.tables.names import loose
 
 SEPARATORS = ",;\t|"
 MOST_TITLE_ROWS = 100
+_NUMBER = re.compile(r"[-+\d.,\s]+(e[-+]?\d+)?|NA")
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ class Header:
 
 
 def find_header(head: str, wanted: Sequence[str], separator: str | None, label: str) -> Header:
-    """The first row that holds the most wanted names; among equals, the widest.
+    """The first row that holds the most wanted names, is as wide as most rows, and has the most words.
 
     >>> header = find_header("Stays, by age\\n\\nid;AGE\\n1;40\\n", ["age"], None, "a file")
     >>> header.names, header.separator, header.lines
@@ -36,21 +39,25 @@ def find_header(head: str, wanted: Sequence[str], separator: str | None, label: 
     """
     lines = list(islice(io.StringIO(head, newline="\n"), 3 * MOST_TITLE_ROWS))
     sought = {loose(name) for name in wanted}
-    best, best_rank = None, (0, 0)
+    best, best_rank = None, (0, False, 0, -1)
     for mark in separator or SEPARATORS:
-        rows = csv.reader((line.lstrip("\ufeff").replace("\r", "") for line in lines), delimiter=mark)
+        reader = csv.reader((line.lstrip("\ufeff").replace("\r", "") for line in lines), delimiter=mark)
         try:
-            for names in islice(rows, MOST_TITLE_ROWS + 1):
-                filled = [name for name in names if name.strip()]
-                rank = (len(sought.intersection(map(loose, filled))), len(filled))
-                if rank > best_rank:
-                    text = "".join(lines[: rows.line_num])
-                    line_end = "\r\n" if text.endswith("\r\n") else "\n"
-                    best, best_rank = Header(text.removesuffix(line_end), names, mark, line_end), rank
-                if sought and rank[0] == len(sought) and len(filled) > 1:
-                    break
+            rows = [(names, reader.line_num) for names in islice(reader, MOST_TITLE_ROWS + 1)]
         except csv.Error:
             continue
+        widths = Counter(len(names) for names, _ in rows)
+        for names, end in rows:
+            filled = [name for name in names if name.strip()]
+            words = sum(not _NUMBER.fullmatch(name) for name in filled)
+            hits = len(sought.intersection(map(loose, filled))) if sought else 0
+            rank = (hits, len(filled) > 1, widths[len(names)], words)
+            if filled and rank > best_rank:
+                text = "".join(lines[:end])
+                line_end = "\r\n" if text.endswith("\r\n") else "\n"
+                best, best_rank = Header(text.removesuffix(line_end), names, mark, line_end), rank
+            if hits == len(sought) and words == len(names) > 1 and widths[len(names)] > len(rows) / 2:
+                break
     if best is None:
         raise FileError(f"{label} has no header. Give a file whose first row names its columns.")
     return best

@@ -3,10 +3,12 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 from donorpool.errors import SettingsError, listed, quoted, suggestion
 
 
+@lru_cache(maxsize=2**16)
 def loose(name: str) -> str:
     """A name without the differences that saving and retyping introduce.
 
@@ -18,7 +20,7 @@ def loose(name: str) -> str:
 
 def find(name: str, names: Sequence[str], table: str) -> str | None:
     """The table's own spelling of a name, if it has such a column."""
-    matches = [known for known in names if known == name]
+    matches = [name] * names.count(name)
     matches = matches or [known for known in names if loose(known) == loose(name)]
     if len(matches) > 1:
         raise SettingsError(

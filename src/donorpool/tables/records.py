@@ -35,7 +35,10 @@ class Records:
         wanted = [*names, *as_names(id), *(condition.names if condition else ())]
         self.table: Table = open_table(data, wanted, self.reading, keyed=id is not None)
         flags = [flag for name in names for flag in flag_names(self.table, name) if flag in self.table.names]
-        self._missing = {self.table.require(name): codes for name, codes in as_codes(missing).items()}
+        self._missing = {
+            self.table.require(name): codes for name, codes in as_codes(missing).items() if name != "*"
+        }
+        self._missing_anywhere = as_codes(missing).get("*", ())
         self._kinds = {self.table.require(name): kind for name, kind in self.reading.kind.items()}
         self._exact = {self.table.require(name) for name in as_names(self.reading.exact)}
         self.table.load([*wanted, *flags])
@@ -82,7 +85,7 @@ class Records:
     def declared(self, name: str, form: Form | None = None) -> Declared:
         own = self.table.require(name)
         return Declared(
-            missing=self._missing.get(own, ()),
+            missing=self._missing.get(own, ()) + self._missing_anywhere,
             kind=self._kinds.get(own),
             exact=own in self._exact,
             form=form,

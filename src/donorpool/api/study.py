@@ -1,0 +1,227 @@
+"""Removing values on purpose, and the experiment that does so to compare treatments of gaps."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from donorpool.api.classes import FilePath
+from donorpool.api.impute import impute
+from donorpool.api.items import read_items
+from donorpool.api.wording import aligned
+from donorpool.arrays import Bools, Floats
+from donorpool.errors import DataError, SettingsError, check_count, counted
+from donorpool.studies.amputation import Amputation, removed
+from donorpool.studies.experiment import Factors, experiment
+from donorpool.studies.paper import CASES, TABLES
+from donorpool.tables.names import require
+from donorpool.tables.opening import Data
+from donorpool.tables.output import table_writer, write_all
+from donorpool.tables.reading import Missing, Names, Reading, as_names
+from donorpool.tables.table import Fill, Patch
+
+_SHORT = {"average": "AL", "single": "SL", "complete": "CL"}
+
+
+def ampute(
+    data: Data,
+    rate: float,
+    columns: Names = None,
+    *,
+    how: str | Amputation = "mcar",
+    variables: Names = None,
+    seed: int = 0,
+    reading: Reading | None = None,
+) -> Any:
+    """The same table with some values removed. A path gives a Polars frame.
+
+    Args:
+        rate: The share of all the variables' cells to remove, or with `Amputation(per="row")` of the rows.
+        columns: The variables that lose values; by default all.
+        how: "mcar", "mar" or "mnar", or `Amputation(...)`.
+        variables: The columns that count, and that drive the gaps; by default those that hold numbers.
+
+    >>> import polars as pl
+    >>> ampute(pl.DataFrame({"x": [1, 2, 3, 4], "y": [5, 6, 7, 8]}), 0.25, "y")["y"].null_count()
+    2
+    """
+    check_count("The seed", seed, least=0)
+    items = read_items(data, variables, None, None, reading)
+    cells = removed(
+        items.values, _chosen(items.names, columns), rate, _as_amputation(how), np.random.default_rng(seed)
+    )
+    table, patch = items.records.table, Patch()
+    for name, gone in zip(items.names, cells.T, strict=True):
+        if gone.any():
+            patch.fills[name] = Fill(np.flatnonzero(gone), table.column(name).clear(int(gone.sum())), None)
+    return table.patched(patch)
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """A multivariate normal population of variables X1, X2, ..., and the rows in each sample of it."""
+
+    mean: Any
+    covariance: Any
+    rows: int = 1000
+
+    def __post_init__(self) -> None:
+        check_count("rows", self.rows, least=3)
+        try:
+            mean, covariance = np.array(self.mean, np.float64), np.array(self.covariance, np.float64)
+            usable = covariance.shape == (len(mean),) * 2 and np.allclose(covariance, covariance.T)
+            usable = (
+                usable and mean.ndim == 1 and bool(np.isfinite(mean + np.linalg.cholesky(covariance)).all())
+            )
+        except (TypeError, ValueError):
+            usable = False
+        if not usable:
+            raise SettingsError(
+                "The population is unusable. Give means, and a positive definite covariance to match."
+            )
+
+    def sample(self, random: np.random.Generator) -> Floats:
+        return random.multivariate_normal(self.mean, self.covariance, self.rows, method="cholesky")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Study:
+    """`table` has the percentage of replicates with each verdict, for each combination of factors."""
+
+    table: pl.DataFrame
+    text: str
+    sources: tuple[Path, ...] = ()
+
+    def summary(self) -> str:
+        return self.text
+
+    def save(self, path: FilePath) -> None:
+        write_all([(Path(path), table_writer(self.table, Path(path)))], self.sources)
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+def study(
+    data: "Data | Population | None" = None,
+    columns: Names = None,
+    *,
+    factors: Factors | None = None,
+    how: str | Amputation = "mcar",
+    variables: Names = None,
+    replicates: int = 100,
+    seed: int = 0,
+    codes: Missing = None,
+    reading: Reading | None = None,
+) -> Study:
+    """How often each treatment of gaps recovers the tree of the complete data.
+
+    Args:
+        data: A `Population` to sample, or a table whose complete rows are resampled. Without either, the
+            paper's own experiment is run, and set beside its five tables.
+        factors: The rates, treatments, similarities and linkages to cross.
+
+    The other arguments mean the same as in `ampute`.
+    """
+    check_count("The seed", seed, least=0)
+    if data is None:
+        if columns or factors or variables or how != "mcar":
+            raise SettingsError(
+                "The paper's study has its own design. Give a table or a population to vary it."
+            )
+        return _paper(replicates, seed)
+    factors, amputation, notes = factors or Factors(), _as_amputation(how), []
+    sources: tuple[Path, ...] = ()
+    if isinstance(data, Population):
+        names, sample = tuple(f"X{index + 1}" for index in range(len(data.mean))), data.sample
+        lowest, source = (
+            (np.array(data.mean) - 4 * np.sqrt(np.diag(data.covariance))).min(),
+            f"samples of {data.rows:,}",
+        )
+    else:
+        items = read_items(data, variables, None, codes, reading)
+        complete = items.values[~np.isnan(items.values).any(axis=1)]
+        replace(items, values=complete).checked_counts()
+        names, lowest, notes, sources = items.names, complete.min(), items.notes, items.paths
+        source = f"resamples of {counted(len(complete), 'complete row')}"
+
+        def sample(random: np.random.Generator) -> Floats:
+            return np.asarray(complete[random.integers(len(complete), size=len(complete))])
+
+    if len(names) < 3:
+        raise DataError("A study needs at least three variables, since two have only one tree. Name more.")
+    if lowest < 0 and "affinity" in as_names(factors.similarities):
+        signed = [
+            name.replace("affinity", "signed-affinity") if name == "affinity" else name
+            for name in as_names(factors.similarities)
+        ]
+        factors = replace(factors, similarities=signed)
+        notes.append("Values can be negative, so affinity is signed.")
+    table = experiment(sample, _chosen(names, columns), factors, amputation, replicates, seed, _hot_deck)
+    head = f"Percent of {replicates:,} {source} that keep their tree, under {amputation.mechanism.upper()}:"
+    lines = [head, "", *aligned(_grid(table, ["rate", "treatment"]), left=(0, 1))]
+    if table["failed"].sum():
+        notes.append("Some replicates gave no tree; see the column 'failed' of the table.")
+    return Study(table, "\n".join(lines + [f"Note: {note}" for note in notes]), sources)
+
+
+def _paper(replicates: int, seed: int) -> Study:
+    parts, lines = (
+        {},
+        [f"Percent of trees the same as from complete data, in {replicates:,} samples (published)."],
+    )
+    for name, case in CASES.items():
+        factors = Factors(treatments=[table.treatment for table in TABLES if table.case == name])
+        population = Population([10.0] * 5, case.covariance)
+        found = study(
+            population, ["X1", "X2"], factors=factors, how=case.amputation, replicates=replicates, seed=seed
+        )
+        parts[name] = found.table.select(pl.lit(name).alias("case"), pl.all())
+    tables = []
+    for number, published in enumerate(TABLES, 1):
+        own = parts[published.case].filter(treatment=published.treatment)
+        tables.append(own.with_columns(table=number, published=np.ravel(published.same)))
+        lines += [
+            "",
+            f"Table {number}: case {published.case}, {published.treatment}",
+            *aligned(_grid(tables[-1], ["rate"])),
+        ]
+        lines += [f"  As printed, {published.misprint} do not add up to 100."] * bool(published.misprint)
+    lines += ["", "Cases A and B were fitted to these tables, so agreement does not confirm the paper."]
+    return Study(pl.concat(tables), "\n".join(lines))
+
+
+def _grid(table: pl.DataFrame, keys: list[str]) -> list[list[str]]:
+    """A row for each combination of the keys, and a column for each similarity and linkage."""
+    rows = []
+    for (rate, *rest), part in table.group_by(keys, maintain_order=True):
+        published = (
+            [f" ({value})" for value in part["published"]]
+            if "published" in part.columns
+            else [""] * len(part)
+        )
+        figures = [f"{same:.0f}{other}" for same, other in zip(part["same"], published, strict=True)]
+        heads = [
+            f"{similarity} {_SHORT[linkage]}"
+            for similarity, linkage in part.select("similarity", "linkage").rows()
+        ]
+        rows.append([f"{100 * rate:g}%", *rest, *figures])
+    return [["missing", *keys[1:], *heads], *rows]
+
+
+def _hot_deck(values: Floats, seed: int) -> Floats:
+    frame = pl.DataFrame(values, orient="row")
+    targets = [name for name, holed in zip(frame.columns, np.isnan(values).sum(axis=0), strict=True) if holed]
+    others = [name for name in frame.columns if name not in targets]
+    filled = impute(frame, targets, by=others, seed=seed, allow="extrapolation").data if targets else frame
+    return np.asarray(filled.select(frame.columns).to_numpy())
+
+
+def _chosen(names: tuple[str, ...], columns: Names) -> Bools:
+    return np.isin(names, [require(name, names, "the variables") for name in as_names(columns)] or names)
+
+
+def _as_amputation(how: Any) -> Amputation:
+    return how if isinstance(how, Amputation) else Amputation(how)

@@ -1,0 +1,25 @@
+"""The program, and what its commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+
+import donorpool
+from donorpool.cli.options import Grouped
+from donorpool.errors import printable
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(donorpool.__version__, message="donorpool %(version)s")
+def app() -> None:
+    """Fill gaps with real donors' values, in classes learned from the data, and account for every one."""
+
+
+def command(inputs: int = 1, **groups: list[click.Parameter]) -> Callable[[Callable[..., None]], None]:
+    return lambda run: app.add_command(Grouped(groups, run, inputs))
+
+
+def report(summary: str, *written: Path | None) -> None:
+    paths = [printable(str(path)) for path in written if path]
+    print(summary + (f"\n\nWrote {' and '.join(paths)}" if paths else ""))

@@ -1,0 +1,169 @@
+"""The commands that work on variables."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+
+import donorpool
+from donorpool.cli.app import command, report
+from donorpool.cli.options import FILE, READING, flag, names, numbers, option, reading_arguments
+from donorpool.errors import FileError, SettingsError, quoted
+from donorpool.tables.output import check_destinations, write_all
+
+_READING = [
+    option("--codes", "COLUMN=CODES", "Codes that stand for a gap, as in q1=8,9 or '*=9'.", multiple=True),
+    *READING[1:],
+]
+_COLUMNS = [
+    option("--columns", "COLUMN", "By default every column of numbers that is not an id.", multiple=True),
+    option("--weight", "COLUMN", "Row weights."),
+]
+_SEED = option("--seed", "N", "By default 0.", default=0)
+
+
+def _reading(given: dict[str, Any]) -> dict[str, Any]:
+    found = reading_arguments(given | {"missing": given["codes"]})
+    return {"codes": found["missing"], "reading": found["reading"]}
+
+
+@command(
+    Columns=_COLUMNS,
+    Tree=[
+        option(
+            "--similarity",
+            "NAME",
+            "pearson (default), spearman, affinity, signed-affinity, missingness; "
+            "abs- or squared- goes before a signed one.",
+            default="pearson",
+        ),
+        option("--linkage", "NAME", "average (default), single or complete.", default="average"),
+        option("--missing", "NAME", "em (default), listwise, pairwise, ols-fill, em-fill or multiple."),
+        option("--bootstrap", "N", "Resamples from which to measure each branch's support.", default=0),
+        option("--cut", "N", "List this many clusters.", type=int),
+        option("--compare", "FILE", "Compare with the tree of another file.", type=FILE),
+        option("--compare-missing", "NAME", "Compare with the tree under another treatment."),
+        _SEED,
+    ],
+    Output=[
+        option("--plot", "FILE", "The dendrogram: .svg, .png or .pdf.", type=FILE),
+        option("--tanglegram", "FILE", "The two trees compared.", type=FILE),
+        option("-o --output", "FILE", "The branches: CSV or Parquet.", type=FILE),
+        option("--pairs", "FILE", "Each pair's similarity, rows and height.", type=FILE),
+    ],
+    Reading=_READING,
+)
+def varclus(
+    data: Path, cut: int | None, compare: Path | None, compare_missing: str | None, **given: Any
+) -> None:
+    """Cluster variables that have gaps, and draw their tree."""
+    written = [given[name] for name in ("plot", "tanglegram", "output", "pairs")]
+    check_destinations([path for path in written if path], [data, compare])
+    if given["tanglegram"] and not (compare or compare_missing):
+        raise SettingsError("A tanglegram needs two trees. Add --compare or --compare-missing.")
+    shared = {name: given[name] for name in ("similarity", "linkage", "weight", "seed")} | _reading(given)
+    tree = donorpool.cluster_variables(
+        data, names(given["columns"]), missing=given["missing"], bootstrap=given["bootstrap"], **shared
+    )
+    text = tree.summary(cut)
+    figures: dict[Path | None, Callable[[], Any]] = {given["plot"]: lambda: tree.plot(clusters=cut)}
+    if compare or compare_missing:
+        other = donorpool.cluster_variables(
+            compare or data, tree.columns, missing=compare_missing or given["missing"], **shared
+        )
+        comparison = tree.compare(other, seed=given["seed"])
+        text += f"\n\n{comparison.summary()}"
+        figures[given["tanglegram"]] = comparison.plot
+    outputs = tree.writers(given["output"], given["pairs"])
+    for path, draw in figures.items():
+        if path:
+            from donorpool.report.trees import figure_writer
+
+            outputs.append((path, figure_writer(draw(), path)))
+    write_all(outputs)
+    report(text, *written)
+
+
+@command(
+    Output=[option("-o --output", "FILE", "The filled file: CSV or Parquet.", type=FILE, required=True)],
+    Columns=[
+        *_COLUMNS,
+        option("--method", "NAME", "em (default), or ols on the complete columns.", default="em"),
+    ],
+    Reading=_READING,
+)
+def fill(data: Path, output: Path, method: str, weight: str | None, **given: Any) -> None:
+    """Fill numeric gaps with conditional means. For real values, use impute."""
+    check_destinations([output], [data])
+    filled = donorpool.fill(data, names(given["columns"]), method=method, weight=weight, **_reading(given))
+    filled.save(output)
+    report(filled.summary(), output)
+
+
+@command(
+    inputs=0,
+    Population=[
+        flag("--paper", "Run the paper's experiment, beside its five tables."),
+        option(
+            "--population", "FILE", 'JSON with "mean", "covariance" and "rows", in place of INPUT.', type=FILE
+        ),
+        option(
+            "--variables", "COLUMN", "By default every column of numbers that is not an id.", multiple=True
+        ),
+        option("--replicates", "N", "By default 100.", default=100),
+        _SEED,
+        option("-o --output", "FILE", "Every verdict's percentage: CSV or Parquet.", type=FILE),
+    ],
+    Gaps=[
+        option("--columns", "COLUMN", "The variables that lose values; by default all.", multiple=True),
+        option("--mechanism", "NAME", "mcar (default), mar or mnar."),
+        option("--per", "NAME", "Whether a rate is per cell (default) or row."),
+        option("--strength", "X", "Of mar or mnar; by default 2, and inf for the highest rows.", type=float),
+        flag("--together", "The columns lose the same rows."),
+    ],
+    Factors=[
+        option("--rates", "NUMBERS", "By default 0.1,0.15,0.2."),
+        option("--treatments", "NAMES", "Those of varclus --missing, and hotdeck."),
+        option("--similarities", "NAMES", "By default affinity,pearson."),
+        option("--linkages", "NAMES", "By default all three."),
+    ],
+    Reading=_READING,
+)
+def study(data: Path | None, paper: bool, population: Path | None, output: Path | None, **given: Any) -> None:
+    """Measure how often each treatment of gaps recovers the tree of the complete data."""
+    if bool(data) + paper + bool(population) != 1:
+        raise click.UsageError("Give one of INPUT, --population and --paper.")
+    check_destinations([output] if output else [], [data, population])
+    factors: dict[str, Any] = {
+        n: names([given[n]]) for n in ("treatments", "similarities", "linkages") if given[n]
+    }
+    factors |= {"rates": numbers(given["rates"])} if given["rates"] else {}
+    how = {
+        n: given[n]
+        for n in ("mechanism", "per", "strength", "together")
+        if given[n] is not None and given[n] is not False
+    }
+    result = donorpool.study(
+        _population(population) if population else data,
+        names(given["columns"]),
+        factors=donorpool.Factors(**factors) if factors else None,
+        how=donorpool.Amputation(**how) if how else "mcar",
+        variables=names(given["variables"]),
+        replicates=given["replicates"],
+        seed=given["seed"],
+        **_reading(given),
+    )
+    if output:
+        result.save(output)
+    report(result.summary(), output)
+
+
+def _population(path: Path) -> "donorpool.Population":
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=donorpool.Population)
+    except (OSError, msgspec.MsgspecError) as error:
+        raise FileError(
+            f'{quoted(path)} holds no population ({error}). Give JSON with "mean" and "covariance".'
+        ) from None

@@ -1,0 +1,1 @@
+"""EM for the multivariate normal, and fills that follow from it, on arrays only. NaN marks a gap."""

@@ -1,0 +1,1 @@
+"""Similarities between variables, their trees, and how far to trust them."""
