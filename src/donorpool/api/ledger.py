@@ -22,6 +22,7 @@ def _ids(records: Records, rows: Ints) -> pl.Series:
 
 def _alike(columns: list[pl.Series]) -> list[pl.Series]:
     """Columns in one type: the last one's if it holds them all, else text."""
+    columns = [column.fill_nan(None) if column.dtype.is_float() else column for column in columns]
     held = [column.dtype for column in columns if column.count()] or [columns[-1].dtype]
     if len(set(held)) == 1 or all(dtype.is_numeric() for dtype in held):
         cast = [

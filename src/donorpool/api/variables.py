@@ -75,7 +75,7 @@ def cluster_variables(
         counts = np.full_like(counts, (~gaps.any(axis=1)).sum())
 
     announce(f"Measuring similarities, gaps: {treatment}")
-    measured = measure(values, weights, [similarity], treatment, np.random.default_rng(seed))
+    measured = measure(values, weights, [similarity], treatment, np.random.default_rng(seed), counts)
     (matrix,) = measured.matrices
     _check_defined(items, matrix, counts, treatment)
     np.fill_diagonal(matrix, 1.0)

@@ -73,6 +73,8 @@ class Cloud:
         point, or is dropped if every point is fitted exactly.
         """
         labels, done = self.nearest(centres), 0
+        if stride > 1:  # an overshoot only ever shrinks, so plain passes must take the last steps
+            tolerance = max(tolerance, 1e-4 * self._radius)
         while done < passes:
             done += 1
             mass = np.bincount(labels, self.weights, len(centres))

@@ -69,10 +69,12 @@ def searched_seeds(cloud: Cloud, count: int) -> Floats:
     *_, centres = (cloud if small else sample).grow(count, 3)
     if not small:
         centres = _relocate(sample, centres, ROUNDS, PASSES)
-    return _relocate(cloud, centres, ROUNDS if small else FULL_ROUNDS, PASSES if small else FULL_PASSES)
+    return _relocate(
+        cloud, centres, ROUNDS if small else FULL_ROUNDS, PASSES if small else FULL_PASSES, patient=small
+    )
 
 
-def _relocate(cloud: Cloud, centres: Floats, rounds: int, passes: int) -> Floats:
+def _relocate(cloud: Cloud, centres: Floats, rounds: int, passes: int, patient: bool = True) -> Floats:
     best = cloud.refine(centres, 2 * passes, stride=STRIDE)
     least, moves = cloud.costs(best.centres, best.labels).sum(), -(-len(centres) // 8)
     for _ in range(rounds if len(centres) > 1 else 0):
@@ -83,7 +85,7 @@ def _relocate(cloud: Cloud, centres: Floats, rounds: int, passes: int) -> Floats
             best, least = trial, cost
         else:
             moves = moves * 2 // 3
-            if not moves:
+            if not (moves and patient):
                 break
     return best.centres
 

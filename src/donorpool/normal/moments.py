@@ -6,6 +6,8 @@ import numpy as np
 
 from donorpool.arrays import Bools, Floats
 
+_BLOCK = 2**17  # values taken at once, so that their temporaries stay in the cache
+
 
 def shared_counts(seen: Bools) -> Floats:
     ones: Any = seen.astype(np.float32 if len(seen) < 2**24 else np.float64)
@@ -23,17 +25,28 @@ def centred(values: Floats, seen: Bools, weights: Floats | None) -> tuple[Floats
 
 
 def pairwise_products(
-    zeroed: Floats, seen: Bools, weights: Floats | None, centre: bool
+    values: Floats, weights: Floats | None, centre: bool, counts: Floats | None
 ) -> tuple[Floats, Floats]:
-    """Each pair's sum of products, and the row column's sum of squares, over their shared rows."""
-    weighted, ones = zeroed if weights is None else zeroed * weights[:, None], seen.astype(np.float64)
-    products, squares = weighted.T @ zeroed, (weighted * zeroed).T @ ones
-    if centre:
-        mass = shared_counts(seen) if weights is None else (ones.T * weights) @ ones
-        sums = weighted.T @ ones
-        means = sums / np.where(mass > 0, mass, 1)
-        products, squares = (
-            products - means * sums.T,
-            np.where(squares - means * sums > 1e-12 * squares, squares - means * sums, 0),
-        )
-    return products, squares
+    """Each pair's sum of products, and its first column's sum of squares, over their shared rows."""
+    width, sample = values.shape[1], values[:: max(len(values) // 200, 1)]
+    # Any origin near the mean avoids cancellation; the pair's own means come off afterwards.
+    origin = centre * np.nansum(sample, axis=0) / np.maximum((~np.isnan(sample)).sum(axis=0), 1)
+    products, squares, sums, mass = np.zeros((4, width, width))
+    step = max(_BLOCK // width, width)
+    for start in range(0, len(values), step):
+        block = values[start : start + step] - origin
+        gaps = np.isnan(block)
+        np.copyto(block, 0.0, where=gaps)
+        shared = 1.0 - gaps if weights is None else ~gaps * weights[start : start + step, None]
+        products += block.T @ (block if weights is None else block * shared)
+        if centre:
+            sums += block.T @ shared
+            if weights is not None or counts is None:
+                mass += shared.T @ ~gaps
+        block *= block
+        squares += block.T @ shared
+    if not centre:
+        return products, squares
+    means = sums / np.maximum(mass if weights is not None or counts is None else counts, np.finfo(float).tiny)
+    spread = squares - means * sums
+    return products - means * sums.T, np.where(spread > 1e-12 * squares, spread, 0)

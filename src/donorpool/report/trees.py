@@ -42,9 +42,10 @@ def tanglegram(first: Hierarchy, second: Hierarchy, titles: Sequence[str], headi
     left.yaxis.tick_right()
     place = {second.names[leaf]: row for row, leaf in enumerate(other)}
     links = [[(0, row), (1, place[first.names[leaf]])] for row, leaf in enumerate(own)]
-    middle.add_collection(
-        LineCollection(links, colors=[FAINT if a[1] == b[1] else COLOURS[1] for a, b in links])
-    )
+    nearest = [_first_branches(tree) for tree in (first, second)]
+    moved = [nearest[0][first.names[leaf]] != nearest[1][first.names[leaf]] for leaf in own]
+    middle.add_collection(LineCollection(links, colors=[COLOURS[1] if has else FAINT for has in moved]))
+    figure.supxlabel("Orange: the variable first joins different ones in the two trees.", fontsize=9)
     middle.set(xlim=(0, 1), ylim=left.get_ylim())
     middle.axis("off")
     figure.suptitle(heading, fontsize=10, parse_math=False)
@@ -60,6 +61,15 @@ def figure_writer(figure: Figure, path: Path) -> Writer:
 
 def _height(tree: Hierarchy) -> float:
     return 1.4 + 0.2 * (len(tree.names) if len(tree.names) <= MOST_LABELS else 50)
+
+
+def _first_branches(tree: Hierarchy) -> dict[str, set[str]]:
+    """For each variable, the names in the first branch that it joins."""
+    size = len(tree.names)
+    joins = ((node, index) for index, pair in enumerate(tree.children) for node in pair if node < size)
+    return {
+        tree.names[leaf]: {tree.names[other] for other in tree.members[size + index]} for leaf, index in joins
+    }
 
 
 def _following(tree: Hierarchy, names: list[str]) -> list[int]:
@@ -89,7 +99,13 @@ def _draw(
         colours.append(colour[tree.members[upper][0]] if clusters and index < size - clusters else INK)
         if support is not None and index < size - 2 and size <= MOST_LABELS:
             axes.annotate(
-                f"{support[index]:.0%}", (x[-1], y[-1]), (2, 2), textcoords="offset points", fontsize=7
+                f"{support[index]:.0%}",
+                (x[-1], y[-1]),
+                (-2, 0),
+                textcoords="offset points",
+                fontsize=7,
+                ha="right",
+                va="center",
             )
     axes.add_collection(LineCollection(lines, colors=colours, linewidths=1.2 if size <= MOST_LABELS else 0.4))
     axes.set(xlim=(x[0], levels[-1] - margin), ylim=(size - 0.5, -0.7), xlabel="Similarity")

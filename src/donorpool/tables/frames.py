@@ -33,7 +33,8 @@ class PandasTable(Table):
         self._frame = frame.copy(deep=False)
 
     def _read(self, wanted: list[str]) -> pl.DataFrame:
-        return pl.DataFrame({n: _from_pandas(self._frame.iloc[:, self.names.index(n)]) for n in wanted})
+        labels = dict(zip(self.names, self._frame.columns, strict=True))
+        return pl.DataFrame([_from_pandas(self._frame[labels[name]], name) for name in wanted])
 
     def write_text(self, patch: Patch, file: IO[bytes], separator: str | None) -> None:
         frame = self.patched(patch)
@@ -73,12 +74,12 @@ class PandasTable(Table):
         return self.like(column.to_frame())[column.name].set_axis(self._frame.index)
 
 
-def _from_pandas(column: "pd.Series[Any]") -> pl.Series:
+def _from_pandas(column: "pd.Series[Any]", name: str) -> pl.Series:
     """Through distinct values, which copes with columns of mixed objects."""
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
-        return pl.Series(column.to_numpy(), nan_to_null=True)
+        return pl.Series(name, column.to_numpy())
     if column.dtype.kind in "mM":
-        return pl.from_pandas(column)
+        return pl.from_pandas(column).alias(name)
     try:
         places, distinct = column.factorize()
     except TypeError:
@@ -91,7 +92,7 @@ def _from_pandas(column: "pd.Series[Any]") -> pl.Series:
     series = pl.Series(values, strict=False)
     if series.dtype == pl.Object or series.null_count():
         series = pl.Series([str(value) for value in values])
-    return series.extend_constant(None, 1).gather(places)
+    return series.extend_constant(None, 1).gather(places).alias(name)
 
 
 def _to_pandas(column: pl.Series) -> Any:

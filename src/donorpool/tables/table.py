@@ -85,8 +85,10 @@ class Table(ABC):
             self._columns |= self._read(unread).to_dict()
 
     def column(self, name: str) -> pl.Series:
-        self.load([name])
-        return self._columns[self.require(name)]
+        if name not in self._columns:
+            self.load([name])
+            name = self.require(name)
+        return self._columns[name]
 
     @property
     def height(self) -> int:

@@ -9,7 +9,7 @@ from donorpool.arrays import Floats
 from donorpool.errors import check_choice
 from donorpool.normal.em import Estimate, Incomplete
 from donorpool.normal.fills import drawn_tables, em_fill, ols_fill, ridge_for
-from donorpool.normal.moments import centred, pairwise_products, shared_counts
+from donorpool.normal.moments import pairwise_products, shared_counts
 from donorpool.normal.transforms import FEW_VALUES, Symmetriser
 from donorpool.variables.ranks import Ranker, pairwise_spearman
 
@@ -43,8 +43,9 @@ def measure(
     similarities: Sequence[str],
     treatment: str,
     random: np.random.Generator,
+    counts: Floats | None = None,
 ) -> Measured:
-    """Several similarities at once, since they can share a fill."""
+    """Several similarities at once, since they can share a fill. `counts` by pair may spare a product."""
     bases, gaps = [base_of(similarity) for similarity in similarities], np.isnan(values)
     estimates: list[Estimate] = []
     if bases == ["missingness"]:
@@ -56,7 +57,7 @@ def measure(
         kept = ~gaps.any(axis=1)
         matrices = _complete(values[kept], None if weights is None else weights[kept], bases)
     elif treatment == "pairwise":
-        matrices = [_pairwise(values, weights, base) for base in bases]
+        matrices = [_pairwise(values, weights, base, counts) for base in bases]
     elif treatment == "ols-fill":
         matrices = _complete(ols_fill(values, weights), weights, bases)
     elif treatment == "em-fill":
@@ -108,15 +109,11 @@ def _complete(values: Floats, weights: Floats | None, bases: Sequence[str]) -> l
     return found
 
 
-def _pairwise(values: Floats, weights: Floats | None, base: str) -> Floats:
+def _pairwise(values: Floats, weights: Floats | None, base: str, counts: Floats | None) -> Floats:
     """The numerator and both totals are taken over the rows that the pair shares."""
     if base == "spearman":
         return pairwise_spearman(values, np.ones(len(values)) if weights is None else weights)
-    seen = ~np.isnan(values)
-    zeroed = (
-        centred(values, seen, weights)[0] if base == "pearson" else np.where(seen, _scores(values, base), 0)
-    )
-    return _cosines(*pairwise_products(zeroed, seen, weights, centre=base == "pearson"))
+    return _cosines(*pairwise_products(_scores(values, base), weights, base == "pearson", counts))
 
 
 def _cosines(products: Floats, squares: Floats | None = None) -> Floats:
