@@ -36,7 +36,8 @@ def lognormal(correlation):
 def is_stable(correlation, random):
     samples = (measure(normal(correlation)(random), None, COEFFICIENTS, "em", random) for _ in range(40))
     trees = [
-        [Hierarchy.of("abcde", m, link) for m in found.matrices for link in LINKAGES] for found in samples
+        [Hierarchy.of(list("abcde"), m, link) for m in found.matrices for link in LINKAGES]
+        for found in samples
     ]
     return all(Agreement(a, b).same for later in trees[1:] for a, b in zip(trees[0], later, strict=True))
 

@@ -4,13 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from donorpool.api.ampute import ampute
     from donorpool.api.classes import Classes, build_classes
     from donorpool.api.evaluate import evaluate
     from donorpool.api.evaluation import Evaluation
+    from donorpool.api.fill import Filled, fill
     from donorpool.api.impute import impute
-    from donorpool.api.normal import Filled, NormalModel, fill, fit_normal
+    from donorpool.api.normal import NormalModel, fit_normal
     from donorpool.api.result import Imputation
-    from donorpool.api.study import Population, Study, ampute, study
+    from donorpool.api.study import Population, Study, study
     from donorpool.api.tree import Comparison, Tree
     from donorpool.api.variables import cluster_variables
     from donorpool.classes.methods import Cells, Grouping, Langlet, Learned, Scores
@@ -75,6 +77,8 @@ _HOMES = (
     "api.variables",
     "api.tree",
     "api.normal",
+    "api.fill",
+    "api.ampute",
     "api.study",
 )
 

@@ -126,3 +126,12 @@ def test_filled_values_never_train_or_donate(csv, tmp_path):
     assert (tmp_path / "out.csv").read_text() == "x;y;y_imputed\n1;1,50;false\n2;2,50;false\n3;3,5;true\n"
     assert dp.cluster_variables(tmp_path / "out.csv").counts[0, 1] == 2
     assert dp.build_classes(tmp_path / "out.csv", "y").table["donors"].sum() == 2
+
+
+def test_a_fill_of_a_wide_table_beats_the_column_means():
+    truth, values = holed(0, 60, 20, 0), holed(0, 60, 20, 0.25)
+    errors = [
+        np.mean((guess - truth)[np.isnan(values)] ** 2)
+        for guess in (dp.fill(frame(values)).data[:, :20].to_numpy(), np.nanmean(values, axis=0))
+    ]
+    assert errors[0] < 0.8 * errors[1]

@@ -1,4 +1,5 @@
 import io
+import pickle
 
 import numpy as np
 import polars as pl
@@ -109,7 +110,7 @@ def test_the_five_scales_of_the_personality_inventory(real):
         ({"a": [1, 2, _, _], "b": [_, _, 3, 4]}, {}, "both 'a' and 'b'"),
         ({"a": [1, 2, 3], "b": [4, -1, 4]}, {"similarity": "affinity"}, "row 2 .*'b' is -1.*signed-affinity"),
         ({"a": [1, 2, _], "b": [_, 3, 4]}, {"missing": "listwise"}, "'a' and 'b' keep 1 row"),
-        ({"a": [1, 2, 3], "b": ["4", "5", "about 6"]}, {}, "row 3 .*about 6"),
+        ({"a": [1, 2, 3], "b": ["4", "5", "about 6"]}, {}, "row 3 .*about 6.*--codes"),
         ({"a": [1, 2, 3], "b": [4, 5, float("inf")]}, {}, "row 3 .*inf"),
         ({"a": [1, 2, 3], "b": list("xyz")}, {"columns": ["a", "b"]}, "not a number"),
         ({"a": [1, 2, 3], "b": list("xyz")}, {}, "Left out as text: 'b'"),
@@ -178,7 +179,7 @@ def test_real_branches_have_more_support_than_chance_ones():
 
 
 def test_the_tree_of_missingness_joins_columns_that_go_missing_together():
-    data = pl.DataFrame({"a": [_, _, 1, 1], "b": [1, 1, _, 1], "c": [_, _, 1, _], "d": [1, 2, 3, 4]})
+    data = pl.DataFrame({"a": [_, _, 1, 1], "b": ["x", "y", _, "x"], "c": [_, _, 1, _], "d": [1, 2, 3, 4]})
     tree = dp.cluster_variables(data, similarity="missingness")
     assert tree.cut(2) == {"a": 1, "b": 2, "c": 1}
     assert tree.similarity[0, 2] == pytest.approx(2 / 3)
@@ -198,3 +199,34 @@ def test_names_stay_text_in_figures_and_terminals():
         figure.savefig(page := io.StringIO(), format="svg")
         assert "<b>" not in page.getvalue()
         assert r"$\bad{$ <b>" in [label.get_text() for label in figure.axes[0].get_yticklabels()]
+
+
+@pytest.mark.parametrize("missing", ["em", "multiple"])
+def test_draws_depend_on_neither_row_nor_column_order(missing):
+    data = items().select(pl.all().exp())
+    first, second = (dp.cluster_variables(d, missing=missing) for d in (data, data.reverse()[:, ::-1]))
+    assert first.similarity == pytest.approx(second.similarity[::-1, ::-1])
+
+
+def test_a_straight_relation_between_skewed_columns_is_not_bent():
+    random = np.random.default_rng(0)
+    gross = np.exp(random.normal(10, 1, 3000))
+    data = pl.DataFrame(
+        {"gross": gross, "net": gross - random.normal(5000, 3000, 3000), "x": random.normal(size=3000)}
+    )
+    assert dp.cluster_variables(dp.ampute(data, 0.1)).similarity[0, 1] > 0.99
+
+
+@pytest.mark.parametrize("similarity", ["pearson", "spearman"])
+def test_ties_at_a_floor_do_not_weaken_a_correlation(similarity):
+    data = items(rate=0, rows=4000).select((pl.all() - 10.5).clip(0))
+    found = (
+        dp.cluster_variables(d, similarity=similarity).similarity[0, [2, 4]]
+        for d in (dp.ampute(data, 0.25), data)
+    )
+    assert next(found) == pytest.approx(next(found), abs=0.035)
+
+
+def test_a_doubtful_id_is_named_and_the_tree_can_be_pickled():
+    tree = pickle.loads(pickle.dumps(dp.cluster_variables(items().with_columns(school=np.arange(300) // 6))))
+    assert "look like ids: 'school'" in tree.summary()

@@ -12,7 +12,7 @@ from donorpool.arrays import Bools, Floats
 from donorpool.errors import DataError, SettingsError, listed, quoted
 from donorpool.normal.moments import shared_counts
 from donorpool.sampling.weights import checked_weights
-from donorpool.tables.flags import FlagNames
+from donorpool.tables.flags import flag_names
 from donorpool.tables.names import loose
 from donorpool.tables.opening import Data
 from donorpool.tables.reading import Missing, Names, Reading, as_names
@@ -20,7 +20,11 @@ from donorpool.tables.records import Records
 
 MOST_COLUMNS = 10_000
 FEWEST_ROWS_FOR_ID = 20
-_ID_NAME = re.compile(r"(?i:(^|[\W_])id|^(seqn|rownames|unnamed: 0)?)$|[a-z]I[Dd]$")
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_]|case|user|hh|resp|person|record|row|subject|patient)id"
+    r"|^(seqn|respondent|rownames|unnamed: 0)?)$"
+    r"|[a-z]I[Dd]$"
+)
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,12 @@ class Items:
         named = {
             reason: [name for name in self.left_out if self.left_out[name] == reason] for reason in reasons
         }
+        doubtful = [
+            name for name, column in zip(self.names, self.values.T, strict=True) if _is_like_id(column)
+        ]
         return [
+            *[f"Used, though they look like ids: {listed(doubtful)}. Choose with --columns."]
+            * bool(doubtful),
             *self.records.table.notes,
             *(f"Left out as {reason}: {listed(names)}." for reason, names in named.items()),
         ]
@@ -79,13 +88,19 @@ class Items:
 
 
 def read_items(
-    data: Data, columns: Names, weight: str | None, missing: Missing, reading: Reading | None
+    data: Data,
+    columns: Names,
+    weight: str | None,
+    missing: Missing,
+    reading: Reading | None,
+    gaps_only: bool = False,
 ) -> Items:
     """Without `columns`, every column of numbers that is not an id, a flag or the weight."""
     named = as_names(columns)
     records = open_records(data, [*named, *as_names(weight)], [], missing=missing, reading=reading)
     table, left_out, found = records.table, {}, {}
-    flags = {f"{name.strip()}_{ending}" for name in table.names for ending in FlagNames._fields}
+    flagged = [name[: -len("_imputed")] for name in table.names if loose(name).endswith("_imputed")]
+    flags = {flag for name in flagged if table.find(name) for flag in flag_names(table, name)}
     skipped = {table.require(name) for name in as_names(weight)} | flags
     candidates = [table.require(n) for n in named] or [
         n for n in table.names if n not in skipped and n.strip()
@@ -95,9 +110,13 @@ def read_items(
     table.load(candidates)
     if not candidates or not records.size:
         raise DataError(f"There are no records in {table.label}. Check that it was saved whole.")
-    flagged = any(loose(name).endswith("_imputed") for name in table.names)
     for name in candidates:
-        numbers = _numbers(records, name, wanted=bool(named))
+        try:
+            numbers = _gaps(records, name) if gaps_only else _numbers(records, name, wanted=bool(named))
+        except DataError as error:  # these verbs keep the word "missing" for the treatment
+            raise DataError(
+                str(error).replace("--missing", "--codes").replace("missing=", "codes=")
+            ) from None
         if isinstance(numbers, str):
             left_out[name] = numbers
         elif not named and _is_id(name, numbers):
@@ -110,7 +129,13 @@ def read_items(
             f"No column of {table.label} holds numbers. Check the file, or name columns with --columns."
         )
     weights = None if weight is None else checked_weights(records.column(weight, "weight"), records.place)
-    return Items(records, tuple(found), np.array(list(found.values())).T, weights, left_out)
+    return Items(
+        records, tuple(name.strip() for name in found), np.array(list(found.values())).T, weights, left_out
+    )
+
+
+def _gaps(records: Records, name: str) -> Floats:
+    return np.where(records.column(name, "condition").known, 1.0, np.nan)
 
 
 def _numbers(records: Records, name: str, wanted: bool) -> Floats | str:
@@ -133,6 +158,8 @@ def _numbers(records: Records, name: str, wanted: bool) -> Floats | str:
         if column.labels.str.contains(r"^0\d").any() or _ID_NAME.search(name):
             return "codes"
         column = records.column(name, "target")
+    if column.form == "date":
+        raise DataError(f"{quoted(name)} holds dates. Turn them into numbers, or leave the column out.")
     return np.asarray(column.numbers[column.codes])
 
 
@@ -148,3 +175,15 @@ def _is_id(name: str, numbers: Floats) -> bool:
         return False
     dense = np.ptp(numbers) == len(numbers) - 1 and len(np.unique(numbers)) == len(numbers)
     return bool(dense or (np.diff(numbers) > 0).all())
+
+
+def _is_like_id(numbers: Floats) -> bool:
+    """Many whole numbers that never repeat, or that come sorted, as a school's number does."""
+    if (
+        len(numbers) < 5 * FEWEST_ROWS_FOR_ID
+        or (numbers[:FEWEST_ROWS_FOR_ID] % 1 != 0).any()
+        or (numbers % 1 != 0).any()
+    ):
+        return False
+    distinct = len(np.unique(numbers))
+    return distinct == len(numbers) or (distinct > FEWEST_ROWS_FOR_ID and bool((np.diff(numbers) >= 0).all()))

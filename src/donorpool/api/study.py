@@ -1,4 +1,4 @@
-"""Removing values on purpose, and the experiment that does so to compare treatments of gaps."""
+"""The experiment that compares treatments of gaps."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,56 +7,21 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from donorpool.api.ampute import as_amputation, chosen_among
 from donorpool.api.classes import FilePath
 from donorpool.api.impute import impute
 from donorpool.api.items import read_items
 from donorpool.api.wording import aligned
-from donorpool.arrays import Bools, Floats
+from donorpool.arrays import Floats
 from donorpool.errors import DataError, SettingsError, check_count, counted
-from donorpool.studies.amputation import Amputation, removed
+from donorpool.studies.amputation import Amputation
 from donorpool.studies.experiment import Factors, experiment
 from donorpool.studies.paper import CASES, TABLES
-from donorpool.tables.names import require
 from donorpool.tables.opening import Data
 from donorpool.tables.output import table_writer, write_all
 from donorpool.tables.reading import Missing, Names, Reading, as_names
-from donorpool.tables.table import Fill, Patch
 
 _SHORT = {"average": "AL", "single": "SL", "complete": "CL"}
-
-
-def ampute(
-    data: Data,
-    rate: float,
-    columns: Names = None,
-    *,
-    how: str | Amputation = "mcar",
-    variables: Names = None,
-    seed: int = 0,
-    reading: Reading | None = None,
-) -> Any:
-    """The same table with some values removed. A path gives a Polars frame.
-
-    Args:
-        rate: The share of all the variables' cells to remove, or with `Amputation(per="row")` of the rows.
-        columns: The variables that lose values; by default all.
-        how: "mcar", "mar" or "mnar", or `Amputation(...)`.
-        variables: The columns that count, and that drive the gaps; by default those that hold numbers.
-
-    >>> import polars as pl
-    >>> ampute(pl.DataFrame({"x": [1, 2, 3, 4], "y": [5, 6, 7, 8]}), 0.25, "y")["y"].null_count()
-    2
-    """
-    check_count("The seed", seed, least=0)
-    items = read_items(data, variables, None, None, reading)
-    cells = removed(
-        items.values, _chosen(items.names, columns), rate, _as_amputation(how), np.random.default_rng(seed)
-    )
-    table, patch = items.records.table, Patch()
-    for name, gone in zip(items.names, cells.T, strict=True):
-        if gone.any():
-            patch.fills[name] = Fill(np.flatnonzero(gone), table.column(name).clear(int(gone.sum())), None)
-    return table.patched(patch)
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,7 +97,7 @@ def study(
                 "The paper's study has its own design. Give a table or a population to vary it."
             )
         return _paper(replicates, seed)
-    factors, amputation, notes = factors or Factors(), _as_amputation(how), []
+    factors, amputation, notes = factors or Factors(), as_amputation(how), []
     sources: tuple[Path, ...] = ()
     if isinstance(data, Population):
         names, sample = tuple(f"X{index + 1}" for index in range(len(data.mean))), data.sample
@@ -159,7 +124,7 @@ def study(
         ]
         factors = replace(factors, similarities=signed)
         notes.append("Values can be negative, so affinity is signed.")
-    table = experiment(sample, _chosen(names, columns), factors, amputation, replicates, seed, _hot_deck)
+    table = experiment(sample, chosen_among(names, columns), factors, amputation, replicates, seed, _hot_deck)
     head = f"Percent of {replicates:,} {source} that keep their tree, under {amputation.mechanism.upper()}:"
     lines = [head, "", *aligned(_grid(table, ["rate", "treatment"]), left=(0, 1))]
     if table["failed"].sum():
@@ -217,11 +182,3 @@ def _hot_deck(values: Floats, seed: int) -> Floats:
     others = [name for name in frame.columns if name not in targets]
     filled = impute(frame, targets, by=others, seed=seed, allow="extrapolation").data if targets else frame
     return np.asarray(filled.select(frame.columns).to_numpy())
-
-
-def _chosen(names: tuple[str, ...], columns: Names) -> Bools:
-    return np.isin(names, [require(name, names, "the variables") for name in as_names(columns)] or names)
-
-
-def _as_amputation(how: Any) -> Amputation:
-    return how if isinstance(how, Amputation) else Amputation(how)

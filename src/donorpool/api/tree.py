@@ -69,6 +69,10 @@ class Tree:
         """What was left out, and what needs attention."""
         return self.remarks()
 
+    def __getstate__(self) -> dict[str, object]:
+        """The notes are worked out first, since what makes them holds the data."""
+        return vars(self) | {"notes": self.notes, "remarks": list}
+
     @property
     def title(self) -> str:
         return f"{self.coefficient}, {self.linkage} linkage, gaps: {self.treatment}"

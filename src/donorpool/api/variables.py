@@ -15,7 +15,7 @@ from donorpool.progress import announce
 from donorpool.tables.opening import Data
 from donorpool.tables.reading import Missing, Names, Reading
 from donorpool.variables.hierarchy import LINKAGES, Hierarchy
-from donorpool.variables.similarity import TREATMENTS, base_of, measure
+from donorpool.variables.similarity import TREATMENTS, Measured, base_of, measure
 
 MOST_EM_WORK = 3e10  # the sum over rows of their gaps cubed: about ten seconds an iteration
 
@@ -59,7 +59,7 @@ def cluster_variables(
     check_count("bootstrap", bootstrap, least=0)
     check_count("The seed", seed, least=0)
     announce("Reading")
-    items = read_items(data, columns, weight, codes, reading)
+    items = read_items(data, columns, weight, codes, reading, gaps_only=base == "missingness")
     items = _with_gaps(items) if base == "missingness" else items
     if len(items.names) < 2:
         fact = f"Only {listed(items.names) or 'nothing'} can be clustered. Name at least two columns."
@@ -75,7 +75,9 @@ def cluster_variables(
         counts = np.full_like(counts, (~gaps.any(axis=1)).sum())
 
     announce(f"Measuring similarities, gaps: {treatment}")
-    measured = measure(values, weights, [similarity], treatment, np.random.default_rng(seed), counts)
+    measured = _measure(
+        items.names, values, weights, similarity, treatment, np.random.default_rng(seed), counts
+    )
     (matrix,) = measured.matrices
     _check_defined(items, matrix, counts, treatment)
     np.fill_diagonal(matrix, 1.0)
@@ -86,7 +88,7 @@ def cluster_variables(
     ) -> set[frozenset[int]] | None:
         if base != "missingness" and np.isnan(rows).all(axis=0).any():
             return None
-        (found,) = measure(rows, mass, [similarity], how, random).matrices
+        (found,) = _measure(items.names, rows, mass, similarity, how, random).matrices
         return None if np.isnan(found).any() else set(Hierarchy.of(items.names, found, linkage).branches)
 
     support, usable = Counter[frozenset[int]](), 0
@@ -105,6 +107,10 @@ def cluster_variables(
             notes.append(
                 "Pairwise deletion was used, as EM is slow with so many gaps to a row. --missing em insists."
             )
+        if treatment == "listwise" and counts.max() < len(values) / 2:
+            notes.append(
+                f"Only {counted(int(counts.max()), 'row is', 'rows are')} complete. The default uses all."
+            )
         if not measured.converged:
             notes.append(
                 "EM did not converge, so the similarities are approximate. Compare with --missing pairwise."
@@ -114,7 +120,9 @@ def cluster_variables(
                 f"{counted(bootstrap - usable, 'resample')} gave no tree, and count against every branch."
             )
         if treatment == "em" and base != "missingness" and gaps.any():
-            if skewed := [items.names[index] for index in Symmetriser(values).powers]:
+            if base != "spearman" and (
+                skewed := [items.names[index] for index in Symmetriser(values).powers]
+            ):
                 notes.append(f"Skewed, so modelled on a symmetric scale: {listed(skewed)}.")
             other = regrown(values, weights, "pairwise", np.random.default_rng(seed))
             if other is not None and (lost := len(set(hierarchy.branches) - other)):
@@ -139,6 +147,23 @@ def cluster_variables(
     )
 
 
+def _measure(
+    names: tuple[str, ...],
+    values: Floats,
+    weights: Floats | None,
+    similarity: str,
+    treatment: str,
+    random: np.random.Generator,
+    counts: Floats | None = None,
+) -> Measured:
+    """A treatment that may draw sees the columns in order of name, so that their own order has no effect."""
+    if treatment not in ("em", "multiple"):
+        return measure(values, weights, [similarity], treatment, random, counts)
+    order = np.argsort(names)
+    found, back = measure(values[:, order], weights, [similarity], treatment, random), np.argsort(order)
+    return replace(found, matrices=[found.matrices[0][np.ix_(back, back)]])
+
+
 def _with_gaps(items: Items) -> Items:
     holed = np.isnan(items.counted()[0]).sum(axis=0) > 0
     complete = {name: "complete" for name, has in zip(items.names, holed, strict=True) if not has}
@@ -158,12 +183,12 @@ def _check_not_negative(items: Items) -> None:
 
 def _check_defined(items: Items, matrix: Floats, counts: Floats, treatment: str) -> None:
     undefined = np.argwhere(
-        np.triu(np.isnan(matrix) | ((counts < 2) & (treatment in ("listwise", "pairwise"))), 1)
+        np.triu(np.isnan(matrix) | ((counts < 3) & (treatment in ("listwise", "pairwise"))), 1)
     )
     if len(undefined):
         first, second = (quoted(items.names[index]) for index in undefined[0])
         rows = counted(int(counts[*undefined[0]]), "row")
         raise DataError(
-            f"Under {treatment} deletion, {first} and {second} keep {rows}, in which they do not both vary. "
-            "Use the treatment em, or leave one out."
+            f"Under {treatment}, {first} and {second} keep {rows}, too few or too alike to compare. "
+            "Try another treatment, or leave one out."
         )

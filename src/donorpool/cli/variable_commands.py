@@ -162,8 +162,8 @@ def study(data: Path | None, paper: bool, population: Path | None, output: Path 
 
 def _population(path: Path) -> "donorpool.Population":
     try:
-        return msgspec.json.decode(path.read_bytes(), type=donorpool.Population)
-    except (OSError, msgspec.MsgspecError) as error:
+        return donorpool.Population(**msgspec.json.decode(path.read_bytes()))
+    except (OSError, TypeError, msgspec.MsgspecError) as error:
         raise FileError(
             f'{quoted(path)} holds no population ({error}). Give JSON with "mean" and "covariance".'
         ) from None

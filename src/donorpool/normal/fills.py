@@ -1,11 +1,13 @@
 """Tables with their gaps filled: by regression, by EM's conditional means, or by draws."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from donorpool.arrays import Floats
 from donorpool.normal.em import Estimate, Incomplete
+from donorpool.normal.moments import shared_counts
 from donorpool.normal.transforms import Symmetriser
 
 
@@ -28,9 +30,17 @@ def ols_fill(values: Floats, weights: Floats | None) -> Floats:
     return filled
 
 
-def em_fill(values: Floats, weights: Floats | None, ridge: float = 0.0) -> tuple[Floats, Estimate]:
-    table = Incomplete(values, weights)
-    estimate = table.fit(ridge)
+def em_fill(values: Floats, weights: Floats | None) -> tuple[Floats, Estimate]:
+    """With under ten rows to a column, the plain estimate can predict worse than the mean."""
+    table, width = Incomplete(values, weights), values.shape[1]
+    thin = width > 5 and np.median(shared_counts(~np.isnan(values))) < 10 * width
+    estimate = table.fit(width * thin)
+    if thin:  # predictions come from the steadied model too
+        variances = np.diag(np.diag(estimate.covariance))
+        estimate = replace(
+            estimate,
+            covariance=(len(values) * estimate.covariance + width * variances) / (len(values) + width),
+        )
     return np.where(np.isnan(values), table.completed(estimate), values), estimate
 
 

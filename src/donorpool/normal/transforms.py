@@ -3,16 +3,19 @@
 import numpy as np
 
 from donorpool.arrays import Floats
+from donorpool.normal.moments import pairwise_products, shared_counts
 
 POWERS = (1.0, 0.5, 0.25, 0.0)
 SKEWED = 0.6
 FEW_VALUES = 12
+MOST_TIED = 0.15  # no power spreads out a heap at one value, such as zero
 SAMPLE = 2000
+STRAIGHTER = 0.4  # on the scale of Fisher's z
 HEADROOM = 4  # standard deviations by which a draw may pass the largest observed value
 
 
 class Symmetriser:
-    """A Box-Cox power for each column that is non-negative, many-valued and skewed to the right."""
+    """A Box-Cox power for each column that is many-valued and skewed to the right."""
 
     def __init__(self, values: Floats) -> None:
         self._values = values
@@ -21,11 +24,17 @@ class Symmetriser:
         limit = np.maximum(SKEWED, 3 * np.sqrt(6 / np.maximum((~np.isnan(sample)).sum(axis=0), 1)))
         for index in np.flatnonzero(_skewness(sample) > limit).tolist():
             column = values[~np.isnan(values[:, index]), index]
-            if column.min() >= 0 and len(np.unique(column)) > FEW_VALUES:
-                shift = 0.0 if column.min() > 0 else float(np.quantile(column[column > 0], 0.05))
-                skews = _skewness(np.column_stack([_power(column + shift, power) for power in POWERS]))
-                if best := int(np.abs(skews).argmin()):
-                    self.powers[index] = POWERS[best], shift
+            ties = np.unique(column, return_counts=True)[1]
+            smooth = len(ties) > FEW_VALUES and ties.max() < MOST_TIED * len(column)
+            if smooth and (found := _most_symmetric(column))[0] != 1:
+                self.powers[index] = found
+        # A relation that is plainly straighter as it stands, such as gross and net pay, must not be bent.
+        while self.powers:
+            gain = _strengths(sample) - _strengths(self.forward(sample))
+            bent = [index for index in self.powers if gain[index].max() > STRAIGHTER]
+            if not bent:
+                break
+            self.powers = {index: found for index, found in self.powers.items() if index not in bent}
 
     def forward(self, values: Floats) -> Floats:
         symmetric = values.copy()
@@ -38,8 +47,28 @@ class Symmetriser:
             known = _power(self._values[:, index] + shift, power)
             column = np.minimum(symmetric[:, index], np.nanmax(known) + HEADROOM * np.nanstd(known))
             column = np.maximum(column, 0) ** (1 / power) if power else np.exp(column)
-            symmetric[:, index] = np.maximum(column - shift, 0)
+            symmetric[:, index] = column - shift
         return symmetric
+
+
+def _most_symmetric(column: Floats) -> tuple[float, float]:
+    """A power and a shift. Zero is the origin if that serves; otherwise one just under the least value."""
+    low, best = float(column.min()), (np.inf, 1.0, 0.0)
+    for shift in [0.0] * (low > 0) + [float(np.quantile(column[column > low], 0.01)) - 2 * low]:
+        skews = np.abs(_skewness(np.column_stack([_power(column + shift, power) for power in POWERS])))
+        best = min(best, (float(skews.min()), POWERS[int(skews.argmin())], shift))
+        if best[0] < SKEWED / 2:
+            break
+    return best[1], best[2]
+
+
+def _strengths(values: Floats) -> Floats:
+    """Fisher's z of each pair's absolute correlation, where enough rows show it."""
+    counts = shared_counts(~np.isnan(values))
+    products, squares = pairwise_products(values, None, True, counts)
+    lengths = np.sqrt(squares * squares.T)
+    correlations = np.abs(products) / np.where((lengths > 0) & (counts >= 30), lengths, np.inf)
+    return np.asarray(np.arctanh(np.minimum(correlations, 1 - 1e-9)))
 
 
 def _power(values: Floats, power: float) -> Floats:

@@ -1,6 +1,7 @@
 """Removing values on purpose, by a known mechanism."""
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import Literal, get_args
 
 import numpy as np
@@ -32,7 +33,7 @@ class Amputation:
     def __post_init__(self) -> None:
         check_choice("The mechanism", self.mechanism, get_args(Mechanism))
         check_choice("per", self.per, ("cell", "row"))
-        if not isinstance(self.strength, int | float) or np.isnan(self.strength):
+        if not isinstance(self.strength, Real) or np.isnan(float(self.strength)):
             raise SettingsError(f"The strength is {quoted(self.strength)}. Give a number.")
 
 
@@ -41,7 +42,7 @@ def removed(
 ) -> Bools:
     """The cells to remove from the `chosen` columns. A cell that is already a gap is never counted."""
     (rows, width), count, seen = values.shape, int(chosen.sum()), ~np.isnan(values)
-    if not isinstance(rate, int | float) or not 0 <= rate <= 1:
+    if not isinstance(rate, Real) or not 0 <= float(rate) <= 1:
         raise SettingsError(f"The rate is {quoted(rate)}. Give a share between 0 and 1, such as 0.2.")
     if how.mechanism == "mar" and chosen.all():
         raise SettingsError(
@@ -63,7 +64,10 @@ def removed(
     drivers = _standard(np.nansum(_standard(drivers), axis=1, keepdims=True) if by_row else drivers)
     strength = 0.0 if how.mechanism == "mcar" else float(np.clip(how.strength, -1e12, 1e12))
     priority = np.where(able, strength * drivers + random.logistic(size=able.shape), -np.inf)
-    gone = np.argsort(np.argsort(-priority, axis=0), axis=0) < round(rate / share)
+    each = (round(rate / share * able.shape[1]) + np.arange(able.shape[1])) // able.shape[
+        1
+    ]  # shares out the rest
+    gone = np.argsort(np.argsort(-priority, axis=0), axis=0) < each
     if how.per == "row" and not how.together:  # each such row loses one column, and each other at even odds
         some = random.random((rows, count)) < 0.5
         some[np.arange(rows), random.integers(count, size=rows)] = True

@@ -1,6 +1,7 @@
 """Coefficients of similarity between columns, under each treatment of their gaps."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,7 @@ from donorpool.errors import check_choice
 from donorpool.normal.em import Estimate, Incomplete
 from donorpool.normal.fills import drawn_tables, em_fill, ols_fill, ridge_for
 from donorpool.normal.moments import pairwise_products, shared_counts
-from donorpool.normal.transforms import FEW_VALUES, Symmetriser
+from donorpool.normal.transforms import Symmetriser
 from donorpool.variables.ranks import Ranker, pairwise_spearman
 
 BASES = ("pearson", "spearman", "affinity", "signed-affinity")
@@ -63,30 +64,32 @@ def measure(
     elif treatment == "em-fill":
         filled, estimate = em_fill(values, weights)
         matrices, estimates = _complete(filled, weights, bases), [estimate]
-    elif treatment == "multiple" or "spearman" in bases or Symmetriser(values).powers:
-        # Ranks and skewed columns have no closed form, so their expectation is taken by simulation.
-        found, steps = np.zeros((len(bases), values.shape[1], values.shape[1])), _scale_steps(values)
-        for table, estimate in drawn_tables(values, weights, DRAWS, random, proper=treatment == "multiple"):
-            for index, levels in steps.items() if "spearman" in bases else ():
-                table[:, index] = levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, table[:, index])]
-            found += np.array(_complete(table, weights, bases)) / DRAWS
-            estimates = [estimate]
-        matrices = list(found)
     else:
-        estimates = [Incomplete(_scores(values, base), weights).fit(ridge_for(values)) for base in bases]
-        moments = (
-            e.covariance + (b != "pearson") * np.outer(e.mean, e.mean)
-            for e, b in zip(estimates, bases, strict=True)
-        )
-        matrices = [_cosines(matrix) for matrix in moments]
+        modelled = [_modelled(values, weights, base, treatment == "multiple", random) for base in bases]
+        matrices, estimates = [matrix for matrix, _ in modelled], [estimate for _, estimate in modelled]
     shaped = [_shaped(matrix, name) for matrix, name in zip(matrices, similarities, strict=True)]
     return Measured(shaped, all(estimate.converged for estimate in estimates))
 
 
-def _scale_steps(values: Floats) -> dict[int, Floats]:
-    """The few values of each rating scale, to which a draw must keep if it is to tie as answers do."""
-    distinct = (np.unique(column[~np.isnan(column)]) for column in values.T)
-    return {index: levels for index, levels in enumerate(distinct) if len(levels) <= FEW_VALUES}
+def _modelled(
+    values: Floats, weights: Floats | None, base: str, proper: bool, random: np.random.Generator
+) -> tuple[Floats, Estimate]:
+    """The similarity to expect of complete data, under a normal model."""
+    if base == "spearman":  # modelling the ranks themselves keeps their ties
+        seen = ~np.isnan(values)
+        ranks = Ranker(values).ranks(seen.T * (1.0 if weights is None else weights)).T
+        values, base = np.where(seen, ranks, np.nan), "pearson"
+    if not (proper or Symmetriser(values).powers):
+        estimate = Incomplete(_scores(values, base), weights).fit(ridge_for(values))
+        return _cosines(
+            estimate.covariance + (base != "pearson") * np.outer(estimate.mean, estimate.mean)
+        ), estimate
+    rows = np.lexsort(values.T)  # so that the draws do not depend on the rows' order
+    values, weights = values[rows], None if weights is None else weights[rows]
+    average = np.zeros((values.shape[1],) * 2)
+    for table, estimate in drawn_tables(values, weights, DRAWS, deepcopy(random), proper):  # noqa: B007
+        average += _complete(table, weights, [base])[0] / DRAWS
+    return average, estimate
 
 
 def _scores(values: Floats, base: str) -> Floats:
