@@ -7,7 +7,7 @@ import donorpool
 
 LAYERS = [
     *("errors", "arrays", "progress", "tables", "sampling", "clustering", "normal", "classes", "hotdeck"),
-    *("variables", "studies", "report", "api", "cli"),
+    *("jobs", "inference", "variables", "studies", "report", "api", "cli"),
 ]
 SOURCE = Path(donorpool.__file__).parent
 

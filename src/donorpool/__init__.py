@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from donorpool.api.impute import impute
     from donorpool.api.normal import NormalModel, fit_normal
     from donorpool.api.result import Imputation
+    from donorpool.api.run import run
     from donorpool.api.study import Population, Study, study
     from donorpool.api.tree import Comparison, Tree
     from donorpool.api.variables import cluster_variables
@@ -23,8 +24,11 @@ if TYPE_CHECKING:
         ExtrapolationError,
         FileError,
         NoDonorsError,
+        RuleError,
         SettingsError,
     )
+    from donorpool.hotdeck.draws import Draw
+    from donorpool.jobs.settings import Step
     from donorpool.studies.amputation import Amputation
     from donorpool.studies.experiment import Factors
     from donorpool.studies.hiding import Holdout
@@ -38,6 +42,7 @@ __all__ = [
     "Comparison",
     "DataError",
     "DonorpoolError",
+    "Draw",
     "Evaluation",
     "ExtrapolationError",
     "Factors",
@@ -53,8 +58,10 @@ __all__ = [
     "NormalModel",
     "Population",
     "Reading",
+    "RuleError",
     "Scores",
     "SettingsError",
+    "Step",
     "Study",
     "Tree",
     "ampute",
@@ -64,6 +71,7 @@ __all__ = [
     "fill",
     "fit_normal",
     "impute",
+    "run",
     "study",
 ]
 # Start-up is most of a small job, so these load on first use, the lightest first.
@@ -71,8 +79,10 @@ _HOMES = (
     "errors",
     "tables.reading",
     "classes.methods",
+    "jobs.settings",
     "api.classes",
     "api.impute",
+    "api.run",
     "api.evaluate",
     "api.variables",
     "api.tree",

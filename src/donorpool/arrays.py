@@ -1,5 +1,6 @@
 """Array types, and the few grouping operations that every layer needs."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -70,9 +71,11 @@ def total(groups: Ints, values: Floats | Bools | None, size: int = 0) -> Floats:
     return np.bincount(groups, values, size).astype(np.float64, copy=False)
 
 
-def offsets(sizes: Ints) -> Ints:
+def offsets(sizes: Ints | Bools) -> Ints:
     """Where each of a series of runs starts, and last where they all end."""
-    return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
+    starts = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, dtype=np.int64, out=starts[1:])
+    return starts
 
 
 def spans(starts: Ints, sizes: Ints) -> tuple[Ints, Ints]:
@@ -90,3 +93,13 @@ def examples(sets: Ints) -> Ints:
     first = np.zeros(int(sets.max(initial=-1)) + 1, np.int64)
     first[sets[::-1]] = np.arange(len(sets))[::-1]
     return first
+
+
+def batches(costs: Ints, budget: int) -> list[slice]:
+    """Consecutive items, cut so that each batch costs about the budget, or holds one item.
+
+    >>> batches(np.array([2, 2, 9, 1]), 4)
+    [slice(0, 2, None), slice(2, 3, None), slice(3, 4, None)]
+    """
+    starts = np.flatnonzero(np.diff(offsets(costs)[:-1] // budget, prepend=-1)).tolist()
+    return [slice(start, stop) for start, stop in pairwise([*starts, len(costs)])]

@@ -25,6 +25,10 @@ class NoDonorsError(DonorpoolError):
     """Some records lack a value that no record on their side of `within` reports."""
 
 
+class RuleError(NoDonorsError):
+    """No donor can fill some record without breaking an edit rule."""
+
+
 class ExtrapolationError(DonorpoolError):
     """A large part of the file has next to no respondents, so it was probably not asked."""
 

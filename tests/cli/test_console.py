@@ -9,5 +9,5 @@ def test_stages_are_shown_only_once_a_run_is_long(capsys, monkeypatch):
     stages.handle(logging.makeLogRecord({"msg": "Reading"}))
     assert capsys.readouterr().err == ""
     stages._speak_up()
-    stages.handle(logging.makeLogRecord({"msg": "Writing"}))
+    stages.handle(logging.makeLogRecord({"msg": "Writing", "levelno": logging.INFO}))
     assert [line.split()[-1] for line in capsys.readouterr().err.splitlines()] == ["Reading", "Writing"]

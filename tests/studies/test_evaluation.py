@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import donorpool as dp
-from donorpool.api.job import plan_steps
-from donorpool.api.workspace import Workspace
 from donorpool.classes.distributions import Distributions
+from donorpool.jobs.plan import plan_task
+from donorpool.jobs.workspace import Workspace
 from donorpool.studies.forecasts import score
 from donorpool.studies.hiding import hidden_rounds
 from donorpool.tables.records import Records
@@ -17,7 +17,7 @@ JOB = {"by": "diagnosis", "within": "sex", "id": "id"}
 
 
 def hidden(data, target, holdout, by=None):
-    (step,) = plan_steps(target, by, None, id=None, weight=None, method=dp.Learned())
+    step = plan_task(target, dp.Step((), by), id=None, weight=None)
     return list(hidden_rounds(Workspace(Records(data, step.names)).training(step), holdout, 0))
 
 

@@ -1,26 +1,27 @@
 """Imputation classes as a value that can be reviewed, saved and replayed."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import polars as pl
 
 from donorpool.api.class_tables import class_matrix, class_table, classes_summary
-from donorpool.api.inputs import as_tables, open_records, open_several, side_files
-from donorpool.api.job import plan_steps
-from donorpool.api.workspace import Workspace
 from donorpool.classes import saved
 from donorpool.classes.build import build
-from donorpool.classes.methods import Langlet, Method, as_method
-from donorpool.errors import FileError, SettingsError, listed, quoted
+from donorpool.classes.methods import Method, as_method
+from donorpool.errors import FileError, SettingsError, quoted
+from donorpool.jobs.inputs import as_tables, open_records, open_several, side_files
+from donorpool.jobs.plan import plan_task
+from donorpool.jobs.settings import Step, TableOptions, table_options
+from donorpool.jobs.workspace import Workspace
 from donorpool.progress import announce
 from donorpool.tables.opening import Data
 from donorpool.tables.output import Writer, table_writer, write_all
-from donorpool.tables.reading import Missing, Names, Reading, as_names
+from donorpool.tables.reading import Missing, Names, Reading
 
 FilePath = str | os.PathLike[str]
 
@@ -72,7 +73,7 @@ class Classes:
     def assign(self, data: Data, *, missing: Missing = None, reading: Reading | None = None) -> Any:
         """Each record's class, as a series of the data's own kind. Null where a list of cells lacks it."""
         names = [auxiliary.name for auxiliary in self.definition.auxiliaries]
-        records = open_records(data, names, [self.definition], missing=missing, reading=reading)
+        records = open_records(data, names, [self.definition], None, {"missing": missing, "reading": reading})
         _, placement = Workspace(records).replay(self.definition)
         labels = pl.Series("class", placement.labels[placement.cells.of_record], pl.Int64)
         return records.table.series_like(labels.replace(0, None))
@@ -120,37 +121,40 @@ def build_classes(
     id: str | None = None,
     weight: str | None = None,
     method: str | Method = "learned",
-    where: str | None = None,
-    missing: Missing = None,
-    reading: Reading | None = None,
+    **options: Unpack[TableOptions],
 ) -> Classes:
     """Form imputation classes for a target from the records that report it.
 
-    `data` may be several tables, such as years, which are pooled. Under Langlet's method, several targets
-    get one set of classes. The other arguments mean the same as in `impute`.
+    `data` may be several tables, such as years, which are pooled. Several targets are a block, and get one
+    set of classes. The other arguments, with `where`, `missing`, `not_applicable` and `reading`, mean the
+    same as in `impute`.
 
     >>> import polars as pl
     >>> stays = pl.DataFrame({"ward": ["birth", "stroke"] * 20, "age": [0, 70] * 20})
     >>> build_classes(stays, "age", by="ward").table["mean"].to_list()
     [0.0, 70.0]
     """
-    chosen, targets, tables = as_method(method), as_names(target), as_tables(data)
-    if len(targets) > 1:
-        if not isinstance(chosen, Langlet):
-            raise SettingsError(
-                f"Only Langlet's method forms joint classes, as for {listed(targets)}. Build each one's own."
-            )
-        chosen = replace(
-            chosen, scores=replace(chosen.scoring, also=[*targets[1:], *as_names(chosen.scoring.also)])
-        )
+    chosen, tables = as_method(method), as_tables(data)
     if not tables:
         raise SettingsError("No data is given. Pass a frame or a file's path.")
-    (step,) = plan_steps(targets[:1], by, within, id=id, weight=weight, method=chosen)
+    task = plan_task(target, Step((), by, within, chosen), id=id, weight=weight)
     announce("Reading")
-    opener = partial(
-        open_records, names=step.names, saved=[], id=id, where=where, missing=missing, reading=reading
-    )
+    opener = partial(open_records, names=task.names, saved=[], id=id, options=table_options(options))
     parts = open_several(tables, opener, "table")
     workspace = Workspace(parts[0], parts)
-    announce(f"Forming classes for {quoted(step.roles.target)}")
-    return Classes(build(workspace.training(step), chosen)[0], workspace.stack.paths + side_files([chosen]))
+    announce(f"Forming classes for {quoted(task.roles.target)}")
+    return Classes(build(workspace.training(task), chosen)[0], workspace.stack.paths + side_files([chosen]))
+
+
+def as_classes(classes: "GivenClasses") -> list[Classes | FilePath]:
+    if isinstance(classes, Mapping):
+        return list(classes.values())
+    several = isinstance(classes, Iterable) and not isinstance(classes, str)
+    items: list[object] = list(classes) if several else [] if classes is None else [classes]  # type: ignore[arg-type]
+    for item in items:
+        if not isinstance(item, Classes | str | os.PathLike):
+            raise SettingsError(f"classes holds a {type(item).__name__}. Pass what build_classes returned.")
+    return items  # type: ignore[return-value]
+
+
+GivenClasses = Classes | FilePath | Iterable[Classes | FilePath] | Mapping[str, Classes] | None

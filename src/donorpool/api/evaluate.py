@@ -2,29 +2,31 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import Unpack
 
 import numpy as np
 import polars as pl
 
 from donorpool.api.classes import Classes
 from donorpool.api.evaluation import Evaluation
-from donorpool.api.inputs import open_records, side_files
-from donorpool.api.job import Step, check_scope, plan_steps
-from donorpool.api.step import deal
-from donorpool.api.workspace import Workspace
 from donorpool.arrays import Floats, Ints, total
 from donorpool.classes.cells import CellTable
 from donorpool.classes.distributions import Distributions
 from donorpool.classes.methods import Cells, Langlet, Learned, Method, as_method
 from donorpool.classes.training import Training
 from donorpool.errors import DataError, SettingsError, check_count, listed, quoted
+from donorpool.jobs.dealing import deal
+from donorpool.jobs.inputs import open_records, side_files
+from donorpool.jobs.plan import Task, check_scope, plan_task
+from donorpool.jobs.settings import Step, TableOptions, table_options
+from donorpool.jobs.workspace import Workspace
 from donorpool.progress import announce
 from donorpool.studies import comparison
 from donorpool.studies.forecasts import Scored, donor_influence, pool_distributions, score
 from donorpool.studies.hiding import Holdout, hidden_rounds
 from donorpool.tables.names import loose
 from donorpool.tables.opening import Data
-from donorpool.tables.reading import Missing, Names, Reading, as_names
+from donorpool.tables.reading import Names, as_names
 
 Candidate = str | Method | Classes
 BASELINE = "no classes"
@@ -48,9 +50,7 @@ def evaluate(
     holdout: Holdout | None = None,
     domain: Names = None,
     seed: int = 0,
-    where: str | None = None,
-    missing: Missing = None,
-    reading: Reading | None = None,
+    **options: Unpack[TableOptions],
 ) -> Evaluation:
     """Compare no classes, plain cells, Langlet's method and learned classes on values hidden from them.
 
@@ -60,7 +60,7 @@ def evaluate(
         holdout: How values are hidden; by default a fifth at a time, at random.
         domain: Columns by whose levels the bias is also reported; by default, `within`.
 
-    The other arguments mean the same as in `impute`.
+    The other arguments, with `where`, `missing`, `not_applicable` and `reading`, are as in `impute`.
 
     >>> import polars as pl
     >>> stays = pl.DataFrame({"ward": ["birth", "stroke"] * 50, "age": [0, 70] * 50})
@@ -76,22 +76,19 @@ def evaluate(
     steps = {}
     for name, candidate in candidates.items():
         saved = [candidate.definition] if isinstance(candidate, Classes) else []
-        method = Cells() if isinstance(candidate, Classes) else candidate
+        method = None if isinstance(candidate, Classes) else candidate
         method = replace(method, curve=()) if isinstance(method, Langlet) else method
         columns = None if saved or name == BASELINE else by
-        (steps[name],) = plan_steps(
-            target, columns, None if saved else within, id=id, weight=weight, method=method, saved=saved
-        )
-        check_scope(saved, where)
+        job = Step((), columns, None if saved else within, method, saved)
+        steps[name] = plan_task(target, job, id=id, weight=weight)
+        check_scope(saved, options.get("where") is not None)
         _check_alike(name, steps[name], steps[BASELINE])
 
     announce("Reading")
     domains = as_names(within if domain is None else domain)
     names = [name for step in steps.values() for name in step.names] + list(domains)
     replayed = [step.saved for step in steps.values() if step.saved]
-    workspace = Workspace(
-        open_records(data, names, replayed, id=id, where=where, missing=missing, reading=reading)
-    )
+    workspace = Workspace(open_records(data, names, replayed, id, table_options(options)))
     training = workspace.training(steps["learned"])
     for name, step in steps.items():
         if step.saved and sum(profile.donors for profile in step.saved.classes) == len(training.reported):
@@ -153,19 +150,22 @@ def _with_donors(training: Training, records: Ints) -> Ints:
 
 
 def _trial(
-    workspace: Workspace, step: Step, records: Ints, whole: Training, weights: Floats
+    workspace: Workspace, step: Task, records: Ints, whole: Training, weights: Floats
 ) -> tuple[int, Scored]:
     """The number of classes formed without the hidden records, and how their pools score on them."""
     dealt, target = deal(workspace, step, records), whole.target
     cells, responds = dealt.placement.cells, dealt.responds
     ranks = dealt.deck.rank[cells.of_record[responds]]
     by_rank = Distributions.of(target, cells.size, ranks, target.codes[responds], mass=weights[responds])
-    pools, pool = pool_distributions(by_rank, dealt.pools), dealt.pools.of_cell[cells.of_record[records]]
+    pools, pool = (
+        pool_distributions(by_rank, dealt.allotment.pools),
+        dealt.allotment.of_cell[cells.of_record[records]],
+    )
     _, measures = comparison.measures_of(target)
     influence = np.zeros((len(measures), len(responds)))
     demand, values = total(pool, weights[records], pools.sets), measures[:, target.codes[responds]]
     influence[:, responds] = weights[responds] * donor_influence(
-        pools, dealt.pools, demand, ranks, values, measures
+        pools, dealt.allotment.pools, demand, ranks, values, measures
     )
     scored = score(pools, pool, target.codes[records], weights[records], measures)
     return len(dealt.definition.classes), replace(scored, influence=influence)
@@ -188,7 +188,7 @@ def _named(methods: Mapping[str, Candidate] | Iterable[Candidate] | Candidate) -
     return named
 
 
-def _check_alike(name: str, step: Step, baseline: Step) -> None:
+def _check_alike(name: str, step: Task, baseline: Task) -> None:
     """Every method must have the same donors to choose among."""
     own, shared = (
         {loose(column) for column in (*s.roles.within, *as_names(s.roles.weight))} for s in (step, baseline)

@@ -1,28 +1,35 @@
 """The main job."""
 
-import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
+from typing import Any, Unpack
 
-from donorpool.api.classes import Classes, FilePath
-from donorpool.api.inputs import as_tables, open_records, open_several, side_files
-from donorpool.api.job import check_scope, plan_steps
+import numpy as np
+
+from donorpool.api.classes import Classes, GivenClasses, as_classes
 from donorpool.api.result import Imputation
-from donorpool.api.step import run_step
-from donorpool.api.workspace import Workspace
-from donorpool.classes.methods import Method, as_method
-from donorpool.errors import SettingsError, check_choice, check_count
+from donorpool.classes.methods import Method
+from donorpool.errors import SettingsError, check_choice, check_count, quoted
+from donorpool.jobs.chain import complete
+from donorpool.jobs.edits import Edits
+from donorpool.jobs.inputs import as_tables, open_records, open_several, side_files
+from donorpool.jobs.plan import Stage, check_scope, plan_stages
+from donorpool.jobs.settings import Options, Step, Targets, as_steps, table_options
+from donorpool.jobs.step import Terms
+from donorpool.jobs.workspace import Workspace
 from donorpool.progress import announce
+from donorpool.tables.completed import Derivation
 from donorpool.tables.flags import check_flags_are_ours
+from donorpool.tables.formulas import Formula
+from donorpool.tables.names import among, without
 from donorpool.tables.opening import Data
-from donorpool.tables.reading import Missing, Names, Reading, as_names
-
-GivenClasses = Classes | FilePath | Iterable[Classes | FilePath] | Mapping[str, Classes] | None
+from donorpool.tables.reading import Names, as_names
 
 
 def impute(
     data: Data,
-    target: Names,
+    target: Targets,
     *,
     by: Names = None,
     within: Names = None,
@@ -30,18 +37,15 @@ def impute(
     weight: str | None = None,
     method: str | Method | None = None,
     classes: GivenClasses = None,
-    donors: "Data | Sequence[Data] | None" = None,
     seed: int = 0,
-    where: str | None = None,
-    missing: Missing = None,
-    allow: Names = None,
-    reading: Reading | None = None,
+    **options: Unpack[Options],
 ) -> Imputation:
-    """Fill each gap with the reported value of a donor drawn at random from the record's class.
+    """Fill each gap with the reported value of a donor drawn from the record's class.
 
     Args:
         data: A Polars or pandas frame, or the path of a CSV or Parquet file. It is not changed.
         target: The column to fill, or several, which are filled in turn and inform each other.
+            A `Step(...)` among them has settings of its own, or is a block that shares one donor.
         by: Columns that predict the target: codes or quantities, as many as help.
         within: Columns that a donor must share with its recipient.
         id: A column that identifies records. With it, the order of the rows has no effect.
@@ -49,55 +53,92 @@ def impute(
         method: "learned" (the default), "langlet" or "cells"; their settings, such as `Langlet(...)`;
             or an office's own `Grouping(...)`.
         classes: Classes to replay, or their file, in place of `by`, `within` and `method`.
-        donors: Tables to learn from and draw from instead of `data`, which may be one of them.
         seed: The same data and seed give the same donors.
+
+    Keyword Args:
         where: An SQL condition. Records that fail it neither receive nor donate.
         missing: Codes that stand for a gap, by column, as in `{"age": 999}`.
-        allow: "gaps" leaves a group without donors unfilled; "extrapolation" fills even those
+        not_applicable: Codes, by column, that are neither filled nor donated.
+        reading: `Reading(...)`, which settles what the table leaves ambiguous.
+        require: Edit rules, as SQL conditions that no filled value may break.
+        derive: SQL by column, which fills its gaps from the completed record, or makes a new column.
+        draw: "random" (the default), "without-replacement" or "sequential"; or `Draw(...)`.
+        independent: Keep several targets from informing each other.
+        period: A label, such as "2024Q4", that gives each wave of a panel draws of its own.
+        donors: Tables to learn from and draw from instead of `data`, which may be one of them.
+        allow: "gaps" leaves unfilled the records that no donor can serve; "extrapolation" fills even those
             who were probably never asked. Otherwise both are errors.
-        reading: Settles what the table leaves ambiguous.
 
     >>> import polars as pl
     >>> stays = pl.DataFrame({"sex": ["F", "M", "F", "M"], "age": [31, 64, None, None]})
     >>> impute(stays, "age", within="sex").data["age"].to_list()
     [31, 64, 31, 64]
     """
-    allowed, given = as_names(allow), as_classes(classes)
+    reading, allowed = table_options(options, Options), as_names(options.get("allow"))
     for leave in allowed:
         check_choice("allow", leave, ("gaps", "extrapolation"))
     check_count("The seed", seed, least=0)
-    saved = [(item if isinstance(item, Classes) else Classes.load(item)).definition for item in given]
-    steps = plan_steps(target, by, within, id=id, weight=weight, method=as_method(method), saved=saved)
-    if method is not None and all(step.saved for step in steps):
-        raise SettingsError(
-            "The classes are given, so the method would have no effect. Leave out one of them."
-        )
-    check_scope(saved, where)
-
+    job = Step((), by, within, method, classes, options.get("draw"), independent=options.get("independent"))
+    job, *steps = (replace(step, classes=as_classes(step.classes)) for step in (job, *as_steps(target)))
+    stages = plan_stages([_loaded(step) for step in steps], _loaded(job), id=id, weight=weight)
+    for stage in stages:
+        check_scope(stage.saved, options.get("where") is not None or bool(stage.recipients or stage.donors))
+    rules = [Formula.parse(text) for text in as_names(options.get("require"))]
+    derivations = _derivations(options.get("derive"), [*as_names(id), *as_names(weight)])
+    donors = options.get("donors")
     if donors is not None and not as_tables(donors):
         raise SettingsError("The list of donor tables is empty. Name at least one, or leave it out.")
 
     announce("Reading")
-    names = [name for step in steps for name in step.names]
+    saved = [definition for stage in stages for definition in stage.saved]
     opener = partial(
-        open_records, names=names, saved=saved, id=id, where=where, missing=missing, reading=reading
+        open_records, names=_names(stages, rules, derivations), saved=saved, id=id, options=reading
     )
     records = opener(data)
-    for step in steps:
-        check_flags_are_ours(records.table, step.roles.target)
-    workspace = Workspace(records, open_several(as_tables(donors), opener, "donor table", [(data, records)]))
-    outcomes = [run_step(workspace, step, int(seed), allowed) for step in steps]
-    return Imputation(
-        workspace, outcomes, int(seed), "gaps" in allowed, side_files([*given, as_method(method)])
-    )
+    for name in [*(name for stage in stages for name in stage.columns), *(d.name for d in derivations)]:
+        check_flags_are_ours(records.table, name)
+    others = open_several(as_tables(donors), opener, "donor table", [(data, records)])
+    period = None if options.get("period") is None else str(options["period"])
+    terms = Terms(int(seed), period, allowed, Edits(rules, np.zeros(records.size, np.bool_)))
+    completion = complete(Workspace(records, others, derivations), stages, terms)
+
+    call: dict[str, Any] = {
+        "data": data,
+        "target": steps,
+        "by": by,
+        "within": within,
+        "id": id,
+        "weight": weight,
+    }
+    call |= {"method": method, "classes": job.classes, "seed": int(seed), **options}
+    sources = side_files(item for step in (job, *steps) for item in (*step.classes, step.method))
+    return Imputation(completion, terms, call, sources)
 
 
-def as_classes(classes: GivenClasses) -> list[Classes | FilePath]:
-    if isinstance(classes, Mapping):
-        return list(classes.values())
-    several = isinstance(classes, Iterable) and not isinstance(classes, str)
-    items: list[object] = list(classes) if several else [] if classes is None else [classes]  # type: ignore[arg-type]
-    for item in items:
-        if not isinstance(item, Classes | str | os.PathLike):
-            raise SettingsError(f"classes holds a {type(item).__name__}. Pass what build_classes returned.")
-    return items  # type: ignore[return-value]
+def _loaded(step: Step) -> Step:
+    given = (item if isinstance(item, Classes) else Classes.load(item) for item in step.classes)
+    return replace(step, classes=[classes.definition for classes in given])
+
+
+def _derivations(derive: Mapping[str, str] | None, fixed: Sequence[str]) -> list[Derivation]:
+    if not isinstance(derive or {}, Mapping):
+        raise SettingsError(f"derive is {quoted(derive)}. Give SQL by column, as in {{'total': 'a + b'}}.")
+    derivations = [Derivation(str(name), Formula.parse(text)) for name, text in (derive or {}).items()]
+    for index, derivation in enumerate(derivations):
+        if among(
+            [derivation.name], [*fixed, *derivation.formula.names, *(d.name for d in derivations[:index])]
+        ):
+            raise SettingsError(
+                f"{quoted(derivation.name)} cannot be derived: it is the id, the weight, derived already or "
+                "in its own formula. Derive another column."
+            )
+    return derivations
+
+
+def _names(stages: Sequence[Stage], rules: Sequence[Formula], derivations: Sequence[Derivation]) -> list[str]:
+    """The columns that the table must have. One that only SQL names may be new, if it is derived."""
+    formulas = [*rules, *(derivation.formula for derivation in derivations)]
+    in_sql = [name for formula in formulas for name in formula.names]
+    in_sql += [name for stage in stages for name in stage.conditioned_on]
+    named = [name for stage in stages for name in stage.names]
+    return [*named, *without(in_sql, [derivation.name for derivation in derivations])]

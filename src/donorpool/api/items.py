@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from donorpool.api.inputs import open_records
 from donorpool.arrays import Bools, Floats
 from donorpool.errors import DataError, SettingsError, listed, quoted
+from donorpool.jobs.inputs import open_records
 from donorpool.normal.moments import shared_counts
 from donorpool.sampling.weights import checked_weights
 from donorpool.tables.flags import flag_names
@@ -97,7 +97,9 @@ def read_items(
 ) -> Items:
     """Without `columns`, every column of numbers that is not an id, a flag or the weight."""
     named = as_names(columns)
-    records = open_records(data, [*named, *as_names(weight)], [], missing=missing, reading=reading)
+    records = open_records(
+        data, [*named, *as_names(weight)], [], None, {"missing": missing, "reading": reading}
+    )
     table, left_out, found = records.table, {}, {}
     flagged = [name[: -len("_imputed")] for name in table.names if loose(name).endswith("_imputed")]
     flags = {flag for name in flagged if table.find(name) for flag in flag_names(table, name)}

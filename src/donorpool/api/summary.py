@@ -4,20 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from donorpool.api.step import Outcome
-from donorpool.api.wording import aligned, classes_line, figure, shortened, useless_note
-from donorpool.api.workspace import Workspace
+from donorpool.api.notes import derived_notes, rule_line, target_notes
+from donorpool.api.wording import aligned, classes_line, draw_line, figure, shortened
 from donorpool.arrays import Bools, Floats, Ints, total
 from donorpool.classes.bands import spelt
-from donorpool.classes.saved import Listed
 from donorpool.classes.vectors import FEW_VALUES
-from donorpool.errors import counted, printable, quoted
+from donorpool.errors import counted, printable
 from donorpool.hotdeck.pools import Source
+from donorpool.jobs.chain import Completion
+from donorpool.jobs.derived import Derived
+from donorpool.jobs.outcome import Outcome
+from donorpool.jobs.step import Terms
 from donorpool.tables.columns import Column
-from donorpool.tables.records import Records
 
-LARGE_CELL = 30
-MOST_NAMED = 3
 _ORIGINS = {
     Source.OWN_CELL: "own cell",
     Source.CLASS: "class",
@@ -26,10 +25,14 @@ _ORIGINS = {
 }
 
 
-def imputation_summary(workspace: Workspace, outcomes: list[Outcome], seed: int) -> str:
-    records = workspace.main
+def imputation_summary(completion: Completion, derived: list[Derived], terms: Terms) -> str:
+    workspace, outcomes, records = completion.workspace, completion.outcomes, completion.workspace.main
     scope = "" if records.size == records.table.height else f", {records.size:,} in scope"
-    lines = [f"{counted(records.table.height, 'record')}{scope}; seed {seed}", *records.table.notes]
+    period = "" if terms.period is None else f"; period {printable(terms.period)}"
+    lines = [
+        f"{counted(records.table.height, 'record')}{scope}; seed {terms.seed}{period}",
+        *records.table.notes,
+    ]
     if workspace.donors != [records]:
         lines.append(
             f"Donors come only from {printable(', '.join(part.table.name for part in workspace.donors))}."
@@ -43,26 +46,40 @@ def imputation_summary(workspace: Workspace, outcomes: list[Outcome], seed: int)
         lines += ["", *_account(outcome)]
         if outcome.filled.any():
             lines += ["", *_before_and_after(outcome, whole.target.codes[whole.donors[whole.filled]])]
-        notes = _notes(records, outcome)
+        notes = target_notes(workspace, outcome)
         lines += ["", *(f"  Note: {note}" for note in notes)] if notes else []
+    for column in derived:
+        formula = f"{column.derivation.name} = {column.derivation.formula.text}"
+        lines += ["", f"{printable(formula)}: {counted(len(column.records), 'value')} derived"]
+        lines += [f"  Note: {note}" for note in derived_notes(workspace, column)]
+    if completion.breaches:
+        lines += [
+            "",
+            "No filled value breaks a rule:",
+            *(f"  {rule_line(workspace, b)}" for b in completion.breaches),
+        ]
     return "\n".join(lines)
 
 
 def _account(outcome: Outcome) -> list[str]:
     name, gaps, filled = printable(outcome.target.name), len(outcome.recipients), int(outcome.filled.sum())
+    if not gaps and outcome.out_of_scope:
+        return [f"{name}: no gaps in scope, so nothing was filled."]
     if not gaps:
         return [
             f"{name}: no gaps, so nothing was filled. If a code such as 999 stands for a gap, "
             f"declare it with --missing {name}=999 (Python: missing=)."
         ]
-    source = outcome.pools.source[outcome.cells]
+    source, stage = outcome.matches.source, outcome.stage
     drawn = np.bincount(source, minlength=len(Source))
-    widened = len(np.unique(outcome.pools.of_cell[outcome.cells[source == Source.WIDENED]]))
+    widened = len(np.unique(outcome.matches.pool[source == Source.WIDENED]))
     uses = np.unique(outcome.donors[outcome.filled], return_counts=True)[1]
     most = int(uses.max(initial=0))
     heaviest = counted(int((uses == most).sum()), "donor was", "donors were")
     rows = [
-        ["Classes", classes_line(outcome.definition)],
+        ["Block", ", ".join(stage.columns[1:] and stage.columns)],
+        ["Classes", _classes(outcome)],
+        ["Draws", draw_line(stage.draw)],
         [
             "Drawn from",
             ", ".join(f"{text} {drawn[key]:,}" for key, text in _ORIGINS.items() if drawn[key]) or "-",
@@ -71,12 +88,26 @@ def _account(outcome: Outcome) -> list[str]:
             "Widened pools",
             f"{widened:,}, for {counted(int(drawn[Source.WIDENED]), 'gap')}" if widened else "none",
         ],
-        ["Donors used", f"{len(uses):,} of {int(outcome.responds.sum()):,}"],
+        [
+            "Donors used",
+            f"{len(uses):,} of {max((int(p.responds.sum()) for p in outcome.parts), default=0):,}",
+        ],
         ["Heaviest use", f"{heaviest} used {counted(most, 'time')}" if most else "-"],
     ]
     left = f", {gaps - filled:,} left empty and flagged" if filled < gaps else ""
     headline = f"{name} ({outcome.target.kind}): {counted(gaps, 'gap')} ({gaps / len(outcome.reported):.1%})"
-    return [f"{headline}, {filled:,} filled{left}", *aligned(rows, left=(0, 1))]
+    return [f"{headline}, {filled:,} filled{left}", *aligned([row for row in rows if row[1]], left=(0, 1))]
+
+
+def _classes(outcome: Outcome) -> str:
+    """Of a block's sets of classes, the one that served most."""
+    if not outcome.parts:
+        return ""
+    main = max(outcome.parts, key=lambda part: len(part.recipients)).definition
+    others = len({id(part.definition) for part in outcome.parts}) - 1
+    return classes_line(main) + (
+        f"; {counted(others, 'more set')} for other patterns of gaps" if others else ""
+    )
 
 
 def _before_and_after(outcome: Outcome, donated: Ints) -> list[str]:
@@ -120,45 +151,3 @@ def _moments(target: Column, counts: Floats) -> list[str]:
     places = [mean, values[0], *quartiles, values[-1]]
     texts = [spelt(x // 1, dated=True) if target.form == "date" else figure(float(x)) for x in places]
     return [texts[0], figure(float(sd)), *texts[1:]]
-
-
-def _notes(records: Records, outcome: Outcome) -> list[str]:
-    name, cells = outcome.target.name, outcome.placement.cells
-    notes = useless_note(outcome.definition) if len(outcome.recipients) else []
-    if earlier := int(outcome.target.known.sum() - outcome.reported.sum()):
-        notes.append(
-            f"{counted(earlier, 'value')} imputed by an earlier run kept the flag and did not donate."
-        )
-    for column, blind in outcome.placement.blind.items():
-        levels = cells.columns[column]
-        unseen = outcome.cells[blind[outcome.cells] & levels.known[outcome.cells]]
-        if len(unseen):
-            gaps = counted(len(unseen), "gap has", "gaps have")
-            example = quoted(levels.labels[int(levels.codes[unseen[0]])])
-            notes.append(f"{gaps} a code in {quoted(column)} unlike any respondent's, such as {example}.")
-    rule = outcome.definition.rule
-    if isinstance(rule, Listed) and (
-        rest := int((outcome.placement.labels[outcome.cells] == rule.otherwise).sum())
-    ):
-        notes.append(f"The catch-all class, which says little about a record, served {counted(rest, 'gap')}.")
-    if outside := records.gaps_out_of_scope(name):
-        notes.append(f"Out of scope, and left as found: {counted(outside, 'gap')}.")
-    notes += [
-        f"Extrapolated: only {part.respondents:,} of the {part.records:,} records with {part.description} "
-        f"report {quoted(name)}."
-        for part in outcome.unasked
-    ]
-    filled = np.bincount(outcome.cells[outcome.filled], minlength=cells.size)
-    sizes = np.bincount(cells.of_record[: records.size], minlength=cells.size)
-    # In a file that is mostly gaps, only cells well beyond its own rate are news.
-    limit = max(0.5, (1 + len(outcome.recipients) / len(outcome.reported)) / 2)
-    mostly = np.flatnonzero((sizes >= LARGE_CELL) & (filled > limit * sizes)).tolist()
-    if mostly and cells.columns:
-        worst = sorted(mostly, key=lambda cell: -filled[cell])[:MOST_NAMED]
-        named = "".join(
-            f"\n    {cells.describe(cell)} ({filled[cell]:,} of {sizes[cell]:,})" for cell in worst
-        )
-        notes.append(
-            f"{counted(len(mostly), 'large cell is', 'large cells are')} mostly imputed, above all:{named}"
-        )
-    return notes

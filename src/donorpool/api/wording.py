@@ -5,7 +5,10 @@ from collections.abc import Sequence
 
 from donorpool.classes.saved import Definition
 from donorpool.errors import listed, printable, quoted
+from donorpool.hotdeck.draws import Draw
+from donorpool.tables.reading import as_names
 
+MOST_NAMED = 6
 _METHODS = {"cells": "plain cells", "langlet": "Langlet", "grouping": "given grouping"}
 
 
@@ -39,14 +42,29 @@ def shortened(text: str, most: int) -> str:
 
 
 def classes_line(definition: Definition) -> str:
-    by = f" by {', '.join(definition.by)}" if definition.by else ""
+    names = definition.by
+    if len(names) > MOST_NAMED + 1:
+        names = [*names[:MOST_NAMED], f"{len(names) - MOST_NAMED} more"]
+    by = f" by {', '.join(names)}" if names else ""
     within = f" within {', '.join(definition.within)}" if definition.within else ""
     weight = f", weighted by {definition.weight}" if definition.weight else ""
     method = _METHODS.get(definition.method, definition.method)
     return printable(f"{len(definition.classes):,} ({method}){by}{within}{weight}")
 
 
-def useless_note(definition: Definition) -> list[str]:
-    if not definition.useless:
-        return []
-    return [f"Useless for predicting {quoted(definition.target)}, so left out: {listed(definition.useless)}."]
+def draw_line(draw: Draw) -> str:
+    """Empty for the plain draw."""
+    parts = ["weighted sequential"] * draw.sequential
+    parts += [f"nearest on {', '.join(as_names(draw.nearest))}"] * bool(draw.nearest)
+    if draw.max_uses is not None:
+        parts.append(
+            "without replacement" if draw.max_uses == 1 else f"each donor at most {draw.max_uses:,} times"
+        )
+    return "; ".join(parts)
+
+
+def useless_note(definition: Definition, unchosen: Sequence[str] = ()) -> list[str]:
+    useless = [name for name in definition.useless if name not in unchosen]
+    return [f"Useless for predicting {quoted(definition.target)}, so left out: {listed(useless)}."] * bool(
+        useless
+    )

@@ -24,7 +24,7 @@ def categorised(auxiliary: Auxiliary, training: Training, bands: int) -> Auxilia
     ):
         return auxiliary
     edges, vectors = band_edges(column.numbers, counts, bands), training.vectors
-    sums = totals(levels, vectors.vectors[:1, vectors.bin_of_level[training.reported]], column.size)[0]
+    sums = totals(levels, vectors.vectors[:1, vectors.bins], column.size)[0]
     if not edges or not (
         auxiliary.edges
         or _signal(band_of(column.numbers, edges), counts, sums)

@@ -55,17 +55,16 @@ def draft_learned(
 
 def _tally(training: Training, cells: CellTable) -> tuple[CellTable, Tally, Floats]:
     """The cells, their tally and their gaps. Of very many cells, those of a sample chosen by key."""
-    responds, lacks, levels = training.responds, ~training.target.known, training.reported
+    responds, lacks, bins = training.responds, training.lacks, training.vectors.bins
     if cells.size > MOST_CELLS:
-        chosen = uniform(training.keys.values, stream_of("fit")) < MOST_CELLS / max(len(levels), MOST_CELLS)
+        chosen = uniform(training.keys.values, stream_of("fit")) < MOST_CELLS / max(len(bins), MOST_CELLS)
         chosen &= responds | lacks
         present, of_record = compact(cells.of_record[chosen], cells.size)
         cells = CellTable(
             {n: column.take(present) for n, column in cells.columns.items()}, of_record, len(present)
         )
-        responds, lacks, levels = responds[chosen], lacks[chosen], levels[chosen[responds]]
-    vectors = training.vectors
-    tally = Tally.of(cells.of_record[responds], vectors.bin_of_level[levels], cells.size, vectors.vectors)
+        responds, lacks, bins = responds[chosen], lacks[chosen], bins[chosen[responds]]
+    tally = Tally.of(cells.of_record[responds], bins, cells.size, training.vectors.vectors)
     return cells, tally, total(cells.of_record[lacks], None, cells.size)
 
 

@@ -124,6 +124,7 @@ class Declarations(Part, frozen=True):
     """What the user declared when the classes were built, which a replay must not forget."""
 
     missing: dict[str, list[str]] = {}
+    not_applicable: dict[str, list[str]] = {}
     kind: dict[str, Literal["number", "category"]] = {}
     exact: list[str] = []
     where: str | None = None

@@ -4,12 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
 from donorpool.arrays import Bools, Floats, Ints
 from donorpool.classes.cells import CellTable
 from donorpool.classes.saved import Auxiliary, Declarations, Fit, Listed, Pooling, Scored
-from donorpool.classes.vectors import TargetVectors, target_vectors
+from donorpool.classes.vectors import TargetVectors, joint_vectors, target_vectors
 from donorpool.sampling.keys import RecordKeys
 from donorpool.tables.columns import Column
 
@@ -37,6 +35,10 @@ class Training:
     weights: Floats | None
     others: list[tuple[Column, Bools]]
     """Further variables that the classes are to serve, each with its own respondents."""
+    lacks: Bools
+    """The records in scope that did not respond."""
+    jointly: bool = False
+    """Whether the respondents report the others too, and the vectors stand for all at once."""
 
     @cached_property
     def reported(self) -> Ints:
@@ -45,7 +47,10 @@ class Training:
 
     @cached_property
     def vectors(self) -> TargetVectors:
-        return target_vectors(self.target, np.bincount(self.reported, minlength=self.target.size))
+        columns = [self.target, *(column for column, _ in self.others if self.jointly)]
+        levels = [self.reported, *(column.codes[self.responds] for column in columns[1:])]
+        each = [target_vectors(column, own) for column, own in zip(columns, levels, strict=True)]
+        return joint_vectors(each) if self.jointly else each[0]
 
 
 @dataclass(frozen=True)

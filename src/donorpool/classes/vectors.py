@@ -8,13 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from donorpool.arrays import Floats, Ints, index_type
+from donorpool.arrays import Floats, Ints, cross, index_type
 from donorpool.classes.bands import quantile_cuts
 from donorpool.sampling.mixer import uniform
 from donorpool.tables.columns import Column
 
 UNIT = 256  # the vectors' total standard deviation; they are whole numbers, so that sums are exact
-COMPONENTS = 6
+COMPONENTS, BLOCK_COMPONENTS = 6, 10
 FEW_VALUES = 12
 MOST_INDICATORS = 24
 MOST_CATEGORIES = 1024
@@ -28,9 +28,9 @@ _SHARES = np.array([0.003, 0.01, *np.arange(1, 32) / 32, 0.985, 0.993, 0.997])
 
 @dataclass(frozen=True)
 class TargetVectors:
-    """`vectors` has a row for each component and a column for each bin of values."""
+    """`vectors` has a row for each component, and a column for each of the respondents' `bins`."""
 
-    bin_of_level: Ints
+    bins: Ints
     vectors: Floats
     discrete: bool
 
@@ -40,8 +40,9 @@ class TargetVectors:
         return 3 if self.discrete else 1
 
 
-def target_vectors(target: Column, counts: Ints) -> TargetVectors:
-    """`counts` are the respondents at each level of the target."""
+def target_vectors(target: Column, reported: Ints) -> TargetVectors:
+    """`reported` are the respondents' levels of the target."""
+    counts = np.bincount(reported, minlength=target.size)
     levels = np.flatnonzero(counts)
     bins, vectors = (
         _quantity(target.numbers[levels], counts[levels]) if target.is_quantity else _category(counts[levels])
@@ -50,14 +51,22 @@ def target_vectors(target: Column, counts: Ints) -> TargetVectors:
     vectors = vectors - (vectors * share).sum(axis=1, keepdims=True)
     scale = np.sqrt((vectors**2 * share).sum())
     if target.is_quantity:
-        vectors = _principal(vectors, share)
+        vectors = _principal(vectors, share, COMPONENTS)
     bin_of_level = np.zeros(target.size, index_type(len(share)))
     bin_of_level[levels] = bins
     return TargetVectors(
-        bin_of_level,
+        bin_of_level[reported],
         np.round(vectors * (UNIT / scale if scale else 0.0)),
         not target.is_quantity or len(levels) <= FEW_VALUES,
     )
+
+
+def joint_vectors(each: list[TargetVectors]) -> TargetVectors:
+    """A block's vectors: its targets' own, which have the same variance, end to end and then shortened."""
+    combinations, bins = cross([part.bins for part in each], len(each[0].bins))
+    vectors = np.vstack([part.vectors[:, own] for part, own in zip(each, combinations, strict=True)])
+    leading = _principal(vectors / np.sqrt(len(each)), np.bincount(bins) / len(bins), BLOCK_COMPONENTS)
+    return TargetVectors(bins, np.round(leading), any(part.discrete for part in each))
 
 
 def _quantity(values: Floats, counts: Ints) -> tuple[Ints, Floats]:
@@ -91,8 +100,8 @@ def _category(counts: Ints) -> tuple[Ints, Floats]:
     return bins, signs.astype(np.float64)
 
 
-def _principal(vectors: Floats, share: Floats) -> Floats:
+def _principal(vectors: Floats, share: Floats, most: int) -> Floats:
     """The leading components, each signed so that it rises from the first bin."""
     _, axes = np.linalg.eigh((vectors * share) @ vectors.T)
-    leading = axes[:, ::-1][:, : min(COMPONENTS, max(len(share) - 1, 1))].T @ vectors
+    leading = axes[:, ::-1][:, : min(most, max(len(share) - 1, 1))].T @ vectors
     return np.asarray(np.round(leading * np.where(leading[:, :1] > 0, -1, 1), 12))

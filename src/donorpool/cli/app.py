@@ -22,4 +22,7 @@ def command(inputs: int = 1, **groups: list[click.Parameter]) -> Callable[[Calla
 
 def report(summary: str, *written: Path | None) -> None:
     paths = [printable(str(path)) for path in written if path]
-    print(summary + (f"\n\nWrote {' and '.join(paths)}" if paths else ""))
+    print(
+        summary
+        + (f"\n\nWrote {' and '.join(filter(None, [', '.join(paths[:-1]), paths[-1]]))}" if paths else "")
+    )

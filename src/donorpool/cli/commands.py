@@ -18,47 +18,65 @@ from donorpool.cli.options import (
     names,
     option,
 )
+from donorpool.cli.steps import DRAW, STEPS, step_arguments
 from donorpool.errors import printable
 from donorpool.tables.output import check_destinations, check_table_name
 
 
 @command(
     Output=[
-        option("-o --output", "FILE", "The filled file: CSV or Parquet.", type=FILE, required=True),
-        option("--audit", "FILE", "Also write a row for each filled value.", type=FILE),
+        option("-o --output", "FILE", "The filled file: CSV or Parquet.", type=FILE),
+        option("--release", "FILE", "The filled file without donors' ids.", type=FILE),
+        option("--audit", "FILE", "A row for each filled value.", type=FILE),
+        option("--manifest", "FILE", "JSON from which `donorpool run` repeats the job.", type=FILE),
     ],
     Columns=COLUMNS,
+    Steps=STEPS,
     Classes=[option("--classes", "FILE", "Replay saved classes.", type=FILE, multiple=True), *METHOD],
     Draws=[
+        *DRAW,
         option(
             "--donors", "FILE", "Draw from these files instead; INPUT may be one.", type=FILE, multiple=True
         ),
         option("--seed", "N", "The same seed gives the same donors; by default 0.", default=0),
-        flag("--allow-gaps", "Leave a group without donors unfilled, and flagged."),
+        flag("--allow-gaps", "Leave what no donor can fill, and flag it."),
         flag("--allow-extrapolation", "Fill even those who were probably never asked."),
     ],
     Reading=READING,
     Langlet=LANGLET,
 )
-def impute(
-    output: Path, audit: Path | None, classes: list[Path], donors: list[Path], seed: int, **given: Any
-) -> None:
+def impute(output: Path | None, classes: list[Path], donors: list[Path], seed: int, **given: Any) -> None:
     """Fill the gaps in a CSV or Parquet file with donors' values."""
-    check_destinations(
-        [path for path in (output, audit) if path], [given["data"], given["grouping"], *classes, *donors]
-    )
-    check_table_name(output, given["data"])
+    others = {role: given[role] for role in ("release", "audit", "manifest")}
+    if not (output or others["release"]):
+        raise click.UsageError("Missing option '-o' / '--output'.")
+    written = [path for path in (output, *others.values()) if path]
+    check_destinations(written, [given["data"], given["grouping"], *classes, *donors])
+    for path in filter(None, (output, others["release"])):
+        check_table_name(path, given["data"])
     allow = [leave for leave in ("gaps", "extrapolation") if given[f"allow_{leave}"]]
     result = donorpool.impute(
-        **job_arguments(given),
+        **job_arguments(given) | step_arguments(given),
         method=chosen_method(given),
         classes=classes,
         donors=donors or None,
         seed=seed,
         allow=allow,
     )
-    result.save(output, audit=audit)
-    report(result.summary(), output, audit)
+    result.save(output, **others)
+    report(result.summary(), *written)
+
+
+@app.command()
+@click.argument("recipe", type=FILE)
+@click.option("--input", "data", metavar="FILE", type=FILE, help="Fill this file instead of the recipe's.")
+@click.option("--period", metavar="LABEL", help="Use this period instead of the recipe's.")
+@click.option("--into", metavar="FOLDER", type=FILE, help="Write the outputs here instead.")
+def run(recipe: Path, **changes: Any) -> None:
+    """Do the job in a TOML recipe, or repeat a run from its manifest."""
+    result = donorpool.run(recipe, **changes)
+    nothing = "\n\nNothing was written, since the recipe names no file under [output]."
+    report(result.summary() + nothing * (not result.written), *result.written)
 
 
 @command(

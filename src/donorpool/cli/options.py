@@ -1,7 +1,7 @@
 """The options that commands share, and their translation into the Python arguments."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -51,12 +51,18 @@ def flag(name: str, text: str) -> Parameter:
 
 
 COLUMNS = [
-    option("--target", "COLUMN", "The column to fill.", multiple=True, required=True),
+    option("--target", "COLUMN", "The column to fill, or several.", multiple=True),
     option("--by", "COLUMN", "Columns that predict it. Repeat, or use commas.", multiple=True),
     option("--within", "COLUMN", "Columns that a donor must share with its recipient.", multiple=True),
     option("--id", "COLUMN", "Identifies records, so row order has no effect."),
     option("--weight", "COLUMN", "Draw donors in proportion to this weight."),
-    option("--where", "SQL", 'Who is in scope, as in "age >= 20".'),
+    option(
+        "--where",
+        "SQL",
+        'Who is in scope: "age >= 20", or for one target "marital: age >= 20".',
+        multiple=True,
+    ),
+    option("--not-applicable", "COLUMN=CODES", "Codes that are neither filled nor donated.", multiple=True),
 ]
 READING = [
     option("--missing", "COLUMN=CODES", "Codes that stand for a gap, as in age=998,999.", multiple=True),
@@ -106,6 +112,10 @@ def by_column(given: Iterable[str], example: str) -> dict[str, list[str]]:
     return values
 
 
+def both(conditions: Sequence[str]) -> str | None:
+    return " AND ".join(f"({text})" if conditions[1:] else text for text in conditions) or None
+
+
 def reading_arguments(given: dict[str, Any]) -> dict[str, Any]:
     separator = {"tab": "\t", "\\t": "\t"}.get(given["separator"], given["separator"])
     kinds: Any = {
@@ -120,4 +130,8 @@ def reading_arguments(given: dict[str, Any]) -> dict[str, Any]:
 def job_arguments(given: dict[str, Any]) -> dict[str, Any]:
     """The arguments for the options in COLUMNS and READING."""
     several = {key: names(given[key]) for key in ("target", "by", "within")}
-    return several | {key: given[key] for key in ("data", "id", "weight", "where")} | reading_arguments(given)
+    scope = {
+        "where": both(given["where"]),
+        "not_applicable": by_column(given["not_applicable"], "--not-applicable job=-1"),
+    }
+    return several | scope | {key: given[key] for key in ("data", "id", "weight")} | reading_arguments(given)

@@ -18,7 +18,7 @@ class Sets:
     position: Floats
 
 
-def widen(asking: Sets, reach: Floats, stocked: Sets, sizes: Floats, least: int) -> tuple[Ints, Ints]:
+def widen(asking: Sets, reach: Floats, stocked: Sets, sizes: Floats, least: float) -> tuple[Ints, Ints]:
     """For each request, the nearest sets in its group that hold `least` donors, with any equally near.
 
     Once it has a donor, a request stops at its `reach`, however few it has. Returns pairs of request and
@@ -36,7 +36,7 @@ def widen(asking: Sets, reach: Floats, stocked: Sets, sizes: Floats, least: int)
     line = np.concatenate([stocked.group, asking.group]).astype(np.int64) * len(rank) + rank
     order = np.argsort(line[:count], kind="stable")
     first, last = (np.searchsorted(stocked.group[order], asking.group, side) for side in ("left", "right"))
-    width = max(min(2 * max(WINDOW, least), int((last - first).max())), 1)
+    width = max(min(2 * int(np.clip(least, WINDOW, 4 * WINDOW)), int((last - first).max())), 1)
     start = np.maximum(
         np.minimum(np.searchsorted(line[order], line[count:]) - width // 2, last - width), first
     )

@@ -1,31 +1,85 @@
-"""Random draws with replacement, in proportion to weight."""
+"""The ways to draw, and the draw itself: a position in a pool's cumulative weight."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from donorpool.arrays import Ints, Keys, offsets
-from donorpool.hotdeck.deck import Deck
-from donorpool.hotdeck.pools import Pools
-from donorpool.sampling.mixer import stream_of, uniform
+from donorpool.arrays import Floats, Ints, offsets
+from donorpool.errors import SettingsError, check_choice, check_count, quoted
+from donorpool.hotdeck.lineup import Lineup, Pools
+from donorpool.sampling.mixer import stream_of
+from donorpool.tables.reading import Names, as_names
+
+NO_DONOR = -1
 
 
-def draw_stream(seed: int, target: str, imputation: int = 1, attempt: int = 1) -> int:
+@dataclass(frozen=True)
+class Draw:
+    """How a donor is chosen from the pool. By default at random, with replacement, by weight.
+
+    Attributes:
+        max_uses: The most recipients that one donor may serve in a step; 1 draws without replacement.
+        sequential: Cox's weighted sequential hot deck, which spreads the draws evenly over the pool.
+        nearest: Numeric columns on which to take the nearest donor. Ties are drawn at random.
+    """
+
+    max_uses: int | None = None
+    sequential: bool = False
+    nearest: Names = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "nearest", as_names(self.nearest))
+        if self.max_uses is not None:
+            check_count("max_uses", self.max_uses)
+        if not isinstance(self.sequential, bool):
+            raise SettingsError(f"sequential is {quoted(self.sequential)}. Give true or false.")
+        if self.sequential and self.nearest:
+            raise SettingsError("A draw is either sequential or of the nearest donor. Choose one.")
+
+
+DRAWS = {"random": Draw(), "without-replacement": Draw(max_uses=1), "sequential": Draw(sequential=True)}
+
+
+def as_draw(draw: str | Draw | None) -> Draw:
+    if isinstance(draw, Draw):
+        return draw
+    check_choice("The draw", draw or "random", list(DRAWS))
+    return DRAWS[draw or "random"]
+
+
+def draw_stream(seed: int, target: str, period: str | None = None, imputation: int = 1) -> int:
     """A draw is a pure function of these and the recipient's key."""
-    return stream_of("draw", seed, target, imputation, attempt)
+    return stream_of("draw", seed, target, imputation, 1 if period is None else f"period {period}")
 
 
-def draw(deck: Deck, pools: Pools, pool: Ints, keys: Keys, stream: int) -> Ints:
-    """The donor of each recipient: a position in its pool's cumulative weight, then who holds it."""
-    run_start = deck.weight_before(pools.first)
-    # Pools overlap, so this sum may wrap round; differences within one pool stay exact.
-    before = offsets(deck.weight_before(pools.last) - run_start)
+def draw(lineup: Lineup, pools: Pools, pool: Ints, shares: Floats) -> Ints:
+    """The donor who stands so far through each pool's weight; none, if the pool has no weight."""
     low, high = pools.bounds[pool], pools.bounds[pool + 1]
+    searching = np.flatnonzero(high - low != 1)
+    if not len(searching):
+        start = lineup.weight_before(pools.first[low])
+        total = lineup.weight_before(pools.last[low]) - start
+        return _holders(lineup, start + _position(shares, total), total)
+    run_start = lineup.weight_before(pools.first)
+    # Pools overlap, so this sum may wrap round; differences within one pool stay exact.
+    before = offsets(lineup.weight_before(pools.last) - run_start)
     base = before[low]
     total = before[high] - base
-    position = np.minimum((uniform(keys, stream) * total).astype(np.int64), total - 1)
-    searching = np.flatnonzero(high - low > 1)
-    while len(searching):
+    position = _position(shares, total)
+    while len(searching := searching[high[searching] - low[searching] > 1]):
         middle = (low[searching] + high[searching]) // 2
         beyond = before[middle] - base[searching] <= position[searching]
         low[searching[beyond]], high[searching[~beyond]] = middle[beyond], middle[~beyond]
-        searching = searching[high[searching] - low[searching] > 1]
-    return deck.record_at(run_start[low] + position - (before[low] - base))
+    return _holders(lineup, np.append(run_start, 0)[low] + position - (before[low] - base), total)
+
+
+def _position(shares: Floats, total: Ints) -> Ints:
+    return np.minimum((shares * total).astype(np.int64), total - 1)
+
+
+def _holders(lineup: Lineup, positions: Ints, total: Ints) -> Ints:
+    if total.all():
+        return lineup.record_at(positions)
+    donors = np.full(len(total), NO_DONOR)
+    donors[total > 0] = lineup.record_at(positions[total > 0])
+    return donors

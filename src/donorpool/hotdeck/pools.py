@@ -7,11 +7,12 @@ import numpy as np
 
 from donorpool.arrays import Bools, Floats, Ints, cross, examples, offsets, spans, total
 from donorpool.classes.placement import Placement
-from donorpool.classes.saved import Definition
+from donorpool.classes.saved import Definition, Pooling
 from donorpool.classes.selection import own_pools
 from donorpool.clustering.kmeans import nearest
 from donorpool.clustering.neighbours import Sets, widen
 from donorpool.hotdeck.deck import Deck
+from donorpool.hotdeck.lineup import Pools
 
 NO_POOL = -1
 MOST_PATTERNS = 16  # of unknown `by` values; each costs a pass over the cells
@@ -26,6 +27,7 @@ class Source(IntEnum):
     KNOWN_COLUMNS = 3
     ANY_GROUP = 4
     NO_DONOR = 5
+    RULED_OUT = 6
 
     @property
     def text(self) -> str:
@@ -33,25 +35,26 @@ class Source(IntEnum):
 
 
 @dataclass(frozen=True)
-class Pools:
-    """A pool is a list of runs of the deck's cells: from `first[i]` up to `last[i]`, for i in its `bounds`.
+class Allotment:
+    """Pools of the deck's cells, and by cell the pool that its recipients draw from and how it came about."""
 
-    `of_cell` and `source` are by cell. `sizes` count each pool's donors.
-    """
-
+    pools: Pools
     of_cell: Ints
     source: Ints
-    bounds: Ints
-    first: Ints
-    last: Ints
-    sizes: Ints
 
 
-def form_pools(deck: Deck, placement: Placement, definition: Definition, asking: Bools) -> Pools:
-    """Pools for the cells that are `asking`: their own, else their class's, else the nearest in the group."""
+def form_pools(
+    deck: Deck, placement: Placement, definition: Definition, asking: Bools, least: float | None = None
+) -> Allotment:
+    """Pools for the cells that are `asking`: their own, else their class's, else the nearest in the group.
+
+    With `least`, no cell keeps its own pool, and each pool widens to so many donors, however far.
+    """
     cells, within, pooling = placement.cells, definition.within, definition.pooling
     reaches = np.array([np.inf, *(np.inf if p.reach is None else p.reach for p in definition.classes)])
-    former = _Former(deck, pooling.min_donors)
+    former = _Former(deck, least or pooling.min_donors)
+    if least:
+        reaches[:], pooling = np.inf, Pooling(min_donors=1)
     no_group = {name: ~cells.columns[name].known for name in within}
     grouped = cells.all_known(within)
 
@@ -84,7 +87,7 @@ def form_pools(deck: Deck, placement: Placement, definition: Definition, asking:
                 (Source.CLASS, Source.WIDENED),
             )
         former.add_units(rest[pattern == number], groups, units, positions, reach, *sources)
-    return former.pools()
+    return former.allotment()
 
 
 def _heeded(placement: Placement, within: list[str], cells: Ints) -> dict[str, Bools]:
@@ -105,7 +108,7 @@ def _heeded(placement: Placement, within: list[str], cells: Ints) -> dict[str, B
 
 
 class _Former:
-    def __init__(self, deck: Deck, least: int) -> None:
+    def __init__(self, deck: Deck, least: float) -> None:
         self._deck, self._least, self._count = deck, least, 0
         self.of_cell = np.full(len(deck.cells), NO_POOL)
         self._source = np.full(len(deck.cells), Source.NO_DONOR, np.uint8)
@@ -132,7 +135,7 @@ class _Former:
         """Pool each cell with its unit, a set of cells. A thin unit takes in the nearest, or its group."""
         deck = self._deck
         group, sizes = groups[examples(units)], total(units, deck.counts)
-        placed = np.isnan(positions).sum(axis=1) == 0
+        placed = (np.isnan(positions).sum(axis=1) == 0) & np.isfinite(self._least)
         wanted = np.unique(units[cells])
         wanted = wanted[placed[wanted]]
         ample, thin = wanted[sizes[wanted] >= self._least], wanted[sizes[wanted] < self._least]
@@ -170,9 +173,7 @@ class _Former:
             served, np.searchsorted(distinct, units[served]), source, pool[pair], first[runs], last[runs]
         )
 
-    def pools(self) -> Pools:
-        owner, first, last = np.hstack(self._runs)
-        donors = self._deck.starts[last] - self._deck.starts[first]
-        owner, first, last, donors = (values[donors > 0] for values in (owner, first, last, donors))
-        bounds = offsets(np.bincount(owner, minlength=self._count))
-        return Pools(self.of_cell, self._source, bounds, first, last, np.diff(offsets(donors)[bounds]))
+    def allotment(self) -> Allotment:
+        runs, lineup = np.hstack(self._runs), self._deck.lineup
+        owner, first, last = runs[:, lineup.starts[runs[2]] > lineup.starts[runs[1]]]
+        return Allotment(Pools.of(lineup, owner, first, last, self._count), self.of_cell, self._source)

@@ -6,7 +6,7 @@ import numpy as np
 
 from donorpool.arrays import Floats, Ints, spans, total, totals
 from donorpool.classes.distributions import Distributions
-from donorpool.hotdeck.pools import Pools
+from donorpool.hotdeck.lineup import Pools
 
 BINS = 10
 
@@ -86,6 +86,6 @@ def donor_influence(
     rate = demand / found.sum(found.mass)
     means = totals(found.owner, measures[:, found.level] * found.share, found.sets)
     by_run = np.repeat(np.vstack([rate, rate * means]), np.diff(pools.bounds), axis=1)
-    size = len(pools.of_cell) + 1
+    size = int(max(pools.last.max(initial=0), ranks.max())) + 1
     by_cell = np.cumsum(totals(pools.first, by_run, size) - totals(pools.last, by_run, size), axis=1)
     return np.asarray(values * by_cell[0, ranks] - by_cell[1:, ranks])

@@ -7,7 +7,7 @@ from typing import Literal, get_args
 import numpy as np
 import polars as pl
 
-from donorpool.arrays import Bools, Floats, Ints, total
+from donorpool.arrays import Floats, Ints, total
 from donorpool.classes.build import build
 from donorpool.classes.methods import Learned
 from donorpool.classes.selection import own_pools
@@ -63,7 +63,7 @@ def hidden_rounds(training: Training, holdout: Holdout, seed: int) -> Iterator[I
 
 def _odds_of_a_gap(training: Training) -> Floats:
     """From classes learned for response itself. Respondents so weighted resemble nonrespondents."""
-    lacks: Bools = ~training.target.known
+    lacks = training.lacks
     if not lacks.any():
         raise SettingsError(
             f"{quoted(training.roles.target)} has no gaps, so there is no pattern of nonresponse to follow. "
@@ -71,7 +71,9 @@ def _odds_of_a_gap(training: Training) -> Floats:
         )
     asked, labels = training.responds | lacks, pl.Series([None, "reported", "missing"])
     response = Column("response", "code", lacks.astype(np.int16) + 1, labels, labels, np.full(3, np.nan))
-    definition, placement = build(replace(training, target=response, responds=asked, others=[]), Learned())
+    definition, placement = build(
+        replace(training, target=response, responds=asked, others=[], lacks=~asked & lacks), Learned()
+    )
     cell = placement.cells.of_record
     own = own_pools(total(cell, asked), definition.pooling)
     label = placement.labels.astype(np.int64)[cell]

@@ -17,7 +17,7 @@ def _with_flags(schema: pa.Schema, patch: Patch) -> pa.Schema:
     for name, flag in patch.flags.items():
         field, index = pa.field(name, flag.clear().to_arrow().type), schema.get_field_index(name)
         schema = schema.append(field) if index < 0 else schema.set(index, field)
-    return schema
+    return pa.schema([field for field in schema if field.name not in patch.dropped], schema.metadata)
 
 
 def plain_schema(path: Path, patch: Patch) -> str | None:
@@ -46,8 +46,8 @@ def copy_patched(path: Path, patch: Patch, file: IO[bytes]) -> None:
             start = 0
             for batch in source.iter_batches(BATCH_ROWS):
                 columns = [
-                    changes[name].slice(start, len(batch)) if name in changes else batch.column(index)
-                    for index, name in enumerate(schema.names)
+                    changes[name].slice(start, len(batch)) if name in changes else batch.column(name)
+                    for name in schema.names
                 ]
                 writer.write_table(pa.Table.from_arrays(columns, schema=schema))
                 start += len(batch)

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from donorpool.arrays import Bools, Floats, Ints, compact, index_type
+from donorpool.arrays import Bools, Floats, Ints, compact, index_type, offsets
 from donorpool.errors import DataError, quoted
 
 # Digits with leading zeros are a "code": the spelling identifies the level, though it has a number too.
@@ -115,3 +115,14 @@ def assemble(name: str, form: Form, places: Ints, levels: pl.DataFrame) -> Colum
     level = np.zeros(levels.height, index_type(kept.height))
     level[ordered["index"].to_numpy()] = starts.cum_sum().to_numpy()
     return Column(name, form, level[places], kept["label"], kept["key"], kept["number"].to_numpy())
+
+
+def concatenated(columns: list[Column], form: Form) -> Column:
+    """One column's records after another's, on the levels of all."""
+    levels = pl.concat(
+        pl.DataFrame({"label": c.labels, "key": c.keys, "number": pl.Series(c.numbers, nan_to_null=True)})
+        for c in columns
+    )
+    firsts = offsets(np.array([column.size for column in columns]))
+    places = np.concatenate([column.codes + firsts[index] for index, column in enumerate(columns)])
+    return assemble(columns[0].name, form, places, levels)

@@ -1,4 +1,4 @@
-"""A donor's value from another file, in the type and spelling of the column that receives it."""
+"""A value from another file or a formula, in the type and spelling of the column that receives it."""
 
 import re
 
@@ -8,18 +8,18 @@ import polars as pl
 from donorpool.errors import DataError, quoted
 from donorpool.tables.columns import Column, as_text
 from donorpool.tables.records import Records
-from donorpool.tables.spellings import plain_numbers
+from donorpool.tables.spellings import moments_of, parse_dates, plain_numbers
 
 
-def converted(stored: pl.Series, meaning: Column, into: Records, label: str) -> pl.Series:
-    """`meaning` has a code for each stored value, and `label` names the table that they come from."""
+def converted(stored: pl.Series, meaning: Column, into: Records, origin: str, remedy: str) -> pl.Series:
+    """`meaning` has a code for each stored value. `origin` and `remedy` word an error."""
     receiver = into.table.column(meaning.name)
     numeric = meaning.is_quantity and meaning.form != "date"
     plain = meaning.labels.gather(meaning.codes) if meaning.form == "number" else as_text(stored)
     if receiver.dtype == pl.String:
         texts = stored if stored.dtype == pl.String else as_text(stored)
         if not numeric:
-            return texts
+            return _respelt_dates(texts, meaning, into) if meaning.form == "date" else texts
         own, theirs = (
             decimal_mark(into.stored(meaning.name), into.column(meaning.name, "target")),
             decimal_mark(texts, meaning),
@@ -30,13 +30,7 @@ def converted(stored: pl.Series, meaning: Column, into: Records, label: str) -> 
     if stored.dtype == receiver.dtype or receiver.dtype == pl.Null:
         return stored
     if meaning.form == "date" and receiver.dtype in (pl.Date, pl.Datetime):
-        moments = (
-            (pl.Series(meaning.numbers[meaning.codes]) * 86_400e6)
-            .round()
-            .cast(pl.Int64)
-            .cast(pl.Datetime("us"))
-        )
-        moments = stored if stored.dtype.is_temporal() else moments
+        moments = stored if stored.dtype.is_temporal() else _moments(meaning)
         values = moments.cast(receiver.dtype, strict=False)
         intact = values.cast(moments.dtype) == moments
     elif receiver.dtype == pl.Boolean:
@@ -51,11 +45,25 @@ def converted(stored: pl.Series, meaning: Column, into: Records, label: str) -> 
     lost = ~intact.fill_null(False)
     if lost.any():
         raise DataError(
-            f"A donor in {label} reports {quoted(as_text(stored).filter(lost)[0])}, which "
-            f"{quoted(receiver.name)} cannot hold as {receiver.dtype}. Store that column as text, or as the "
-            "donors' file does."
+            f"{origin} {quoted(as_text(stored).filter(lost)[0])}, which {quoted(receiver.name)} cannot hold "
+            f"as {receiver.dtype}. {remedy}"
         )
     return values
+
+
+def _moments(meaning: Column) -> pl.Series:
+    return moments_of(pl.Series(meaning.numbers[meaning.codes]))
+
+
+def _respelt_dates(texts: pl.Series, meaning: Column, into: Records) -> pl.Series:
+    """In the receiving column's own pattern, where that loses nothing."""
+    own = into.column(meaning.name, "target").labels
+    _, pattern = parse_dates(own, meaning.name, into.reading.dates)
+    if pattern is None or "z" in pattern:
+        return texts
+    respelt = _moments(meaning).dt.strftime(pattern)
+    intact = moments_of(parse_dates(respelt, meaning.name, pattern)[0]) == _moments(meaning)
+    return respelt if intact.all() else texts
 
 
 def decimal_mark(texts: pl.Series, meaning: Column) -> str | None:

@@ -7,6 +7,7 @@ import polars as pl
 from donorpool.arrays import Bools
 from donorpool.errors import SettingsError, quoted
 from donorpool.tables.columns import as_text, distinct_values
+from donorpool.tables.names import loose
 from donorpool.tables.table import Table
 
 # A spreadsheet or statistics package may have respelt the flags on their way back to us.
@@ -19,11 +20,12 @@ class FlagNames(NamedTuple):
     donor: str
     donor_file: str
     unfilled: str
+    derived: str
 
 
 def flag_names(table: Table, column: str) -> FlagNames:
     """The flags of a column, in the table's own spelling where it has them already."""
-    names = [f"{table.require(column).strip()}_{ending}" for ending in FlagNames._fields]
+    names = [f"{(table.find(column) or column).strip()}_{ending}" for ending in FlagNames._fields]
     return FlagNames(*(table.find(name) or name for name in names))
 
 
@@ -42,20 +44,31 @@ def truth(table: Table, name: str) -> Bools | None:
     return words.is_in(_TRUE).to_numpy()[places] if words.is_in(_TRUE + _FALSE).all() else None
 
 
+def donor_columns(table: Table) -> list[str]:
+    """The columns in which earlier runs named their donors."""
+    stems = [name[: -len("_imputed")] for name in table.names if loose(name).endswith("_imputed")]
+    flags = [flag_names(table, stem) for stem in stems]
+    return [name for names in flags for name in (names.donor, names.donor_file) if name in table.names]
+
+
+def _holds_digits(table: Table, name: str) -> bool:
+    return bool(as_text(table.column(name)).is_in(["0", "1"]).any())
+
+
 def check_flags_are_ours(table: Table, target: str) -> None:
     """Refuse to write over a user's own column that happens to bear a flag's name."""
     names = flag_names(table, target)
     imputed = earlier_imputations(table, target)
     clashes = [
         n
-        for n in (names.imputed, names.unfilled)
+        for n in (names.imputed, names.unfilled, names.derived)
         if n in table.names and (imputed is None or truth(table, n) is None)
     ]
     if names.donor in table.names:
         donors = as_text(table.column(names.donor)).replace("NA", None)
         if imputed is None or donors.filter(pl.Series(~imputed)).count():
             clashes.append(names.donor)
-    elif imputed is not None and as_text(table.column(names.imputed)).is_in(["0", "1"]).any():
+    elif imputed is not None and names.derived not in table.names and _holds_digits(table, names.imputed):
         clashes.append(names.imputed)  # ones and zeros, with no donors beside them, may be anything
     if names.donor_file in table.names and names.donor not in table.names:
         clashes.append(names.donor_file)

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from donorpool.errors import DataError, quoted
-from donorpool.tables.table import Patch, Table
+from donorpool.tables.table import Patch, Table, overlay
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,7 +21,7 @@ class PolarsTable(Table):
         return pl.DataFrame([self._frame.get_column(name) for name in wanted])
 
     def patched(self, patch: Patch) -> pl.DataFrame:
-        return self._frame.with_columns(column.alias(name) for name, column in self.changes(patch).items())
+        return overlay(self._frame.lazy(), self.names, self.changes(patch), patch.dropped).collect()
 
 
 class PandasTable(Table):
@@ -63,7 +63,11 @@ class PandasTable(Table):
             frame.isetitem(position, type(original)(values, index=frame.index, dtype=dtype))
         for name, flag in patch.flags.items():
             frame[frame.columns[self.names.index(name)] if name in self.names else name] = _to_pandas(flag)
-        return frame
+        return (
+            frame.drop(columns=[n for n in frame.columns if str(n) in patch.dropped])
+            if patch.dropped
+            else frame
+        )
 
     def like(self, frame: pl.DataFrame) -> "pd.DataFrame":
         import pandas as pd

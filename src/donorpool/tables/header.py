@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -28,6 +28,17 @@ class Header:
     @property
     def lines(self) -> int:
         return self.text.count("\n") + 1
+
+    def rewritten(self, added: Sequence[str], dropped: Collection[str]) -> str:
+        """The titles and the header, through its line end. Names stay as typed unless one is dropped."""
+        start, names = self.text, ["", *added] if added else []
+        if any(name in dropped for name in self.names):
+            lines = self.text.split("\n")[: -1 - sum(name.count("\n") for name in self.names)]
+            start = "".join(f"{line}\n" for line in lines) or "\ufeff" * self.text.startswith("\ufeff")
+            names = [name for name in (*self.names, *added) if name not in dropped]
+        rest = io.StringIO()
+        csv.writer(rest, delimiter=self.separator, lineterminator=self.line_end).writerow(names)
+        return start + rest.getvalue()
 
 
 def find_header(head: str, wanted: Sequence[str], separator: str | None, label: str) -> Header:

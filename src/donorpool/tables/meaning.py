@@ -1,13 +1,14 @@
 """What a column's values mean: which are gaps, and whether the rest are numbers, dates or codes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal
 
 import numpy as np
 import polars as pl
 
+from donorpool.arrays import Bools
 from donorpool.errors import DataError, quoted
 from donorpool.tables.columns import Column, Form, as_text, assemble, distinct_values
 from donorpool.tables.reading import Kind
@@ -21,6 +22,7 @@ class Declared:
     """What the user, the file or saved classes say about one column."""
 
     missing: tuple[str, ...] = ()
+    not_applicable: tuple[str, ...] = ()
     kind: Kind | None = None
     exact: bool = False
     form: Form | None = None
@@ -31,6 +33,14 @@ class Declared:
 
 def interpret(series: pl.Series, role: Role, declared: Declared, place: Callable[[int], str]) -> Column:
     """Read a column for its role in a job. `place` words a record's position for an error."""
+    if declared.not_applicable:
+        plain = replace(declared, not_applicable=())
+        column = interpret(
+            series, role, replace(plain, missing=declared.missing + declared.not_applicable), place
+        )
+        # Among codes, not applicable is one more level. It has no place in a quantity's order.
+        as_level = role == "within" or (role == "by" and not column.is_quantity)
+        return interpret(series, role, plain, place) if as_level else column
     name = series.name
     values, places = distinct_values(series)
     texts = as_text(values)
@@ -83,10 +93,20 @@ def interpret(series: pl.Series, role: Role, declared: Declared, place: Callable
     return column
 
 
+def holding(series: pl.Series, codes: tuple[str, ...], declared: Declared) -> Bools:
+    """The records that hold one of some codes."""
+    values, places = distinct_values(series)
+    texts = as_text(values)
+    spelt = texts.is_in(codes).fill_null(False)
+    others = texts.set(spelt | texts.is_in(declared.missing).fill_null(False), None)
+    by_value = _equals_declared(others, *_quantities(others, series.name, declared), codes)
+    return np.asarray((spelt | by_value).to_numpy()[places])
+
+
 def _equals_declared(texts: pl.Series, numbers: pl.Series, dated: bool, codes: tuple[str, ...]) -> pl.Series:
     """Quantities match a declared code by value too, so that 999 finds 999.0, but not the code 0999."""
     spelt = pl.Series(codes, dtype=pl.String)
-    wanted = parse_dates(spelt, "missing", None) if dated else plain_numbers(spelt)
+    wanted = parse_dates(spelt, "missing", None)[0] if dated else plain_numbers(spelt)
     if not dated and texts.str.contains(r"^0\d").any() and texts.str.len_bytes().drop_nulls().n_unique() > 1:
         wanted = wanted.clear()
     return (numbers.is_in(wanted.drop_nulls().implode()) & (numbers.abs() < 2.0**53)).fill_null(False)
@@ -107,7 +127,7 @@ def _quantities(texts: pl.Series, name: str, declared: Declared) -> tuple[pl.Ser
     if numbers.count() or declared.kind == "category":
         return numbers, False
     words = texts.str.to_uppercase().is_in(GAP_WORDS).fill_null(False)
-    days = parse_dates(texts.set(words, None), name, declared.dates)
+    days, _ = parse_dates(texts.set(words, None), name, declared.dates)
     return days, days.count() > 0
 
 

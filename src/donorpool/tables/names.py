@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from donorpool.errors import SettingsError, listed, quoted, suggestion
@@ -34,3 +34,15 @@ def require(name: str, names: Sequence[str], table: str) -> str:
     if found is None:
         raise SettingsError(f"There is no column {quoted(name)} in {table}. {suggestion(name, names)}")
     return found
+
+
+def without(names: Iterable[str], others: Iterable[str]) -> tuple[str, ...]:
+    """Each name once, and none of the others, however they are spelt."""
+    seen = set(map(loose, others))
+    return tuple(name for name in dict.fromkeys(names) if loose(name) not in seen)
+
+
+def among(names: Iterable[str], others: Iterable[str]) -> tuple[str, ...]:
+    """Those that are among the others, however they are spelt."""
+    seen = set(map(loose, others))
+    return tuple(name for name in dict.fromkeys(names) if loose(name) in seen)

@@ -30,7 +30,7 @@ class ParquetTable(Table):
             raise self._damaged(error) from error
 
     def scan(self, patch: Patch) -> pl.LazyFrame:
-        return overlay(self._source, self.names, self.changes(patch))
+        return overlay(self._source, self.names, self.changes(patch), patch.dropped)
 
     def patched(self, patch: Patch) -> pl.DataFrame:
         return self.scan(patch).collect()

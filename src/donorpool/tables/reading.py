@@ -67,7 +67,9 @@ def as_codes(missing: Missing) -> dict[str, tuple[str, ...]]:
     {'age': ('999',), 'sex': ('?', '9')}
     """
     if not isinstance(missing or {}, Mapping):
-        raise SettingsError(f"missing is {quoted(missing)}. Give codes by column, as in {{'age': 999}}.")
+        raise SettingsError(
+            f"The codes {quoted(missing)} have no column. Give them by column, as in {{'age': 999}}."
+        )
     return {
         str(name): tuple(code.strip() for code in as_names(codes)) for name, codes in (missing or {}).items()
     }

@@ -7,12 +7,13 @@ import numpy as np
 import polars as pl
 
 from donorpool.arrays import Bools, Ints
-from donorpool.errors import DataError, quoted
-from donorpool.tables.columns import UNKNOWN, Column, Form
-from donorpool.tables.conditions import Condition
+from donorpool.errors import DataError, SettingsError, listed, quoted
+from donorpool.tables.columns import Column, Form
 from donorpool.tables.flags import earlier_imputations, flag_names
-from donorpool.tables.meaning import Declared, Role, interpret
+from donorpool.tables.formulas import Formula
+from donorpool.tables.meaning import Declared, Role, holding, interpret
 from donorpool.tables.opening import Data, open_table
+from donorpool.tables.operands import Operand
 from donorpool.tables.reading import Missing, Reading, as_codes, as_names
 from donorpool.tables.table import Table
 
@@ -28,23 +29,21 @@ class Records:
         id: str | None = None,
         where: str | None = None,
         missing: Missing = None,
+        not_applicable: Missing = None,
         reading: Reading | None = None,
     ) -> None:
         self.reading, self.id, self.where = reading or Reading(), id, where
-        condition = None if where is None else Condition.parse(where)
+        condition = None if where is None else Formula.parse(where, by_record=False)
         wanted = [*names, *as_names(id), *(condition.names if condition else ())]
         self.table: Table = open_table(data, wanted, self.reading, keyed=id is not None)
         flags = [flag for name in names for flag in flag_names(self.table, name) if flag in self.table.names]
-        self._missing = {
-            self.table.require(name): codes for name, codes in as_codes(missing).items() if name != "*"
-        }
-        self._missing_anywhere = as_codes(missing).get("*", ())
+        self._missing, self._not_applicable = self._by_column(missing), self._by_column(not_applicable)
         self._kinds = {self.table.require(name): kind for name, kind in self.reading.kind.items()}
         self._exact = {self.table.require(name) for name in as_names(self.reading.exact)}
         self.table.load([*wanted, *flags])
         self._scope: Ints | None = None
         if condition:
-            self._scope = np.flatnonzero(condition.holds(self._as_typed, self.table.height))
+            self._scope = np.flatnonzero(condition.holds(self.whole_operand, self.table.height))
             if self.table.height and not len(self._scope):
                 raise DataError(
                     f"No record of {self.table.label} meets {quoted(where)}. Check the condition."
@@ -77,15 +76,38 @@ class Records:
         flags = earlier_imputations(self.table, name)
         return flags if flags is None or self._scope is None else flags[self._scope]
 
+    def inapplicable(self, name: str) -> Bools | None:
+        """Which records in scope hold a code for not applicable, if any is declared."""
+        declared = self.declared(name)
+        return (
+            holding(self.stored(name), declared.not_applicable, declared) if declared.not_applicable else None
+        )
+
+    def operand(self, name: str) -> Operand:
+        whole = self.whole_operand(name)
+        return whole if self._scope is None else whole.take(self._scope)
+
     def gaps_out_of_scope(self, name: str) -> int:
         if self._scope is None:
             return 0
-        return int((np.delete(self._as_typed(name).codes, self._scope) == UNKNOWN).sum())
+        gaps, declared = self.whole_operand(name).gaps, self.declared(name)
+        if declared.not_applicable:
+            gaps = gaps & ~holding(self.table.column(name), declared.not_applicable, declared)
+        return int(np.delete(gaps, self._scope).sum())
 
     def declared(self, name: str, form: Form | None = None) -> Declared:
         own = self.table.require(name)
+        missing, not_applicable = (
+            codes.get(own, ()) + codes.get("*", ()) for codes in (self._missing, self._not_applicable)
+        )
+        if both := set(missing) & set(not_applicable):
+            raise SettingsError(
+                f"In {quoted(name)}, {listed(sorted(both))} is declared both missing and not applicable. "
+                "Choose one."
+            )
         return Declared(
-            missing=self._missing.get(own, ()) + self._missing_anywhere,
+            missing=missing,
+            not_applicable=not_applicable,
             kind=self._kinds.get(own),
             exact=own in self._exact,
             form=form,
@@ -94,6 +116,16 @@ class Records:
             dates=self.reading.dates,
         )
 
-    def _as_typed(self, name: str) -> Column:
-        """A whole column for a condition to test, with each spelling kept apart."""
-        return interpret(self.table.column(name), "condition", self.declared(name), self.row_place)
+    def whole_operand(self, name: str) -> Operand:
+        """A column for SQL, in and out of scope, with each spelling kept apart."""
+        stored, declared = self.table.column(name), self.declared(name)
+        undeclared = not (declared.missing or declared.not_applicable or declared.kind)
+        numbers = Operand.of_numbers(stored) if undeclared else None
+        return numbers or Operand.of(interpret(stored, "condition", declared, self.row_place))
+
+    def _by_column(self, codes: Missing) -> dict[str, tuple[str, ...]]:
+        found: dict[str, tuple[str, ...]] = {}
+        for name, given in as_codes(codes).items():
+            own = name if name == "*" else self.table.require(name)
+            found[own] = found.get(own, ()) + given
+        return found

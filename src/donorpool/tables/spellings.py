@@ -52,15 +52,16 @@ def parse_numbers(texts: pl.Series, column: str, decimal: str | None, usual: str
     )
 
 
-def parse_dates(texts: pl.Series, column: str, pattern: str | None) -> pl.Series:
-    """Days since 1970, under the one pattern that suits the most texts; null where it does not.
+def parse_dates(texts: pl.Series, column: str, pattern: str | None) -> tuple[pl.Series, str | None]:
+    """Days since 1970, null where a text is no date, and the one pattern that suits the most texts.
 
-    >>> parse_dates(pl.Series(["13/01/1970", "02/01/1970"]), "born", None).to_list()
-    [12.0, 1.0]
+    >>> days, pattern = parse_dates(pl.Series(["13/01/1970", "02/01/1970"]), "born", None)
+    >>> days.to_list(), pattern
+    ([12.0, 1.0], '%d/%m/%Y')
     """
     nothing = pl.Series(values=[None], dtype=pl.Float64).new_from_index(0, len(texts))
     if pattern is None and 2 * texts.str.contains(_DATE_SHAPE).sum() <= texts.count():
-        return nothing
+        return nothing, None
     spaced = texts.str.replace(r"(\d)T(\d)", "$1 $2")
     patterns = [day + time for day in _DAYS for time in _TIMES]
     readings = [_days(spaced, candidate) for candidate in patterns]
@@ -75,7 +76,11 @@ def parse_dates(texts: pl.Series, column: str, pattern: str | None) -> pl.Series
                 f"could be read two ways. Name the pattern: --dates {patterns[best]!r} or --dates {rival!r} "
                 "(Python: Reading(dates=))."
             )
-    return readings[best]
+    return readings[best], patterns[best]
+
+
+def moments_of(days: pl.Series) -> pl.Series:
+    return (days * 86_400e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
 
 
 def _days(texts: pl.Series, pattern: str) -> pl.Series:

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 
 from donorpool.arrays import Bools, Ints, offsets
 from donorpool.errors import DataError, quoted
-from donorpool.tables.columns import Column, Form, assemble
+from donorpool.tables.columns import Column, Form, concatenated
 from donorpool.tables.meaning import Role, check_case
+from donorpool.tables.operands import Operand
 from donorpool.tables.records import Records
 
 
@@ -20,6 +20,8 @@ class Stack:
         self.parts = list(parts)
         self.starts = offsets(np.array([part.size for part in parts]))
         self.size = int(self.starts[-1])
+        self._operands: dict[str, Operand] = {}
+        self._inapplicable: dict[str, Bools | None] = {}
 
     @property
     def paths(self) -> tuple[Path, ...]:
@@ -33,11 +35,26 @@ class Stack:
         return self.parts[index].place(record - int(self.starts[index]))
 
     def imputed(self, name: str) -> Bools | None:
-        flags = [part.imputed(name) for part in self.parts]
-        if all(flag is None for flag in flags):
+        return self._marks([part.imputed(name) for part in self.parts])
+
+    def inapplicable(self, name: str) -> Bools | None:
+        if name not in self._inapplicable:
+            self._inapplicable[name] = self._marks([part.inapplicable(name) for part in self.parts])
+        return self._inapplicable[name]
+
+    def operand(self, name: str) -> Operand:
+        if name not in self._operands:
+            alone = len(self.parts) == 1
+            self._operands[name] = (
+                self.parts[0].operand(name) if alone else Operand.of(self.column(name, "condition"))
+            )
+        return self._operands[name]
+
+    def _marks(self, marks: list[Bools | None]) -> Bools | None:
+        if all(mark is None for mark in marks):
             return None
         return np.concatenate(
-            [np.zeros(p.size, np.bool_) if f is None else f for p, f in zip(self.parts, flags, strict=True)]
+            [np.zeros(p.size, np.bool_) if m is None else m for p, m in zip(self.parts, marks, strict=True)]
         )
 
     def column(self, name: str, role: Role, form: Form | None = None) -> Column:
@@ -54,13 +71,7 @@ class Stack:
         forms = {column.form for _, column in filled}
         if len(forms) > 1:
             return self.column(name, role, "code")
-        levels = pl.concat(
-            pl.DataFrame({"label": c.labels, "key": c.keys, "number": pl.Series(c.numbers, nan_to_null=True)})
-            for c in columns
-        )
-        firsts = offsets(np.array([column.size for column in columns]))
-        places = np.concatenate([column.codes + firsts[index] for index, column in enumerate(columns)])
-        merged = assemble(name, forms.pop() if forms else columns[0].form, places, levels)
+        merged = concatenated(columns, forms.pop() if forms else columns[0].form)
         if role == "within" and not self.parts[0].declared(name).exact:
             check_case(merged, self.place)
         return merged

@@ -1,7 +1,7 @@
 """What every file and frame offers: named columns in, and the same table out with a patch applied."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any, cast
@@ -25,10 +25,15 @@ class Fill:
 
 @dataclass(frozen=True)
 class Patch:
-    """The only changes that a table undergoes: filled values, and whole flag columns."""
+    """The only changes that a table undergoes: filled values, whole new columns, and columns dropped."""
 
     fills: dict[str, Fill] = field(default_factory=dict)
     flags: dict[str, pl.Series] = field(default_factory=dict)
+    dropped: frozenset[str] = frozenset()
+
+    def without(self, names: Sequence[str]) -> "Patch":
+        flags = {name: flag for name, flag in self.flags.items() if name not in names}
+        return Patch(self.fills, flags, frozenset(names))
 
 
 def scattered(column: pl.Series, rows: Ints, values: pl.Series) -> pl.Series:
@@ -119,10 +124,12 @@ class Table(ABC):
         self.scan(patch).sink_parquet(file)
 
 
-def overlay(frame: pl.LazyFrame, order: Sequence[str], changes: dict[str, pl.Series]) -> pl.LazyFrame:
-    """A streamed table with some columns replaced and others added at the end."""
-    final = [*order, *(name for name in changes if name not in order)]
-    kept = [pl.nth(index) for index, name in enumerate(order) if name not in changes]
+def overlay(
+    frame: pl.LazyFrame, order: Sequence[str], changes: dict[str, pl.Series], dropped: Collection[str] = ()
+) -> pl.LazyFrame:
+    """A streamed table with some columns replaced or dropped, and others added at the end."""
+    final = [name for name in dict.fromkeys([*order, *changes]) if name not in dropped]
+    kept = [pl.nth(index) for index, name in enumerate(order) if name not in changes and name not in dropped]
     parts = [frame.select(kept)] if kept else []
     if changes:
         parts.append(pl.LazyFrame(changes))

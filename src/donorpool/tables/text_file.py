@@ -110,7 +110,7 @@ class TextTable(Table):
             name if self.names.count(name) == 1 else f"{name}_{i + 1}" for i, name in enumerate(self.names)
         ]
         rows.columns = names
-        patched = overlay(rows.lazy(), names, self.changes(patch)).collect()
+        patched = overlay(rows.lazy(), names, self.changes(patch), patch.dropped).collect()
         return self.like(patched)
 
     def like(self, frame: pl.DataFrame) -> pl.DataFrame:
@@ -132,15 +132,14 @@ class TextTable(Table):
         mark, line_end = self._header.separator, self._header.line_end
         changes, strays = self.changes(patch), self._stray_rows()
         added = [name for name in changes if name not in self.names]
-        suffix = io.StringIO()
-        csv.writer(suffix, delimiter=mark, lineterminator=line_end).writerow(["", *added] if added else [])
-        file.write((self._header.text + suffix.getvalue()).encode())
+        file.write(self._header.rewritten(added, patch.dropped).encode())
         file.flush()
         if strays.height:
             records = self._is_record().arg_true().to_numpy()
             changes = {n: scattered(new.clear(self._row_count), records, new) for n, new in changes.items()}
         positions = [str(index) for index in range(len(self.names))]
-        rows = overlay(self._rows(), positions, {self._field(name): new for name, new in changes.items()})
+        by_field = {self._field(name): new for name, new in changes.items()}
+        rows = overlay(self._rows(), positions, by_field, [self._field(name) for name in patch.dropped])
         if strays.height:
             typed = pl.repeat(None, self._row_count, dtype=pl.String, eager=True)
             typed = scattered(typed, strays["row"].to_numpy(), strays["text"])

@@ -3,12 +3,13 @@
 import numpy as np
 import polars as pl
 
-from donorpool.api.step import Outcome
-from donorpool.api.workspace import Workspace
 from donorpool.arrays import Ints
 from donorpool.hotdeck.pools import Source
+from donorpool.jobs.derived import Derived
+from donorpool.jobs.outcome import Outcome
+from donorpool.jobs.workspace import Workspace
 from donorpool.tables.conversion import converted
-from donorpool.tables.flags import earlier_imputations, flag_names
+from donorpool.tables.flags import earlier_imputations, flag_names, truth
 from donorpool.tables.records import Records
 from donorpool.tables.table import Fill, Patch, scattered
 
@@ -50,7 +51,9 @@ def donations(workspace: Workspace, outcome: Outcome) -> pl.DataFrame:
         rows = part.rows(own - stack.starts[index])
         stored = part.table.column(name).gather(rows)
         if part is not workspace.main and len(own):
-            stored = converted(stored, outcome.target.take(own), workspace.main, part.table.label)
+            remedy = "Store that column as text, or as the donors' file does."
+            origin = f"A donor in {part.table.label} reports"
+            stored = converted(stored, outcome.target.take(own), workspace.main, origin, remedy)
         values.append(stored if len(own) else receiver.clear())
         ids.append(_ids(part, rows))
     files = pl.Series([part.table.name for part in stack.parts]).gather(np.sort(part_of))
@@ -61,10 +64,9 @@ def donations(workspace: Workspace, outcome: Outcome) -> pl.DataFrame:
 
 
 def patch_of(
-    workspace: Workspace, outcomes: list[Outcome], given: list[pl.DataFrame], gaps_allowed: bool
+    records: Records, outcomes: list[Outcome], given: list[pl.DataFrame], gaps_allowed: bool
 ) -> Patch:
-    records, patch = workspace.main, Patch()
-    table = records.table
+    table, patch = records.table, Patch()
     for outcome, donated in zip(outcomes, given, strict=True):
         target, names = table.require(outcome.target.name), flag_names(table, outcome.target.name)
         asked = records.rows(outcome.recipients)
@@ -92,29 +94,54 @@ def patch_of(
     return patch
 
 
-def audit_of(records: Records, outcomes: list[Outcome], given: list[pl.DataFrame]) -> pl.DataFrame:
+def add_derived(patch: Patch, records: Records, derived: Derived) -> None:
+    """A derived value is flagged as imputed too, since it is no more reported than its inputs."""
+    table, rows = records.table, records.rows(derived.records)
+    name, names = table.find(derived.derivation.name), flag_names(table, derived.derivation.name)
+    if name is None:
+        patch.flags[derived.derivation.name] = scattered(
+            derived.values.clear(table.height), rows, derived.values
+        )
+    elif name in patch.fills:
+        drawn = patch.fills[name]
+        patch.fills[name] = Fill(
+            np.concatenate([drawn.rows, rows]), pl.concat([drawn.values, derived.values]), None
+        )
+    elif len(rows):
+        patch.fills[name] = Fill(rows, derived.values, None)
+    for flag in (names.imputed, names.derived):
+        marks = patch.flags[flag].to_numpy(writable=True) if flag in patch.flags else truth(table, flag)
+        marks = np.zeros(table.height, np.bool_) if marks is None else marks
+        marks[rows] = True
+        patch.flags[flag] = pl.Series(marks)
+    if names.unfilled in patch.flags:
+        patch.flags[names.unfilled] = patch.flags[names.unfilled] & ~patch.flags[names.derived]
+
+
+def audit_of(
+    records: Records, outcomes: list[Outcome], given: list[pl.DataFrame], derived: list[Derived]
+) -> pl.DataFrame:
     """A row for each gap in scope. Values of targets that differ in type are shown as text."""
     parts = []
     for outcome, donated in zip(outcomes, given, strict=True):
-        rows, pool = records.rows(outcome.recipients), outcome.pools.of_cell[outcome.cells]
-        unfilled = pl.Series(~outcome.filled)
+        unfilled, matches = pl.Series(~outcome.filled), outcome.matches
+        place = pl.Series(np.cumsum(outcome.filled) - 1).set(unfilled, None)
         columns = {
-            "record": _ids(records, rows),
-            "column": pl.repeat(
-                records.table.require(outcome.target.name), len(rows), dtype=pl.String, eager=True
-            ),
-            **{
-                c.name: c.gather(pl.Series(np.cumsum(outcome.filled) - 1).set(unfilled, None))
-                for c in donated
-            },
-            "class": pl.Series(outcome.placement.labels[outcome.cells], dtype=pl.Int64).replace(0, None),
-            "source": pl.Series([source.text for source in Source]).gather(
-                outcome.pools.source[outcome.cells]
-            ),
-            "pool": pl.Series(pool + 1).set(unfilled, None),
-            "pool_size": pl.Series(np.append(outcome.pools.sizes, 0)[pool]),
+            **{column.name: column.gather(place) for column in donated},
+            "class": pl.Series(outcome.labels).replace(0, None),
+            "source": pl.Series([source.text for source in Source]).gather(matches.source),
+            "pool": pl.Series(matches.pool + 1).set(unfilled, None),
+            "pool_size": pl.Series(matches.pool_size),
         }
-        parts.append(pl.DataFrame(columns))
+        parts.append(_entries(records, outcome.target.name, outcome.recipients).with_columns(**columns))
+    for column in derived:
+        entries = _entries(records, column.derivation.name, column.records)
+        parts.append(entries.with_columns(value=column.values, source=pl.lit("derived")))
     if len({part["value"].dtype for part in parts}) > 1:
         parts = [part.with_columns(pl.col("value").cast(pl.String)) for part in parts]
-    return pl.concat(parts, how="vertical_relaxed")
+    return pl.concat(parts, how="diagonal_relaxed")
+
+
+def _entries(records: Records, name: str, some: Ints) -> pl.DataFrame:
+    column = pl.repeat(records.table.find(name) or name, len(some), dtype=pl.String, eager=True)
+    return pl.DataFrame({"record": _ids(records, records.rows(some)), "column": column})

@@ -2,34 +2,72 @@
 
 from collections.abc import Sequence
 from copy import copy
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from donorpool.api.job import Step
 from donorpool.arrays import Bools, Floats, Ints
 from donorpool.classes.cells import form_cells
+from donorpool.classes.methods import Learned
 from donorpool.classes.placement import Placement, place
 from donorpool.classes.saved import Declarations, Definition
 from donorpool.classes.training import Training
-from donorpool.errors import DataError, NoDonorsError, quoted
+from donorpool.errors import DataError, NoDonorsError, listed
+from donorpool.jobs.plan import Task
 from donorpool.sampling.keys import RecordKeys, id_keys, row_keys
 from donorpool.sampling.weights import checked_weights
-from donorpool.tables.columns import UNKNOWN, Column, Form
-from donorpool.tables.meaning import Role
+from donorpool.tables.columns import UNKNOWN, Column, Form, concatenated
+from donorpool.tables.completed import Completed, Derivation
+from donorpool.tables.formulas import Formula
+from donorpool.tables.meaning import Declared, Role, interpret
+from donorpool.tables.names import loose
 from donorpool.tables.records import Records
 from donorpool.tables.stack import Stack
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The records that meet a step's conditions, or None for all, and the condition on donors in words."""
+
+    recipients: Bools | None = None
+    donors: Bools | None = None
+    text: str | None = None
+
+
+EVERYONE = Scope()
 
 
 class Workspace:
     """`main` is the table to fill, and its records come first. Only the `donors` tables train and donate."""
 
-    def __init__(self, main: Records, donors: Sequence[Records] = ()) -> None:
+    def __init__(
+        self, main: Records, donors: Sequence[Records] = (), derivations: Sequence[Derivation] = ()
+    ) -> None:
         self.main, self.donors = main, list(donors) or [main]
         self.stack = Stack([main, *(part for part in donors if part is not main)])
+        self.completed = Completed(self.stack, derivations)
         self._columns: dict[tuple[str, Role, Form | None], Column] = {}
         self._weights: dict[str, Floats] = {}
-        self._fills: dict[str, tuple[Ints, Ints]] = {}
+
+    def unfilled(self) -> "Workspace":
+        """The same files before any step, sharing all that has been read."""
+        other = copy(self)
+        other.keys, other.completed = self.keys, Completed(self.stack, self.completed.derivations)
+        return other
+
+    def scope(self, recipients: Sequence[Formula], donors: Sequence[Formula]) -> Scope:
+        everyone, size = np.arange(self.stack.size if recipients or donors else 0), self.stack.size
+        holds = {
+            f.text: f.holds(self.completed.reader(f.names, everyone), size) for f in (*recipients, *donors)
+        }
+        receive, give = (
+            np.logical_and.reduce([holds[f.text] for f in side]) if side else None
+            for side in (recipients, donors)
+        )
+        return Scope(
+            receive, give, " AND ".join(f"({f.text})" if donors[1:] else f.text for f in donors) or None
+        )
 
     @cached_property
     def keys(self) -> RecordKeys:
@@ -50,29 +88,35 @@ class Workspace:
         known, imputed = self.column(target, "target").known, self.stack.imputed(target)
         return known if imputed is None else known & ~imputed
 
-    def offered(self, target: str) -> Bools:
-        """The reported values of the tables that donate."""
-        reported = self.reported(target)
-        reported[: self.main.size] &= self.main in self.donors
-        return reported
+    def gaps(self, target: str) -> Bools:
+        """The records without a value that should have one."""
+        gaps, inapplicable = ~self.column(target, "target").known, self.stack.inapplicable(target)
+        return gaps if inapplicable is None else gaps & ~inapplicable
 
-    def responds(self, target: str, weight: str | None) -> Bools:
+    def offered(self, targets: Sequence[str], scope: Scope = EVERYONE) -> Bools:
+        """The records in scope that report all of some targets, in the tables that donate."""
+        offered = self.reported(targets[0])
+        for mask in (*map(self.reported, targets[1:]), scope.donors):
+            if mask is not None:
+                offered &= mask
+        offered[: self.main.size] &= self.main in self.donors
+        return offered
+
+    def responds(self, targets: Sequence[str], weight: str | None, scope: Scope = EVERYONE) -> Bools:
         """The records that may train and donate."""
-        reported, weights = self.offered(target), self.weights(weight)
+        reported, weights = self.offered(targets, scope), self.weights(weight)
         responds = reported if weights is None else reported & (weights > 0)
         if not responds.any():
             label = " or ".join(part.table.label for part in self.donors)
             if not any(part.size for part in self.donors):
                 raise DataError(f"There are no records in {label}. Check that it was saved whole.")
-            fact = "has a weight above zero" if reported.any() else "in scope reports it"
+            fact = f"in scope reports {'them together' if targets[1:] else 'it'}"
             raise NoDonorsError(
-                f"{quoted(target)} cannot be filled: no record of {label} {fact}. "
+                f"{listed(targets)} cannot be filled: no record of {label} "
+                f"{'has a weight above zero' if reported.any() else fact}. "
                 "Check the column's name, the weights, the scope and the codes declared missing."
             )
         return responds
-
-    def fill(self, target: str, recipients: Ints, donors: Ints) -> None:
-        self._fills[target] = recipients, donors
 
     def hiding(self, target: str, records: Ints) -> "Workspace":
         """The same files, as if these records had not reported the target."""
@@ -85,23 +129,31 @@ class Workspace:
 
     def auxiliary(self, name: str, role: Role, responds: Bools | None, form: Form | None = None) -> Column:
         """An imputed value guides its own record's other draws, but is unknown where that record donates."""
-        column = self.column(name, role, form)
-        imputed = self.stack.imputed(name)
-        if name not in self._fills and (imputed is None or responds is None):
+        column, imputed = self.column(name, role, form), self.stack.imputed(name)
+        fills, derives = self.completed.fills.get(loose(name)), self.completed.derives(name)
+        if fills is None and not derives and (imputed is None or responds is None):
             return column
+        imputed = np.zeros(self.stack.size, np.bool_) if imputed is None else imputed
         codes = column.codes.copy()
-        if name in self._fills:
-            recipients, donors = self._fills[name]
-            codes[recipients] = codes[donors]
-            imputed = np.zeros(len(codes), np.bool_) if imputed is None else imputed
-            imputed[recipients] = True
-        if imputed is not None and responds is not None:
+        if derives:
+            records, values = self.completed.derived(name)
+            added = interpret(values.stored().alias(name), role, Declared(form=column.form), str)
+            column = concatenated([column, added], column.form)
+            codes, imputed[records] = column.codes[: len(codes)], True
+            codes[records] = column.codes[len(codes) :]
+        if fills is not None:
+            codes[fills[0]], imputed[fills[0]] = codes[fills[1]], True
+        if responds is not None:
             codes[imputed & responds] = UNKNOWN
         return column.with_codes(codes)
 
-    def training(self, step: Step) -> Training:
-        roles = step.roles
-        responds = self.responds(roles.target, roles.weight)
+    def training(self, task: Task, scope: Scope = EVERYONE) -> Training:
+        """Learned classes for a block rest on those who report all of it."""
+        roles, jointly = task.roles, isinstance(task.classes, Learned) and len(task.columns) > 1
+        responds = self.responds(task.columns if jointly else [roles.target], roles.weight, scope)
+        lacks = np.logical_or.reduce(
+            [self.gaps(name) for name in (task.columns if jointly else [roles.target])]
+        )
         role_of: dict[str, Role] = {} if roles.weight is None else {roles.weight: "weight"}
         role_of |= dict.fromkeys(roles.by, "by") | dict.fromkeys(roles.within, "within")  # type: ignore[arg-type]
         columns = {name: self.auxiliary(name, role, responds) for name, role in role_of.items()}
@@ -110,15 +162,20 @@ class Workspace:
             roles=roles,
             target=self.column(roles.target, "target"),
             responds=responds,
-            others=[(self.column(name, "target"), self.responds(name, roles.weight)) for name in roles.also],
+            others=[(self.column(n, "target"), self.responds([n], roles.weight, scope)) for n in roles.also],
+            lacks=lacks if scope.recipients is None else lacks & scope.recipients,
+            jointly=jointly,
             columns=columns,
             weights=self.weights(roles.weight),
             keys=self.keys,
             declared=Declarations(
                 missing={name: list(about.missing) for name, about in said.items() if about.missing},
+                not_applicable={
+                    n: list(about.not_applicable) for n, about in said.items() if about.not_applicable
+                },
                 kind={name: about.kind for name, about in said.items() if about.kind},
                 exact=[name for name, about in said.items() if about.exact],
-                where=self.main.where,
+                where=" AND ".join(filter(None, (self.main.where, scope.text))) or None,
             ),
         )
 

@@ -9,35 +9,32 @@ from typing import cast
 from donorpool.classes.methods import Grouping
 from donorpool.classes.saved import Definition
 from donorpool.errors import SettingsError
+from donorpool.jobs.settings import TableOptions
 from donorpool.tables.opening import Data
-from donorpool.tables.reading import Missing, Reading, as_codes, as_names
+from donorpool.tables.reading import Reading, as_codes, as_names
 from donorpool.tables.records import Records
 
 
 def open_records(
-    data: Data,
-    names: Sequence[str],
-    saved: Sequence[Definition],
-    *,
-    id: str | None = None,
-    where: str | None = None,
-    missing: Missing = None,
-    reading: Reading | None = None,
+    data: Data, names: Sequence[str], saved: Sequence[Definition], id: str | None, options: TableOptions
 ) -> Records:
     """The records, read as the caller declares now and as was declared for any saved classes."""
-    reading = reading or Reading()
+    reading = options.get("reading") or Reading()
     if not isinstance(reading, Reading):
         raise SettingsError(f"reading is a {type(reading).__name__}. Pass donorpool.Reading(...).")
-    codes, kind, exact = as_codes(missing), dict(reading.kind), list(as_names(reading.exact))
+    missing, inapplicable = as_codes(options.get("missing")), as_codes(options.get("not_applicable"))
+    kind, exact = dict(reading.kind), list(as_names(reading.exact))
     for declared in (definition.declared for definition in saved):
         for name in names:
-            if name in declared.missing:
-                codes[name] = as_names([*codes.get(name, ()), *declared.missing[name]])
+            for codes, before in ((missing, declared.missing), (inapplicable, declared.not_applicable)):
+                if name in before:
+                    codes[name] = as_names([*codes.get(name, ()), *before[name]])
             if name in declared.kind:
                 kind.setdefault(name, declared.kind[name])
         exact += [name for name in declared.exact if name in names]
+    reading, where = replace(reading, kind=kind, exact=exact), options.get("where")
     return Records(
-        data, names, id=id, where=where, missing=codes, reading=replace(reading, kind=kind, exact=exact)
+        data, names, id=id, where=where, missing=missing, not_applicable=inapplicable, reading=reading
     )
 
 

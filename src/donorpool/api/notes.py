@@ -1,0 +1,114 @@
+"""What needs a methodologist's attention after a run."""
+
+import numpy as np
+
+from donorpool.api.wording import useless_note
+from donorpool.classes.saved import Listed
+from donorpool.errors import counted, printable, quoted
+from donorpool.hotdeck.pools import Source
+from donorpool.jobs.derived import Derived
+from donorpool.jobs.edits import Breach
+from donorpool.jobs.outcome import Outcome, Part
+from donorpool.jobs.refusals import record_place
+from donorpool.jobs.workspace import Workspace
+from donorpool.tables.reading import as_names
+
+LARGE_CELL = 30
+MOST_NAMED = 3
+
+
+def target_notes(workspace: Workspace, outcome: Outcome) -> list[str]:
+    main, name = workspace.main, outcome.target.name
+    notes = [
+        note
+        for part in outcome.parts
+        if len(part.recipients)
+        for note in _part_notes(outcome, part, main.size)
+    ]
+    earlier = np.count_nonzero((outcome.target.known & ~outcome.reported)[: main.size])
+    if earlier:
+        notes.append(
+            f"{counted(int(earlier), 'value')} imputed by an earlier run kept the flag and did not donate."
+        )
+    if outside := main.gaps_out_of_scope(name) + outcome.out_of_scope:
+        notes.append(f"Out of scope, and left as found: {counted(outside, 'gap')}.")
+    if (inapplicable := workspace.stack.inapplicable(name)) is not None:
+        notes.append(
+            f"Not applicable, and left as found: {counted(int(inapplicable[: main.size].sum()), 'value')}."
+        )
+    if ruled_out := int((outcome.matches.source == Source.RULED_OUT).sum()):
+        notes.append(f"No donor suited {counted(ruled_out, 'gap')} under the rules, the block or the cap.")
+    if nearest := as_names(outcome.stage.draw.nearest):
+        blind = int(
+            np.all([workspace.stack.operand(n).gaps[outcome.recipients] for n in nearest], axis=0).sum()
+        )
+        if blind:
+            notes.append(f"{counted(blind, 'recipient')} reported none of the columns to be near on.")
+    return list(dict.fromkeys(notes))
+
+
+def _part_notes(outcome: Outcome, part: Part, size: int) -> list[str]:
+    placement, cells, asking, stage = part.placement, part.placement.cells, part.cells, outcome.stage
+    # Another target that says nothing about this one is no news: the user did not choose it.
+    unchosen = [name for name in stage.companions if name not in stage.by]
+    notes = useless_note(part.definition, unchosen) if len(outcome.parts) == 1 else []
+    for column, blind in placement.blind.items():
+        levels = cells.columns[column]
+        unseen = asking[blind[asking] & levels.known[asking]]
+        if len(unseen):
+            gaps = counted(len(unseen), "gap has", "gaps have")
+            example = quoted(levels.labels[int(levels.codes[unseen[0]])])
+            notes.append(f"{gaps} a code in {quoted(column)} unlike any respondent's, such as {example}.")
+    rule = part.definition.rule
+    if isinstance(rule, Listed) and (rest := int((placement.labels[asking] == rule.otherwise).sum())):
+        notes.append(f"The catch-all class, which says little about a record, served {counted(rest, 'gap')}.")
+    notes += [
+        f"Extrapolated: only {unasked.respondents:,} of the {unasked.records:,} records with "
+        f"{unasked.description} report {quoted(outcome.target.name)}."
+        for unasked in part.unasked
+    ]
+    filled = np.bincount(
+        asking[np.isin(part.recipients, outcome.recipients[outcome.filled])], minlength=cells.size
+    )
+    sizes = np.bincount(cells.of_record[:size], minlength=cells.size)
+    # In a file that is mostly gaps, only cells well beyond its own rate are news.
+    limit = max(0.5, (1 + len(outcome.recipients) / size) / 2)
+    mostly = np.flatnonzero((sizes >= LARGE_CELL) & (filled > limit * sizes)).tolist()
+    if mostly and cells.columns:
+        worst = sorted(mostly, key=lambda cell: -filled[cell])[:MOST_NAMED]
+        named = "".join(
+            f"\n    {cells.describe(cell)} ({filled[cell]:,} of {sizes[cell]:,})" for cell in worst
+        )
+        notes.append(
+            f"{counted(len(mostly), 'large cell is', 'large cells are')} mostly imputed, above all:{named}"
+        )
+    return notes
+
+
+def derived_notes(workspace: Workspace, derived: Derived) -> list[str]:
+    completed, derivation, everyone = workspace.completed, derived.derivation, np.arange(workspace.main.size)
+    gaps, notes = completed.underived(derivation.name, everyone), []
+    if left := int(gaps.sum()) - len(derived.records):
+        notes.append(f"The formula has no result for {counted(left, 'gap')}, left as found.")
+    stated = (
+        np.flatnonzero(~workspace.stack.operand(derivation.name).gaps[everyone])
+        if not gaps.all()
+        else everyone[:0]
+    )
+    changed = {key: np.isin(stated, filled) for key, (filled, _) in completed.fills.items()}
+    if kept := int(completed.affected(derivation.formula.names, stated, changed).sum()):
+        notes.append(
+            f"{counted(kept, 'reported value')} stayed beside a filled input, and may disagree with it. "
+            "To avoid that, derive the input where it can be, too."
+        )
+    return notes
+
+
+def rule_line(workspace: Workspace, breach: Breach) -> str:
+    line = printable(breach.rule.text)
+    if len(breach.reported):
+        first = record_place(workspace, int(breach.reported[0]))
+        line += (
+            f"\n    Reported values break it in {counted(len(breach.reported), 'record')}, first in {first}."
+        )
+    return line

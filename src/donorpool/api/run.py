@@ -1,0 +1,59 @@
+"""Running a recipe, or repeating a run from its manifest."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from donorpool.api.classes import FilePath
+from donorpool.api.impute import impute
+from donorpool.api.manifest import Manifest
+from donorpool.api.recipe import arguments, decoded
+from donorpool.api.result import Imputation
+from donorpool.errors import DataError, FileError, SettingsError, quoted
+from donorpool.tables.output import check_destinations, check_table_name
+
+
+def run(
+    recipe: FilePath, *, data: FilePath | None = None, period: str | None = None, into: FilePath | None = None
+) -> Imputation:
+    """Do the job in a TOML recipe and write its outputs, or repeat the one in a JSON manifest.
+
+    Args:
+        data: A file to fill instead of the recipe's `input`.
+        period: A label instead of the recipe's `period`.
+        into: A folder for the outputs, which keep their names.
+    """
+    path, label = Path(recipe).expanduser(), quoted(Path(recipe))
+    try:
+        text = path.read_bytes()
+    except OSError as error:
+        raise FileError(f"{label} cannot be opened ({error.strerror}). Check the path.") from None
+    manifest = Manifest.decoded(text, label) if path.suffix.lower() == ".json" else None
+    job = manifest.recipe if manifest else decoded(text, label)
+    changes = {name: value for name, value in (("data", data), ("period", period)) if value is not None}
+    if manifest and changes:
+        raise SettingsError(
+            "A manifest repeats a run as it was. To change the input or period, run a recipe."
+        )
+    call: dict[str, Any] = arguments(job, path.parent, label) | changes
+
+    named = {
+        role: Path(name).expanduser() for role, name in msgspec.structs.asdict(job.output).items() if name
+    }
+    outputs = {role: Path(into, own.name) if into else path.parent / own for role, own in named.items()}
+    check_destinations(list(outputs.values()), [path, Path(call["data"])])
+    for role in outputs.keys() - {"manifest"}:
+        check_table_name(outputs[role], None if role == "audit" else Path(call["data"]))
+    if manifest:
+        manifest.check_inputs(path.parent)
+
+    result = impute(**call)
+    if manifest and result.manifest(path, {}).result != manifest.result:
+        versions = ", ".join(f"{name} {version}" for name, version in manifest.software.items())
+        raise DataError(
+            f"The run in {label} now gives other values, so nothing was written. Check that the manifest "
+            f"is unedited, and repeat it with {quoted(versions)}."
+        )
+    result.save(outputs.pop("file", None), **outputs)
+    return result

@@ -1,0 +1,87 @@
+"""Donors in a fixed order, cut into runs, with the weight by which each is drawn."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from donorpool.arrays import Bools, Ints, offsets, spans
+from donorpool.sampling.weights import whole_weights
+
+
+@dataclass(frozen=True)
+class Lineup:
+    """The donor at each place is `donors[order[place]]`. Without `cumulative` weights, each weighs 1."""
+
+    donors: Ints
+    order: Ints
+    starts: Ints
+    cumulative: Ints | None = None
+
+    @cached_property
+    def records(self) -> Ints:
+        return self.donors[self.order]
+
+    def weight_before(self, runs: Ints) -> Ints:
+        """The whole-number weight of all donors in earlier runs."""
+        return self.starts[runs] if self.cumulative is None else self.cumulative[self.starts[runs]]
+
+    def weight_at(self, places: Ints) -> Ints:
+        if self.cumulative is None:
+            return np.ones(len(places), np.int64)
+        return self.cumulative[places + 1] - self.cumulative[places]
+
+    def record_at(self, positions: Ints) -> Ints:
+        """The donor who holds each position in the cumulative weight."""
+        if self.cumulative is not None:
+            ordered = np.argsort(positions)  # a search in order stays in the processor's cache
+            found = np.empty_like(positions)
+            found[ordered] = np.searchsorted(self.cumulative, positions[ordered], "right") - 1
+            positions = found
+        return self.donors[self.order[positions]]
+
+    def reweighted(self, times: Ints | Bools) -> "Lineup":
+        """With the donor at each place counted so many times; one counted never is never drawn."""
+        return replace(
+            self, cumulative=offsets(times if self.cumulative is None else np.diff(self.cumulative) * times)
+        )
+
+    def regrouped(self, places: Ints, runs: Ints) -> "Lineup":
+        """The donors at some places, which may repeat, in new runs. Each run keeps their order."""
+        packed = runs.astype(np.int64) << 32 | np.arange(len(places))
+        packed.sort()
+        places = places[packed & 2**32 - 1]
+        weights = (
+            None if self.cumulative is None else whole_weights(self.weight_at(places).astype(np.float64))
+        )
+        starts = offsets(np.bincount(runs))
+        return Lineup(self.donors, self.order[places], starts, None if weights is None else offsets(weights))
+
+
+@dataclass(frozen=True)
+class Pools:
+    """A pool is a list of stretches of runs: from `first[i]` up to `last[i]`, for i in its `bounds`.
+
+    `sizes` count each pool's donors.
+    """
+
+    bounds: Ints
+    first: Ints
+    last: Ints
+    sizes: Ints
+
+    @classmethod
+    def of(cls, lineup: Lineup, owner: Ints, first: Ints, last: Ints, count: int) -> "Pools":
+        """`count` pools, from stretches listed in order of their `owner`."""
+        bounds = offsets(np.bincount(owner, minlength=count))
+        return cls(bounds, first, last, np.diff(offsets(lineup.starts[last] - lineup.starts[first])[bounds]))
+
+    def members(self, lineup: Lineup, wanted: Ints) -> tuple[Ints, Ints]:
+        """The places of the donors who can be drawn from some pools, and which of those each is in."""
+        stretches, owner = spans(self.bounds[wanted], self.bounds[wanted + 1] - self.bounds[wanted])
+        low, high = (lineup.starts[ends[stretches]] for ends in (self.first, self.last))
+        places, stretch = spans(low, high - low)
+        if lineup.cumulative is None:
+            return places, owner[stretch]
+        able = lineup.weight_at(places) > 0
+        return places[able], owner[stretch[able]]

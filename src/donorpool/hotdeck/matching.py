@@ -1,0 +1,141 @@
+"""A donor for each recipient: from its own pool if one there will do, else from ever wider ones."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import count
+
+import numpy as np
+
+from donorpool.arrays import Bools, Floats, Ints, Keys
+from donorpool.hotdeck.deck import Deck, Side
+from donorpool.hotdeck.draws import NO_DONOR, Draw
+from donorpool.hotdeck.nearest import Coordinates, Neighbours
+from donorpool.hotdeck.pools import NO_POOL, Allotment, Source
+from donorpool.hotdeck.screen import Screen
+from donorpool.hotdeck.search import Requests, Search
+from donorpool.hotdeck.sequential import zone_shares
+from donorpool.sampling.keys import RecordKeys, order_by_key
+from donorpool.sampling.mixer import mix, stream_of
+
+GROWTH = 4
+EXACT_ROUNDS, WIDEST_SPREAD = 8, 256  # after so many rounds, rivals for the nearest donors spread out
+
+
+@dataclass(frozen=True)
+class Matches:
+    """By recipient: its donor, and the number, size and source of the pool that gave it."""
+
+    donors: Ints
+    pool: Ints
+    pool_size: Ints
+    source: Ints
+
+    @classmethod
+    def none(cls, size: int) -> "Matches":
+        empty = (np.full(size, NO_DONOR), np.full(size, NO_POOL), np.zeros(size, np.int64))
+        return cls(*empty, np.full(size, Source.NO_DONOR, np.uint8))
+
+    def take(self, some: Ints | Bools) -> "Matches":
+        return Matches(self.donors[some], self.pool[some], self.pool_size[some], self.source[some])
+
+
+@dataclass(frozen=True)
+class Matcher:
+    """`room` is the uses that each record has left under a cap. It is shared by a block's matchers."""
+
+    deck: Deck
+    recipients: Side
+    how: Draw
+    stream: int
+    screen: Screen | None = None
+    coordinates: Coordinates | None = None
+    room: Ints | None = None
+
+    def match(self, first: Allotment, widen: Callable[[Bools, float], Allotment], least: int) -> Matches:
+        """`widen` gives some cells pools of at least so many donors."""
+        cells, found = self.recipients.cells, Matches.none(len(self.recipients.cells))
+        found.source[:] = first.source[cells]
+        waiting, allotment, earlier_pools = np.flatnonzero(first.of_cell[cells] != NO_POOL), first, 0
+        for level, floor in enumerate(_floors(least, len(self.deck.lineup.order))):
+            last = floor == np.inf
+            if level:
+                # A cell's own pool gives way to its class, whatever their sizes.
+                short = waiting[(found.pool_size[waiting] < floor) | (level == 1)]
+                if not len(short):
+                    continue
+                allotment = widen(np.bincount(cells[short], minlength=len(first.of_cell)) > 0, floor)
+            pool = allotment.of_cell[cells[waiting]]
+            size = np.append(allotment.pools.sizes, 0)[pool]
+            grown = size > found.pool_size[waiting]
+            if level:
+                widened = waiting[grown]
+                found.source[widened[found.source[widened] != Source.ANY_GROUP]] = Source.WIDENED
+            again = grown | (last and self.screen is not None)
+            trying = waiting[again]
+            found.pool[trying], found.pool_size[trying] = pool[again] + earlier_pools, size[again]
+            stream = stream_of(self.stream, "widened", level) if level else self.stream
+            search = Search(self.deck.lineup, allotment.pools, self.screen, stream, last)
+            requests = Requests(trying, pool[again], self.recipients.keys.values[trying])
+            self._serve(search, requests, found.donors, zoned=self.how.sequential and not level)
+            waiting = waiting[found.donors[waiting] == NO_DONOR]
+            earlier_pools += len(allotment.pools.sizes)
+            if not len(waiting):
+                break
+        found.source[waiting] = Source.RULED_OUT
+        return found
+
+    def _serve(self, search: Search, requests: Requests, donors: Ints, zoned: bool) -> None:
+        """Under a cap, those who asked a donor beyond its room ask again, among the donors that are left."""
+        whole, neighbours = search, None
+        for round_ in count():
+            if not len(requests.who):
+                return
+            able = None if self.room is None else self.room > 0
+            if able is not None and not able.all():
+                search = replace(search, lineup=whole.lineup.reweighted(able[whole.lineup.records]))
+            asked = search.donors(requests, self._zones(requests) if zoned and not round_ else None)
+            hopeful = np.flatnonzero(asked != NO_DONOR)
+            requests, asked, distances = requests.take(hopeful), asked[hopeful], np.zeros(len(hopeful))
+            if self.coordinates is not None and len(hopeful):
+                # The random donor stays only if none can be measured against the recipient.
+                neighbours = neighbours or Neighbours(whole, requests, self.coordinates)
+                spread = min(2 ** max(round_ - EXACT_ROUNDS, 0), WIDEST_SPREAD)
+                nearest, distances = neighbours.donors(search, requests, able, spread)
+                asked = np.where(nearest == NO_DONOR, asked, nearest)
+            if self.room is None:
+                donors[requests.who] = asked
+                return
+            granted = _granted(
+                asked, distances, mix(requests.keys, stream_of(search.stream, "turn")), self.room
+            )
+            donors[requests.who[granted]] = asked[granted]
+            np.subtract.at(self.room, asked[granted], 1)
+            requests = requests.take(np.flatnonzero(~granted))
+            search = replace(search, stream=stream_of(whole.stream, "round", round_))
+
+    def _zones(self, requests: Requests) -> Floats:
+        some = self.recipients.take(requests.who)
+        return zone_shares(some, requests.pool, self.deck.rank[some.cells], self.stream)
+
+
+def _floors(least: int, donors: int) -> Iterator[float]:
+    """The fewest donors in a pool at each level: the first pools, the classes, and so on to whole groups."""
+    yield 0
+    while least < donors:
+        yield least
+        least *= GROWTH
+    yield np.inf
+
+
+def _granted(donors: Ints, distances: Floats, lots: Keys, room: Ints) -> Bools:
+    """The requests that each donor has room for: the nearest first, and otherwise by lot."""
+    if distances.any():
+        lots = distances.astype(np.float32).view(np.uint32).astype(np.uint64) << np.uint64(
+            32
+        ) | lots >> np.uint64(32)
+    order = order_by_key(donors, RecordKeys(lots))
+    starts = np.flatnonzero(np.diff(donors[order], prepend=NO_DONOR))
+    turn = np.arange(len(order)) - np.repeat(starts, np.diff(starts, append=len(order)))
+    granted = np.empty(len(order), np.bool_)
+    granted[order] = turn < room[donors[order]]
+    return granted

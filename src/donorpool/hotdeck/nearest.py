@@ -1,0 +1,134 @@
+"""The nearest donor in a pool, on columns scaled by their spread."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from donorpool.arrays import Bools, Floats, Ints, batches, cross, examples
+from donorpool.hotdeck.draws import NO_DONOR
+from donorpool.hotdeck.lineup import Lineup, Pools
+from donorpool.hotdeck.search import BATCH, Requests, Search, check_effort
+from donorpool.sampling.mixer import mix, stream_of, uniform
+
+TIE = 1e-9  # so that 0.1 and 0.3 are equally far from 0.2
+
+
+@dataclass(frozen=True)
+class Coordinates:
+    """A row for each column: every record's values as a donor, and each recipient's own. NaN is unknown."""
+
+    donors: Floats
+    recipients: Floats
+
+
+def scaled(values: Floats, donors: Floats) -> Floats:
+    """In standard deviations of the donors, summed in an order that the rows' order cannot change."""
+    known = np.sort(donors[~np.isnan(donors)])
+    spread = known.std() if len(known) else 0.0
+    return np.asarray((values - known[len(known) // 2]) / spread if spread else values * 0.0)
+
+
+class Neighbours:
+    """Some requests' pools as points in space. A request is measured on the columns that it knows."""
+
+    def __init__(self, search: Search, requests: Requests, coordinates: Coordinates) -> None:
+        self._own = coordinates.recipients
+        known = ~np.isnan(self._own[:, requests.who])
+        patterns, pattern = cross(list(known.astype(np.int8)), len(requests.who))
+        self._spaces = [
+            _Space(search, np.unique(requests.pool[pattern == number]), coordinates, columns > 0)
+            for number, columns in enumerate(patterns.T)
+            if columns.any()
+        ]
+
+    def donors(
+        self, search: Search, requests: Requests, able: Bools | None, spread: int
+    ) -> tuple[Ints, Floats]:
+        """Each request's donor and its distance, among the records still `able` to give.
+
+        With a `spread` above 1, the donor is any of those at so many nearest points.
+        """
+        donors, distances = np.full(len(requests.who), NO_DONOR), np.full(len(requests.who), np.inf)
+        known = ~np.isnan(self._own[:, requests.who])
+        for space in (space for space in self._spaces if space.size):
+            lineup = space.lineup if able is None else space.lineup.reweighted(able[space.lineup.records])
+            at_points = replace(search, lineup=lineup, pools=space.points, last_resort=True)
+            waiting, count = np.flatnonzero((known == space.columns[:, None]).all(axis=0)), 2 * spread
+            while len(waiting):
+                check_effort(len(waiting) * count, search.screen)
+                settled = np.zeros(len(waiting), np.bool_)
+                for batch in batches(np.full(len(waiting), count), BATCH):
+                    some = waiting[batch]
+                    asking = requests.take(some)
+                    found = _best(at_points, asking, *space.query(asking, count), spread)
+                    donors[some], distances[some], settled[batch] = found
+                waiting, count = waiting[~settled], 4 * count
+        return donors, distances
+
+
+class _Space:
+    """Donors who share a pool and all coordinates make one point. One tree holds every pool, far apart."""
+
+    def __init__(self, search: Search, pools: Ints, coordinates: Coordinates, columns: Bools) -> None:
+        from scipy.spatial import KDTree
+
+        self.columns, self._pools, self._own = columns, pools, coordinates.recipients[columns]
+        places, owner = search.pools.members(search.lineup, pools)
+        values = np.take(coordinates.donors[columns], search.lineup.records[places], axis=1) + 0.0
+        if not (known := ~np.isnan(values).any(axis=0)).all():
+            places, owner, values = places[known], owner[known], values[:, known]
+        point = _points(owner, values)
+        first = examples(point)
+        self.size = len(first)
+        self.lineup: Lineup = search.lineup.regrouped(places, point)
+        runs = np.arange(self.size)
+        self.points = Pools.of(self.lineup, runs, runs, runs + 1, self.size)
+        extent = max(np.abs(values).max(initial=1.0), np.fmax.reduce(np.abs(self._own), None, initial=1.0))
+        self._gap = 8 * len(values) * extent
+        positions = np.column_stack([owner[first] * self._gap, *values[:, first]])
+        self._tree: Any = KDTree(positions, leafsize=32, balanced_tree=False, compact_nodes=False)
+
+    def query(self, requests: Requests, count: int) -> tuple[Floats, Ints]:
+        """The nearest points of each request's own pool; infinitely far once it has no more."""
+        offset = np.searchsorted(self._pools, requests.pool) * self._gap
+        positions = np.column_stack([offset, *self._own[:, requests.who]])
+        found = self._tree.query(positions, count, distance_upper_bound=self._gap / 2, workers=-1)
+        return found[0], found[1]
+
+
+def _points(owner: Ints, values: Floats) -> Ints:
+    """Number the distinct rows, pool by pool. One sort of their digests is faster than one of each column."""
+    digest = np.zeros(len(owner), np.uint64)
+    for column in values:
+        digest = mix(digest ^ column.view(np.uint64))
+    bits = np.uint64(int(owner.max(initial=1)).bit_length())
+    order = np.argsort(owner.astype(np.uint64) << np.uint64(64) - bits | digest >> bits)
+    differs = np.diff(owner[order], prepend=-1) != 0
+    for column in values:
+        differs |= np.diff(column[order], prepend=np.nan) != 0
+    point = np.empty(len(owner), np.int64)
+    point[order] = np.cumsum(differs) - 1
+    return point
+
+
+def _best(
+    search: Search, requests: Requests, distances: Floats, points: Ints, spread: int
+) -> tuple[Ints, Floats, Bools]:
+    """A donor from the nearest points that have one, and whether no farther point could change that."""
+    request, slot = np.nonzero(np.isfinite(distances))
+    donors = np.full(points.shape, NO_DONOR)
+    donors[request, slot] = search.donors(replace(requests.take(request), pool=points[request, slot]))
+    found = np.cumsum(donors != NO_DONOR, axis=1)
+    rows, edge = np.arange(len(points)), distances[:, -1]
+    radius = distances[rows, (found >= np.minimum(found[:, -1:], spread)).argmax(axis=1)] * (1 + TIE) + TIE
+    settled = np.isinf(edge) | ((found[:, -1] >= spread) & (edge > radius))
+    points = np.where((donors != NO_DONOR) & (distances <= radius[:, None]), points, -1)
+    weights = (search.lineup.weight_before(points + 1) - search.lineup.weight_before(points)) * (points >= 0)
+    # A race among tied points, by their weights, does not depend on the order in which the tree lists them.
+    counters = mix(requests.keys, stream_of(search.stream, "ties"))[:, None] + points.astype(np.uint64)
+    waits = 1e-300 - np.log1p(-uniform(counters.ravel(), search.stream)).reshape(points.shape)
+    winner = (np.log(waits) - np.log(np.maximum(weights, 1)) + np.where(weights > 0, 0, np.inf)).argmin(
+        axis=1
+    )
+    return donors[rows, winner], distances[rows, winner], settled

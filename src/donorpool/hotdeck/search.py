@@ -1,0 +1,100 @@
+"""A random draw among the donors whom a screen admits: first by trial, then by testing every kind."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from donorpool.arrays import Floats, Ints, Keys, batches, cross, examples, spans
+from donorpool.errors import SettingsError, listed
+from donorpool.hotdeck.draws import NO_DONOR, draw
+from donorpool.hotdeck.lineup import Lineup, Pools
+from donorpool.hotdeck.screen import Screen
+from donorpool.sampling.mixer import mix, stream_of, uniform
+
+FEWEST_TRIALS, MOST_TRIALS = 8, 1024
+MOST_KINDS = 8 * MOST_TRIALS  # a more varied pool is searched through only as the last resort
+MOST_TESTS = 10**9
+BATCH = 2**20
+
+
+@dataclass(frozen=True)
+class Requests:
+    """Draws to make: for whom among the screen's recipients, from which pool, and by which key."""
+
+    who: Ints
+    pool: Ints
+    keys: Keys
+
+    def take(self, some: Ints) -> "Requests":
+        return Requests(self.who[some], self.pool[some], self.keys[some])
+
+
+@dataclass(frozen=True)
+class Search:
+    lineup: Lineup
+    pools: Pools
+    screen: Screen | None
+    stream: int
+    last_resort: bool = False
+
+    def donors(self, requests: Requests, shares: Floats | None = None) -> Ints:
+        """A donor for each request, or none. `shares` say where in its pool each tries first."""
+        shares = uniform(requests.keys, self.stream) if shares is None else shares
+        donors = draw(self.lineup, self.pools, requests.pool, shares)
+        if self.screen is None:
+            return donors
+        drawn = np.flatnonzero(donors != NO_DONOR)
+        failing = drawn[~self.screen.admits(requests.who[drawn], donors[drawn])]
+        donors[failing] = NO_DONOR
+        sizes = self.pools.sizes[requests.pool]
+        failing, variety = failing[sizes[failing] > 1], np.minimum(sizes, self.screen.variety)
+        patience, made = np.clip(variety // 8, FEWEST_TRIALS, MOST_TRIALS), 1
+        while len(trying := failing[patience[failing] > made]):
+            for batch in batches(np.full(len(trying), made), BATCH):
+                donors[trying[batch]] = self._tried(self.screen, requests.take(trying[batch]), made)
+            failing, made = failing[donors[failing] == NO_DONOR], 2 * made
+        failing = failing[(variety[failing] <= MOST_KINDS) | self.last_resort]
+        if len(failing):
+            donors[failing] = self._searched(self.screen, requests.take(failing))
+        return donors
+
+    def _tried(self, screen: Screen, requests: Requests, made: int) -> Ints:
+        """The first admitted donor in as many trials again as were `made`."""
+        counters = mix(requests.keys, self.stream)[:, None] + np.arange(made, 2 * made, dtype=np.uint64)
+        shares = uniform(counters.astype(np.uint64).ravel(), self.stream)
+        tried = draw(self.lineup, self.pools, np.repeat(requests.pool, made), shares)
+        admitted = screen.admits(np.repeat(requests.who, made), tried).reshape(-1, made)
+        first = np.arange(len(admitted)) * made + admitted.argmax(axis=1)
+        return np.where(admitted.any(axis=1), tried[first], NO_DONOR)
+
+    def _searched(self, screen: Screen, requests: Requests) -> Ints:
+        """Test each kind of recipient against each kind of donor in its pool, and draw from what passes."""
+        wanted, pool = np.unique(requests.pool, return_inverse=True)
+        places, owner = self.pools.members(self.lineup, wanted)
+        records = self.lineup.donors[self.lineup.order[places]]
+        (pool_of_kind, _), kind = cross([owner, screen.donor_kinds(records)], len(places))
+        lineup, specimens = self.lineup.regrouped(places, kind), records[examples(kind)]
+        first_kind = np.searchsorted(pool_of_kind, np.arange(len(wanted) + 1))
+        (pool_of_case, _), case = cross([pool, screen.recipient_kinds(requests.who)], len(pool))
+        askers, tests = requests.who[examples(case)], np.diff(first_kind)[pool_of_case]
+        check_effort(int(tests.sum()), screen)
+        donors, shares = np.empty(len(case), np.int64), uniform(requests.keys, stream_of(self.stream, "all"))
+        for batch in batches(tests, BATCH):
+            kinds, local = spans(first_kind[pool_of_case[batch]], tests[batch])
+            passed = screen.admits(askers[batch][local], specimens[kinds])
+            pools = Pools.of(
+                lineup, local[passed], kinds[passed], kinds[passed] + 1, batch.stop - batch.start
+            )
+            served = np.flatnonzero((case >= batch.start) & (case < batch.stop))
+            donors[served] = draw(lineup, pools, case[served] - np.int64(batch.start), shares[served])
+        return donors
+
+
+def check_effort(tests: int, screen: Screen | None) -> None:
+    if tests > MOST_TESTS:
+        rules = listed(check.rule.text for check in screen.checks) if screen else ""
+        raise SettingsError(
+            f"So few donors suit{f' under {rules}' if rules else ''} that over {MOST_TESTS:,} pairs of "
+            "records would have to be tested. Loosen the rules or the cap. If a rule fixes a value, derive "
+            "it with --derive, or fill its columns together with --block."
+        )

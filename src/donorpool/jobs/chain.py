@@ -1,0 +1,64 @@
+"""A job's steps in turn, and again where an early draw left a later one no way to keep a rule."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from donorpool.errors import RuleError
+from donorpool.hotdeck.pools import Source
+from donorpool.jobs.edits import Breach
+from donorpool.jobs.outcome import Outcome
+from donorpool.jobs.plan import Stage
+from donorpool.jobs.refusals import record_place, sql
+from donorpool.jobs.step import Filling, Terms
+from donorpool.jobs.workspace import Workspace
+
+MOST_PASSES = 6
+
+
+@dataclass(frozen=True)
+class Completion:
+    """One filling of the table. Its workspace holds the fills."""
+
+    workspace: Workspace
+    outcomes: list[Outcome]
+    breaches: list[Breach]
+
+
+def complete(unfilled: Workspace, stages: Sequence[Stage], terms: Terms) -> Completion:
+    for _ in range(MOST_PASSES):
+        workspace, outcomes, refusals = unfilled.unfilled(), [], []
+        for index, stage in enumerate(stages):
+            filling = Filling(
+                workspace, stage, terms, [n for later in stages[index + 1 :] for n in later.columns]
+            )
+            outcomes += filling.run()
+            refusals.append(filling.refusal)
+        edits = terms.edits
+        breaches = edits.breaches(workspace)
+        ruled_out = [outcome.recipients[outcome.matches.source == Source.RULED_OUT] for outcome in outcomes]
+        stuck = np.unique(np.concatenate(ruled_out + [breach.drawn for breach in breaches]))
+        curable = stuck[~edits.careful[stuck] & edits.drawn_into(workspace, stuck, edits.rules)]
+        if not len(curable):
+            break
+        careful = edits.careful.copy()
+        careful[curable] = True
+        terms = replace(terms, edits=replace(edits, careful=careful))
+        stages = [with_classes_of(stage, outcomes) for stage in stages]
+    for refusal in filter(None, refusals):
+        raise refusal
+    for breach in (breach for breach in breaches if len(breach.drawn)):
+        raise RuleError(
+            f"In {record_place(workspace, int(breach.drawn[0]))}, the rule {sql(breach.rule.text)} is "
+            "broken, because a gap that it tests was left. Fill that column too, or let the rule allow it."
+        )
+    return Completion(workspace, outcomes, breaches)
+
+
+def with_classes_of(stage: Stage, outcomes: Sequence[Outcome]) -> Stage:
+    """The step, set to replay the classes that it formed."""
+    own = [part for outcome in outcomes if outcome.stage.number == stage.number for part in outcome.parts]
+    return replace(
+        stage, saved=stage.saved or tuple({part.columns: part.definition for part in own}.values())
+    )

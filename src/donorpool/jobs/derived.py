@@ -1,0 +1,50 @@
+"""The values that formulas gave, in the type and spelling of their columns."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from donorpool.arrays import Ints
+from donorpool.errors import quoted
+from donorpool.jobs.workspace import Workspace
+from donorpool.tables.columns import as_text
+from donorpool.tables.completed import Derivation
+from donorpool.tables.conversion import converted, decimal_mark
+from donorpool.tables.meaning import Declared, interpret
+
+
+@dataclass(frozen=True)
+class Derived:
+    derivation: Derivation
+    records: Ints
+    values: pl.Series
+
+
+def derived_columns(workspace: Workspace) -> list[Derived]:
+    found = []
+    for derivation in workspace.completed.derivations:
+        records, operand = workspace.completed.derived(derivation.name)
+        found.append(Derived(derivation, records, _fitted(workspace, derivation, operand.stored())))
+    return found
+
+
+def _fitted(workspace: Workspace, derivation: Derivation, values: pl.Series) -> pl.Series:
+    main, name = workspace.main, derivation.name
+    own = main.table.column(name) if workspace.completed.exists(name) else None
+    if own is not None and not len(values):
+        return own.clear()
+    if values.dtype.is_float() and (own is None or own.dtype == pl.String):
+        texts = [n for n in workspace.completed.inputs([name]) if main.table.column(n).dtype == pl.String]
+        marks = (decimal_mark(main.stored(n), main.column(n, "condition")) for n in texts)
+        if next(filter(None, marks), main.reading.decimal) == ",":
+            return as_text(values).str.replace(".", ",", literal=True)
+        return values if own is None else as_text(values)
+    if own is None:
+        return values
+    if own.dtype.is_float() and values.dtype.is_numeric():
+        return values.cast(own.dtype)
+    meaning = interpret(values.alias(name), "condition", Declared(), str)
+    origin = f"The formula {quoted(derivation.formula.text)} gives"
+    return converted(
+        values, meaning, main, origin, "Round it, as in ROUND(x, 0), or store the column as text."
+    )

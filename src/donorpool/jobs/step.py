@@ -1,0 +1,185 @@
+"""One step of a job: classes, pools and draws for a target or a block."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+
+from donorpool.arrays import Bools, Ints, cross
+from donorpool.classes.build import build
+from donorpool.errors import DataError, NoDonorsError, listed, quoted
+from donorpool.hotdeck.draws import draw_stream
+from donorpool.hotdeck.extrapolation import Unasked, find_unasked
+from donorpool.hotdeck.matching import Matcher, Matches
+from donorpool.hotdeck.nearest import Coordinates, scaled
+from donorpool.hotdeck.pools import NO_POOL, Source
+from donorpool.jobs import refusals
+from donorpool.jobs.dealing import Dealt, deal
+from donorpool.jobs.edits import Edits
+from donorpool.jobs.outcome import Outcome, Part
+from donorpool.jobs.plan import Stage, Task
+from donorpool.jobs.workspace import Scope, Workspace
+from donorpool.progress import announce
+from donorpool.tables.names import loose, without
+from donorpool.tables.reading import as_names
+
+MOST_JOINT_PATTERNS = 8  # each costs a fit; the others use the classes of the first column that they lack
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What all the steps of a run share."""
+
+    seed: int
+    period: str | None
+    allowed: tuple[str, ...]
+    edits: Edits
+
+
+class Filling:
+    """A step in progress. `refusal` is why a record was ruled out, to be raised if no redraw cures it."""
+
+    def __init__(self, workspace: Workspace, stage: Stage, terms: Terms, later: Sequence[str]) -> None:
+        self._workspace, self._stage, self._terms, self._later = workspace, stage, terms, later
+        self._scope = workspace.scope(stage.recipients, stage.donors)
+        for name in stage.columns if len(stage.columns) > 1 else ():
+            workspace.responds([name], stage.weight, self._scope)
+        gaps = np.array([_open_gaps(workspace, name) for name in stage.columns])
+        lacks = gaps if self._scope.recipients is None else gaps & self._scope.recipients[: gaps.shape[1]]
+        self._recipients = np.flatnonzero(lacks.any(axis=0))
+        self._lacks = lacks[:, self._recipients]
+        self._out_of_scope = [np.count_nonzero(row) for row in gaps] - self._lacks.sum(axis=1)
+        self._matches, self._labels = (
+            Matches.none(len(self._recipients)),
+            np.zeros(len(self._recipients), np.int64),
+        )
+        cap = stage.draw.max_uses
+        self._room = None if cap is None else np.full(workspace.stack.size, min(cap, 2**31 - 1), np.int32)
+        self.refusal: NoDonorsError | None = None
+
+    def run(self) -> list[Outcome]:
+        workspace, stage, parts = self._workspace, self._stage, []
+        if len(stage.columns) > 1 and not stage.companions and not stage.saved:
+            training = workspace.training(stage.task(stage.columns), self._scope)
+            stage = replace(stage, saved=(build(training, stage.method)[0],))
+        for columns, members in self._patterns():
+            announce(f"Forming classes and pools for {listed(columns)}")
+            recipients = self._recipients[members]
+            task = stage.task(columns, self._guides(columns, recipients))
+            try:
+                dealt = deal(workspace, task, recipients, self._scope)
+            except NoDonorsError:
+                if len(columns) == 1 or "gaps" not in self._terms.allowed:
+                    raise
+            else:
+                parts.append((members, self._draw(task, dealt, members)))
+        outcomes = [self._outcome(index, parts) for index in range(len(stage.columns))]
+        for outcome in outcomes:
+            filled = outcome.filled
+            workspace.completed.fill(outcome.target.name, outcome.recipients[filled], outcome.donors[filled])
+        return outcomes
+
+    def _patterns(self) -> Iterator[tuple[tuple[str, ...], Ints]]:
+        """The columns for which to form classes, and the recipients that those are to serve."""
+        columns = self._stage.columns
+        if len(columns) == 1 or not len(self._recipients):
+            yield columns, np.arange(len(self._recipients))
+            return
+        patterns, pattern = cross(list(self._lacks.astype(np.int8)), len(self._recipients))
+        width, counts = patterns.sum(axis=0), np.bincount(pattern)
+        rare = np.lexsort((-counts, width < len(columns), width == 1))[MOST_JOINT_PATTERNS:]
+        patterns[:, rare] = np.arange(len(columns))[:, None] == patterns[:, rare].argmax(axis=0)
+        served, part = cross(list(patterns), patterns.shape[1])
+        # Those who lack most have the fewest donors, so under a cap they choose first.
+        for number in np.argsort(-served.sum(axis=0), kind="stable"):
+            lacking = tuple(name for name, lacks in zip(columns, served[:, number], strict=True) if lacks)
+            yield lacking, np.flatnonzero(part[pattern] == number)
+
+    def _guides(self, columns: tuple[str, ...], recipients: Ints) -> list[str]:
+        """The other targets, but for any that none of these recipients has."""
+        others = () if self._stage.saved else without(self._stage.companions, columns)
+        known = (self._workspace.auxiliary(name, "by", None).take(recipients).known for name in others)
+        return [name for name, has in zip(others, known, strict=True) if has.any() or not len(recipients)]
+
+    def _draw(self, task: Task, dealt: Dealt, members: Ints) -> Part:
+        workspace, stage, terms, asking = self._workspace, self._stage, self._terms, dealt.recipients
+        announce(f"Drawing donors for {listed(task.columns)}")
+        served = dealt.allotment.of_cell[asking.cells] != NO_POOL
+        if not served.all() and "gaps" not in terms.allowed:
+            raise refusals.no_donors(task, dealt, asking.cells[~served])
+        unasked = _unasked(workspace, task, dealt, asking.records[served], self._scope)
+        if unasked and "extrapolation" not in terms.allowed:
+            raise refusals.extrapolation(task, unasked[0], workspace.main in workspace.donors)
+
+        lacks = dict(zip(stage.columns, self._lacks[:, members], strict=True))
+        matcher = Matcher(
+            dealt.deck,
+            asking,
+            stage.draw,
+            draw_stream(terms.seed, "+".join(sorted(map(loose, stage.columns))), terms.period),
+            terms.edits.screen(workspace, asking.records, lacks, task.columns, self._later),
+            _coordinates(workspace, as_names(stage.draw.nearest), dealt),
+            self._room,
+        )
+        found = matcher.match(dealt.allotment, dealt.widened, dealt.definition.pooling.min_donors)
+        stuck = np.flatnonzero(found.source == Source.RULED_OUT)
+        if len(stuck) and "gaps" not in terms.allowed and self.refusal is None:
+            names = [name for name, mask in lacks.items() if mask[stuck[0]]]
+            self.refusal = refusals.ruled_out(workspace, names, dealt, matcher, stuck)
+
+        found.pool[found.pool != NO_POOL] += self._matches.pool.max(initial=NO_POOL) + 1
+        for field in fields(Matches):
+            getattr(self._matches, field.name)[members] = getattr(found, field.name)
+        self._labels[members] = dealt.placement.labels[asking.cells]
+        served_by = (dealt.definition, dealt.placement, dealt.allotment, dealt.deck.rank, dealt.responds)
+        return Part(task.columns, *served_by, asking.records, unasked)
+
+    def _outcome(self, index: int, parts: list[tuple[Ints, Part]]) -> Outcome:
+        workspace, name, lacks = self._workspace, self._stage.columns[index], self._lacks[index]
+        return Outcome(
+            target=workspace.column(name, "target"),
+            stage=self._stage,
+            parts=[part for members, part in parts if lacks[members].any() or not len(members)],
+            recipients=self._recipients[lacks],
+            labels=self._labels[lacks],
+            matches=self._matches.take(lacks),
+            reported=workspace.reported(name),
+            weights=workspace.weights(self._stage.weight),
+            out_of_scope=int(self._out_of_scope[index]),
+        )
+
+
+def _open_gaps(workspace: Workspace, name: str) -> Bools:
+    """The table's gaps that no formula fills."""
+    gaps = workspace.gaps(name)[: workspace.main.size]
+    if workspace.completed.derives(name):
+        gaps[workspace.completed.derived(name)[0]] = False
+    return gaps
+
+
+def _unasked(workspace: Workspace, task: Task, dealt: Dealt, recipients: Ints, scope: Scope) -> list[Unasked]:
+    found, reported = [], workspace.offered(task.columns, scope)
+    for column in (dealt.columns[n] for n in (*task.roles.within, *task.roles.by) if n in dealt.columns):
+        counts = (np.bincount(column.codes[side], minlength=column.size) for side in (reported, recipients))
+        found.append(find_unasked(column, *(count.astype(np.float64) for count in counts)))
+    return sorted((part for part in found if part), key=lambda part: -part.records)
+
+
+def _coordinates(workspace: Workspace, names: Sequence[str], dealt: Dealt) -> Coordinates | None:
+    """As in `by`, an imputed value places its own record as a recipient, but not as a donor."""
+    if not names:
+        return None
+    donors, recipients = [], []
+    for name in names:
+        own = workspace.completed.reader([name], dealt.recipients.records)(name).values
+        reported, imputed = workspace.stack.operand(name).values, workspace.stack.imputed(name)
+        if not reported.dtype.is_numeric() or reported.cast(float).is_infinite().any():
+            workspace.column(name, "weight")  # which names the first value that is no number
+            raise DataError(f"{quoted(name)} holds no numbers to be near on. Put it in by or within instead.")
+        values = np.concatenate([reported.cast(float).to_numpy(), own.cast(float).to_numpy()])
+        if imputed is not None:
+            values[np.flatnonzero(imputed)] = np.nan
+        values = scaled(values, values[: len(reported)][dealt.responds])
+        donors.append(values[: len(reported)])
+        recipients.append(values[len(reported) :])
+    return Coordinates(np.array(donors), np.array(recipients))

@@ -1,0 +1,128 @@
+"""Records as SQL sees them part way through a job: with the values drawn so far, and those derived."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from donorpool.arrays import Bools, Ints
+from donorpool.errors import SettingsError, quoted
+from donorpool.tables.formulas import Formula, Reader
+from donorpool.tables.names import loose
+from donorpool.tables.operands import Operand
+from donorpool.tables.stack import Stack
+
+
+@dataclass(frozen=True)
+class Derivation:
+    """A formula for a column's gaps, or for a new column."""
+
+    name: str
+    formula: Formula
+
+
+class Completed:
+    """Columns are keyed by their loose names. Derivations apply once each, in order, and only to gaps."""
+
+    def __init__(self, stack: Stack, derivations: Sequence[Derivation] = ()) -> None:
+        self._stack, self.derivations = stack, list(derivations)
+        self.fills: dict[str, tuple[Ints, Ints]] = {}
+        self._drawn: dict[str, Operand] = {}
+
+    def fill(self, name: str, recipients: Ints, donors: Ints) -> None:
+        self.fills[loose(name)] = recipients, donors
+        self._drawn.pop(loose(name), None)
+
+    def derives(self, name: str) -> bool:
+        return any(loose(derivation.name) == loose(name) for derivation in self.derivations)
+
+    def exists(self, name: str) -> bool:
+        return not self.derives(name) or self._stack.parts[0].table.find(name) is not None
+
+    def drawn(self, name: str) -> Operand:
+        """A column with the donors' values in it, and nothing derived."""
+        key = loose(name)
+        if key not in self._drawn:
+            operand = self._stack.operand(name)
+            if key in self.fills:
+                origin = np.arange(self._stack.size)
+                origin[self.fills[key][0]] = self.fills[key][1]
+                operand = operand.take(origin)
+            self._drawn[key] = operand
+        return self._drawn[key]
+
+    def inputs(self, names: Iterable[str]) -> list[str]:
+        """The table's columns on which these depend, themselves included."""
+        names = list(names)
+        every = names + [name for derivation in self._needed(names) for name in derivation.formula.names]
+        return [name for name in {loose(name): name for name in every}.values() if self.exists(name)]
+
+    def reader(
+        self, names: Iterable[str], records: Ints, origins: Mapping[str, Ints] | None = None
+    ) -> Reader:
+        """Some records' values. For a column in `origins`, those of other records stand in."""
+        found: dict[str, Operand] = {}
+
+        def read(name: str) -> Operand:
+            key = loose(name)
+            if key not in found:
+                found[key] = self.drawn(name).take((origins or {}).get(key, records))
+            return found[key]
+
+        for derivation in self._needed(names):
+            name, value = derivation.name, derivation.formula.value(read, len(records))
+            found[loose(name)] = (
+                self._merged(derivation, read(name), value, records) if self.exists(name) else value
+            )
+        return read
+
+    def affected(self, names: Iterable[str], records: Ints, changed: Mapping[str, Bools]) -> Bools:
+        """The records for which some of these columns would change with those that are marked `changed`."""
+        names, moved, none = list(names), dict(changed), np.zeros(len(records), np.bool_)
+
+        def any_moved(among: Iterable[str]) -> Bools:
+            return np.asarray(np.logical_or.reduce([none, *(moved.get(loose(name), none) for name in among)]))
+
+        for derivation in self._needed(names):
+            name = derivation.name
+            follows = any_moved(derivation.formula.names) & self.underived(name, records)
+            moved[loose(name)] = follows | any_moved([name])
+        return any_moved(names)
+
+    def underived(self, name: str, records: Ints) -> Bools:
+        """The records that have a gap for a formula to fill."""
+        if not self.exists(name):
+            return np.ones(len(records), np.bool_)
+        gaps, inapplicable = self.drawn(name).take(records).gaps, self._stack.inapplicable(name)
+        return gaps if inapplicable is None else gaps & ~inapplicable[records]
+
+    def derived(self, name: str) -> tuple[Ints, Operand]:
+        """The first table's records whose value follows from a formula, and those values."""
+        records = np.flatnonzero(self.underived(name, np.arange(self._stack.parts[0].size)))
+        operand = self.reader([name], records)(name)
+        found = np.flatnonzero(~operand.gaps)
+        return records[found], operand.take(found)
+
+    def _needed(self, names: Iterable[str]) -> list[Derivation]:
+        wanted, needed = {loose(name) for name in names}, []
+        for derivation in reversed(self.derivations):
+            if loose(derivation.name) in wanted:
+                needed.append(derivation)
+                wanted |= {loose(name) for name in derivation.formula.names}
+        return needed[::-1]
+
+    def _merged(self, derivation: Derivation, own: Operand, value: Operand, records: Ints) -> Operand:
+        gaps = pl.Series(self.underived(derivation.name, records) & own.gaps)
+        if not value.values.count():
+            return own
+        if not self.drawn(derivation.name).values.count():
+            return Operand(value.values.set(~gaps, None), value.dated)
+        if own.values.dtype == pl.String or (value.values.dtype == pl.String and not own.dated):
+            return Operand(value.typed(value.typings[-1]).zip_with(gaps, own.typed(own.typings[-1])))
+        if own.dated != value.dated or value.values.dtype == pl.String:
+            raise SettingsError(
+                f"{quoted(derivation.name)} holds {'dates' if own.dated else 'no dates'}, unlike the result "
+                f"of {quoted(derivation.formula.text)}. A date plus a number of days is a date."
+            )
+        return Operand(value.values.cast(own.values.dtype).zip_with(gaps, own.values), own.dated)
