@@ -7,16 +7,14 @@ hidden. Commands run in turn, so that each ratio compares medians taken under th
 """
 
 import argparse
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import polars as pl
+from timing import medians, with_gaps
 
 import donorpool as dp
 
@@ -25,13 +23,6 @@ COPY = {
     ".parquet": "pl.read_parquet(sys.argv[1]).write_parquet(sys.argv[2])",
     ".csv": "pl.read_csv(sys.argv[1], infer_schema=False).write_csv(sys.argv[2])",
 }
-
-
-def with_gaps(stays, rows=None):
-    random = np.random.default_rng(0)
-    if rows:
-        stays = stays[random.integers(stays.height, size=rows)].with_columns(id=random.permutation(rows) + 1)
-    return stays.with_columns(age=pl.when(pl.Series(random.random(stays.height) > 0.1)).then("age"))
 
 
 def process(*arguments):
@@ -48,14 +39,7 @@ def copy(path):
 
 
 def compare(repeats, reference_name, reference, jobs):
-    runs = {reference_name: reference, **jobs}
-    seconds = {name: [] for name in runs}
-    for _ in range(repeats + 1):
-        for name, run in runs.items():
-            start = time.perf_counter()
-            run()
-            seconds[name].append(time.perf_counter() - start)
-    median = {name: statistics.median(times[1:]) for name, times in seconds.items()}
+    median = medians({reference_name: reference, **jobs}, repeats)
     for name in jobs:
         ratio = median[name] / median[reference_name]
         times = f"{median[name]:.2f} s | {reference_name} | {median[reference_name]:.2f} s"

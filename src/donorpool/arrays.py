@@ -1,15 +1,22 @@
 """Array types, and the few grouping operations that every layer needs."""
 
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 Bools = NDArray[np.bool_]
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
 Keys = NDArray[np.uint64]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+MOST_THREADS = 4  # each holds its own temporaries
 
 
 def index_type(size: int) -> type[np.signedinteger[Any]]:
@@ -103,3 +110,14 @@ def batches(costs: Ints, budget: int) -> list[slice]:
     """
     starts = np.flatnonzero(np.diff(offsets(costs)[:-1] // budget, prepend=-1)).tolist()
     return [slice(start, stop) for start, stop in pairwise([*starts, len(costs)])]
+
+
+def in_parallel(
+    work: Callable[[Item], Result], items: Sequence[Item], worthwhile: bool = True
+) -> list[Result]:
+    """In threads, since NumPy and Polars let go of the interpreter while they work on long arrays."""
+    workers = min(len(items), pl.thread_pool_size(), MOST_THREADS)
+    if workers < 2 or not worthwhile:
+        return list(map(work, items))
+    with ThreadPoolExecutor(workers) as pool:
+        return list(pool.map(work, items))

@@ -55,7 +55,7 @@ def _part_notes(outcome: Outcome, part: Part, size: int) -> list[str]:
     for column, blind in placement.blind.items():
         levels = cells.columns[column]
         unseen = asking[blind[asking] & levels.known[asking]]
-        if len(unseen):
+        if len(unseen) and column not in unchosen:
             gaps = counted(len(unseen), "gap has", "gaps have")
             example = quoted(levels.labels[int(levels.codes[unseen[0]])])
             notes.append(f"{gaps} a code in {quoted(column)} unlike any respondent's, such as {example}.")

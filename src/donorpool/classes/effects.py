@@ -57,6 +57,10 @@ class EffectModel:
             for name, cuts in self._cuts.items()
         }
 
+    @property
+    def is_wide(self) -> bool:
+        return len(self._cuts) > MOST_PAIRED_COLUMNS + 1
+
     def fit(self, tally: Tally) -> Fit:
         backfit = Backfit(tally)
         coarse_first = sorted((c for cuts in self._by_cell.values() for c in cuts), key=lambda c: c.size)

@@ -1,8 +1,10 @@
 """How many classes to form, judged by what a hot deck on them would lose on held-out respondents."""
 
+from itertools import islice
+
 import numpy as np
 
-from donorpool.arrays import Bools, Floats, Ints, cross, totals
+from donorpool.arrays import Bools, Floats, Ints, cross, in_parallel, totals
 from donorpool.classes.effects import EffectModel
 from donorpool.classes.methods import Learned
 from donorpool.classes.saved import Pooling
@@ -13,6 +15,8 @@ from donorpool.clustering.neighbours import Sets, widen
 MOST_CLASSES = 400
 MOST_POINTS = 4000
 FINAL_PASSES = 6
+WIDE_FOLDS = 2  # with many columns each fold costs much, and the loss hardly depends on the count
+PARALLEL_CELLS = 5000
 # Finer classes leave less nonresponse bias, so they may give up this share of the best gain in accuracy.
 TOLERANCE = 0.001
 
@@ -39,24 +43,26 @@ def choose_count(model: EffectModel, tally: Tally, groups: Ints, pooling: Poolin
     """The number of classes. The effects are refitted without each held-out part."""
     cap, firm = method.max_classes, method.min_donors is not None
     most = min(cap or MOST_CLASSES, MOST_CLASSES, int(tally.count.sum()) // pooling.min_donors)
-    curves: list[tuple[list[int], list[float]]] = []
-    for training, held_out in tally.folds() if most > 1 else ():
+
+    def curve(fold: tuple[Tally, Tally]) -> tuple[list[int], list[float]]:
+        (training, held_out), counts, losses = fold, [], []
         scores = model.fit(training).scores
-        counts, losses = [], []
         for centres in thinned(scores, training.sizes, MOST_POINTS).grow(most):
             counts.append(len(centres))
             rules = capped(pooling, cap, len(centres))
             losses.append(_loss(scores, centres, training, held_out, groups, rules, firm))
             if len(losses) > 4 and min(losses[-3:]) > min(losses) + 0.005 * (losses[0] - min(losses)):
                 break
-        curves.append((counts, losses))
+        return counts, losses
+
+    folds = list(islice(tally.folds(), 0 if most <= 1 else WIDE_FOLDS if model.is_wide else None))
+    curves = in_parallel(curve, folds, worthwhile=tally.cells > PARALLEL_CELLS)
     if not curves:
         return 1
     candidates = np.unique(np.concatenate([counts for counts, _ in curves]))
     loss = sum(np.interp(candidates, counts, losses) for counts, losses in curves)
     gain = np.round(np.asarray(loss)[0] - loss, 3)
-    if gain.max() <= 0:
-        return 1
+    # Where own pools serve every cell, all counts tie, and the finest is best for widening.
     return int(candidates[gain >= (1 - TOLERANCE) * gain.max()].max())
 
 

@@ -46,15 +46,11 @@ class Lineup:
             self, cumulative=offsets(times if self.cumulative is None else np.diff(self.cumulative) * times)
         )
 
-    def regrouped(self, places: Ints, runs: Ints) -> "Lineup":
-        """The donors at some places, which may repeat, in new runs. Each run keeps their order."""
-        packed = runs.astype(np.int64) << 32 | np.arange(len(places))
-        packed.sort()
-        places = places[packed & 2**32 - 1]
+    def regrouped(self, places: Ints, starts: Ints) -> "Lineup":
+        """The donors at some places, which may repeat, in new runs."""
         weights = (
             None if self.cumulative is None else whole_weights(self.weight_at(places).astype(np.float64))
         )
-        starts = offsets(np.bincount(runs))
         return Lineup(self.donors, self.order[places], starts, None if weights is None else offsets(weights))
 
 
@@ -75,6 +71,12 @@ class Pools:
         """`count` pools, from stretches listed in order of their `owner`."""
         bounds = offsets(np.bincount(owner, minlength=count))
         return cls(bounds, first, last, np.diff(offsets(lineup.starts[last] - lineup.starts[first])[bounds]))
+
+    @classmethod
+    def singly(cls, lineup: Lineup) -> "Pools":
+        """A pool for each run."""
+        runs = np.arange(len(lineup.starts))
+        return cls(runs, runs[:-1], runs[1:], np.diff(lineup.starts))
 
     def members(self, lineup: Lineup, wanted: Ints) -> tuple[Ints, Ints]:
         """The places of the donors who can be drawn from some pools, and which of those each is in."""

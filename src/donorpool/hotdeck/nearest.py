@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from donorpool.arrays import Bools, Floats, Ints, batches, cross, examples
+from donorpool.arrays import Bools, Floats, Ints, batches, cross
 from donorpool.hotdeck.draws import NO_DONOR
-from donorpool.hotdeck.lineup import Lineup, Pools
+from donorpool.hotdeck.lineup import Pools
 from donorpool.hotdeck.search import BATCH, Requests, Search, check_effort
+from donorpool.sampling.keys import rough_order
 from donorpool.sampling.mixer import mix, stream_of, uniform
 
 TIE = 1e-9  # so that 0.1 and 0.3 are equally far from 0.2
@@ -78,16 +79,14 @@ class _Space:
         values = np.take(coordinates.donors[columns], search.lineup.records[places], axis=1) + 0.0
         if not (known := ~np.isnan(values).any(axis=0)).all():
             places, owner, values = places[known], owner[known], values[:, known]
-        point = _points(owner, values)
-        first = examples(point)
-        self.size = len(first)
-        self.lineup: Lineup = search.lineup.regrouped(places, point)
-        runs = np.arange(self.size)
-        self.points = Pools.of(self.lineup, runs, runs, runs + 1, self.size)
+        order, starts = _points(owner, values)
+        first = order[starts[:-1]]
+        self.size, self.lineup = len(first), search.lineup.regrouped(places[order], starts)
+        self.points = Pools.singly(self.lineup)
         extent = max(np.abs(values).max(initial=1.0), np.fmax.reduce(np.abs(self._own), None, initial=1.0))
         self._gap = 8 * len(values) * extent
         positions = np.column_stack([owner[first] * self._gap, *values[:, first]])
-        self._tree: Any = KDTree(positions, leafsize=32, balanced_tree=False, compact_nodes=False)
+        self._tree: Any = KDTree(positions, leafsize=64, balanced_tree=False, compact_nodes=False)
 
     def query(self, requests: Requests, count: int) -> tuple[Floats, Ints]:
         """The nearest points of each request's own pool; infinitely far once it has no more."""
@@ -97,19 +96,20 @@ class _Space:
         return found[0], found[1]
 
 
-def _points(owner: Ints, values: Floats) -> Ints:
-    """Number the distinct rows, pool by pool. One sort of their digests is faster than one of each column."""
+def _points(owner: Ints, values: Floats) -> tuple[Ints, Ints]:
+    """An order that brings equal rows together, pool by pool, and where each run of them starts.
+
+    Rows are sorted by digest. Two that share one would only split each other's runs into tied points.
+    """
     digest = np.zeros(len(owner), np.uint64)
     for column in values:
         digest = mix(digest ^ column.view(np.uint64))
-    bits = np.uint64(int(owner.max(initial=1)).bit_length())
-    order = np.argsort(owner.astype(np.uint64) << np.uint64(64) - bits | digest >> bits)
-    differs = np.diff(owner[order], prepend=-1) != 0
-    for column in values:
-        differs |= np.diff(column[order], prepend=np.nan) != 0
-    point = np.empty(len(owner), np.int64)
-    point[order] = np.cumsum(differs) - 1
-    return point
+    order, tops = rough_order(owner, digest)
+    starts = np.ones(len(order) + 1, np.bool_)
+    starts[1:-1] = tops[1:] != tops[:-1]
+    alike = np.flatnonzero(~starts)
+    starts[alike] = digest[order[alike]] != digest[order[alike - 1]]
+    return order, np.flatnonzero(starts)
 
 
 def _best(

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from donorpool.arrays import Floats, Ints, Keys, batches, cross, examples, spans
+from donorpool.arrays import Floats, Ints, Keys, batches, cross, examples, offsets, spans
 from donorpool.errors import SettingsError, listed
 from donorpool.hotdeck.draws import NO_DONOR, draw
 from donorpool.hotdeck.lineup import Lineup, Pools
 from donorpool.hotdeck.screen import Screen
+from donorpool.sampling.keys import rough_order
 from donorpool.sampling.mixer import mix, stream_of, uniform
 
 FEWEST_TRIALS, MOST_TRIALS = 8, 1024
@@ -73,7 +74,9 @@ class Search:
         places, owner = self.pools.members(self.lineup, wanted)
         records = self.lineup.donors[self.lineup.order[places]]
         (pool_of_kind, _), kind = cross([owner, screen.donor_kinds(records)], len(places))
-        lineup, specimens = self.lineup.regrouped(places, kind), records[examples(kind)]
+        by_kind, _ = rough_order(kind, np.zeros(len(kind), np.uint64))
+        lineup = self.lineup.regrouped(places[by_kind], offsets(np.bincount(kind)))
+        specimens = records[by_kind[lineup.starts[:-1]]]
         first_kind = np.searchsorted(pool_of_kind, np.arange(len(wanted) + 1))
         (pool_of_case, _), case = cross([pool, screen.recipient_kinds(requests.who)], len(pool))
         askers, tests = requests.who[examples(case)], np.diff(first_kind)[pool_of_case]

@@ -121,21 +121,26 @@ def _digest(texts: pl.Series, lengths: Ints) -> Keys:
     return digest
 
 
-def order_by_key(groups: Ints, keys: RecordKeys) -> Ints:
-    """The order that sorts records by group, then key, then id.
+def rough_order(groups: Ints, keys: Keys) -> tuple[Ints, Keys]:
+    """The order that sorts by group, then the top of the key, then index; and those tops in that order.
 
-    Sorting values is several times faster than sorting indices, so each record's group, the top of its key
-    and its index share one word. The few records that tie on that much of the key are then put right.
+    Sorting values is several times faster than sorting indices, so all three share one word.
     """
     size = len(groups)
     index_bits, group_bits = size.bit_length(), int(groups.max(initial=1)).bit_length()
-    packed = keys.values >> np.uint64(group_bits + index_bits)
+    packed = keys >> np.uint64(group_bits + index_bits)
     packed <<= np.uint64(index_bits)
     packed |= np.arange(size, dtype=np.uint64)
     packed |= groups.astype(np.uint64) << np.uint64(64 - group_bits)
     packed.sort()
     order = (packed & np.uint64(2**index_bits - 1)).view(np.int64)
     packed >>= np.uint64(index_bits)
+    return order, packed
+
+
+def order_by_key(groups: Ints, keys: RecordKeys) -> Ints:
+    """The order that sorts records by group, then key, then id."""
+    order, packed = rough_order(groups, keys.values)
     follows_tie = np.flatnonzero(packed[1:] == packed[:-1])
     tied = np.union1d(follows_tie, follows_tie + 1)
     records = order[tied]

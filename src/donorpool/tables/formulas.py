@@ -89,6 +89,8 @@ class Formula:
         choices = ([t for t in o.typings if not (o.dated and t in unsound)] for o in operands.values())
         failures: list[object] = []
         for typings in islice(product(*choices), MOST_TYPINGS):
+            if {"plain", "moment"} <= {t for o, t in zip(operands.values(), typings, strict=True) if o.dated}:
+                continue
             frame = pl.DataFrame({n: operands[n].typed(t) for n, t in zip(operands, typings, strict=True)})
             try:
                 outcome = frame.select(self.expression).to_series()
