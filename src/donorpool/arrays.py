@@ -91,8 +91,9 @@ def spans(starts: Ints, sizes: Ints) -> tuple[Ints, Ints]:
     >>> spans(np.array([4, 0]), np.array([2, 1]))
     (array([4, 5, 0]), array([0, 0, 1]))
     """
-    owner = np.repeat(np.arange(len(sizes)), sizes)
-    return np.arange(len(owner)) + (starts - offsets(sizes)[:-1])[owner], owner
+    indices = np.repeat(starts - offsets(sizes)[:-1], sizes)
+    indices += np.arange(len(indices))
+    return indices, np.repeat(np.arange(len(sizes)), sizes)
 
 
 def examples(sets: Ints) -> Ints:

@@ -17,17 +17,18 @@ TIE = 1e-9  # so that 0.1 and 0.3 are equally far from 0.2
 
 @dataclass(frozen=True)
 class Coordinates:
-    """A row for each column: every record's values as a donor, and each recipient's own. NaN is unknown."""
+    """By column: every record's values as a donor, each recipient's own, and their scale. NaN is unknown."""
 
-    donors: Floats
+    donors: list[Floats]
     recipients: Floats
+    scales: Floats
 
 
-def scaled(values: Floats, donors: Floats) -> Floats:
-    """In standard deviations of the donors, summed in an order that the rows' order cannot change."""
-    known = np.sort(donors[~np.isnan(donors)])
-    spread = known.std() if len(known) else 0.0
-    return np.asarray((values - known[len(known) // 2]) / spread if spread else values * 0.0)
+def scale_of(values: Floats) -> float:
+    """One over their standard deviation, rounded so that the order of addition cannot change it."""
+    known = values[~np.isnan(values)] if np.isnan(values.sum()) else values
+    spread = float(f"{known.std():.6g}") if len(known) else 0.0
+    return 1 / spread if spread else 0.0
 
 
 class Neighbours:
@@ -74,36 +75,47 @@ class _Space:
     def __init__(self, search: Search, pools: Ints, coordinates: Coordinates, columns: Bools) -> None:
         from scipy.spatial import KDTree
 
-        self.columns, self._pools, self._own = columns, pools, coordinates.recipients[columns]
+        scales = coordinates.scales[columns, None]
+        self.columns, self._pools, self._own = columns, pools, coordinates.recipients[columns] * scales
         places, owner = search.pools.members(search.lineup, pools)
-        values = np.take(coordinates.donors[columns], search.lineup.records[places], axis=1) + 0.0
-        if not (known := ~np.isnan(values).any(axis=0)).all():
-            places, owner, values = places[known], owner[known], values[:, known]
+        records = search.lineup.records[places]
+        values = [coordinates.donors[index][records] for index in np.flatnonzero(columns)]
+        if (unknown := np.isnan(sum(values))).any():
+            places, owner, values = places[~unknown], owner[~unknown], [own[~unknown] for own in values]
         order, starts = _points(owner, values)
         first = order[starts[:-1]]
         self.size, self.lineup = len(first), search.lineup.regrouped(places[order], starts)
         self.points = Pools.singly(self.lineup)
-        extent = max(np.abs(values).max(initial=1.0), np.fmax.reduce(np.abs(self._own), None, initial=1.0))
+        positions = np.zeros((self.size, len(values) + 1))
+        for axis, own in enumerate(values):
+            positions[:, axis + 1] = own[first] * scales[axis]
+        extent = max(
+            positions.max(initial=1), -positions.min(initial=0), np.fmax.reduce(abs(self._own), None)
+        )
         self._gap = 8 * len(values) * extent
-        positions = np.column_stack([owner[first] * self._gap, *values[:, first]])
+        positions[:, 0] = owner[first] * self._gap
         self._tree: Any = KDTree(positions, leafsize=64, balanced_tree=False, compact_nodes=False)
 
     def query(self, requests: Requests, count: int) -> tuple[Floats, Ints]:
         """The nearest points of each request's own pool; infinitely far once it has no more."""
         offset = np.searchsorted(self._pools, requests.pool) * self._gap
         positions = np.column_stack([offset, *self._own[:, requests.who]])
-        found = self._tree.query(positions, count, distance_upper_bound=self._gap / 2, workers=-1)
-        return found[0], found[1]
+        order = np.argsort(offset)  # one pool's points fit in the processor's cache
+        distances, points = np.empty((len(order), count)), np.empty((len(order), count), np.int64)
+        found = self._tree.query(positions[order], count, distance_upper_bound=self._gap / 2, workers=-1)
+        distances[order], points[order] = found
+        return distances, points
 
 
-def _points(owner: Ints, values: Floats) -> tuple[Ints, Ints]:
+def _points(owner: Ints, values: list[Floats]) -> tuple[Ints, Ints]:
     """An order that brings equal rows together, pool by pool, and where each run of them starts.
 
     Rows are sorted by digest. Two that share one would only split each other's runs into tied points.
     """
     digest = np.zeros(len(owner), np.uint64)
     for column in values:
-        digest = mix(digest ^ column.view(np.uint64))
+        digest ^= column.view(np.uint64)
+        digest = mix(digest)
     order, tops = rough_order(owner, digest)
     starts = np.ones(len(order) + 1, np.bool_)
     starts[1:-1] = tops[1:] != tops[:-1]

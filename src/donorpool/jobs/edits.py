@@ -66,8 +66,8 @@ class Edits:
     def breaches(self, workspace: Workspace) -> list[Breach]:
         completed, found = workspace.completed, []
         for rule in self.rules:
-            everyone = np.arange(workspace.main.size)
-            broken = np.flatnonzero(rule.fails(completed.reader(rule.names, everyone), len(everyone)))
+            everyone = slice(workspace.main.size)
+            broken = np.flatnonzero(rule.fails(completed.reader(rule.names, everyone), workspace.main.size))
             drawn = self.drawn_into(workspace, broken, [rule])
             found.append(Breach(rule, broken[drawn], broken[~drawn]))
         return found

@@ -11,7 +11,7 @@ from donorpool.errors import DataError, NoDonorsError, listed, quoted
 from donorpool.hotdeck.draws import draw_stream
 from donorpool.hotdeck.extrapolation import Unasked, find_unasked
 from donorpool.hotdeck.matching import Matcher, Matches
-from donorpool.hotdeck.nearest import Coordinates, scaled
+from donorpool.hotdeck.nearest import Coordinates, scale_of
 from donorpool.hotdeck.pools import NO_POOL, Source
 from donorpool.jobs import refusals
 from donorpool.jobs.dealing import Dealt, deal
@@ -176,10 +176,8 @@ def _coordinates(workspace: Workspace, names: Sequence[str], dealt: Dealt) -> Co
         if not reported.dtype.is_numeric() or reported.cast(float).is_infinite().any():
             workspace.column(name, "weight")  # which names the first value that is no number
             raise DataError(f"{quoted(name)} holds no numbers to be near on. Put it in by or within instead.")
-        values = np.concatenate([reported.cast(float).to_numpy(), own.cast(float).to_numpy()])
-        if imputed is not None:
-            values[np.flatnonzero(imputed)] = np.nan
-        values = scaled(values, values[: len(reported)][dealt.responds])
-        donors.append(values[: len(reported)])
-        recipients.append(values[len(reported) :])
-    return Coordinates(np.array(donors), np.array(recipients))
+        values = reported.cast(float).to_numpy()
+        donors.append(values if imputed is None else np.where(imputed, np.nan, values))
+        recipients.append(own.cast(float).to_numpy())
+    scales = [scale_of(values[dealt.responds]) for values in donors]
+    return Coordinates(donors, np.array(recipients), np.array(scales))

@@ -57,7 +57,7 @@ class Workspace:
         return other
 
     def scope(self, recipients: Sequence[Formula], donors: Sequence[Formula]) -> Scope:
-        everyone, size = np.arange(self.stack.size if recipients or donors else 0), self.stack.size
+        everyone, size = slice(self.stack.size), self.stack.size
         holds = {
             f.text: f.holds(self.completed.reader(f.names, everyone), size) for f in (*recipients, *donors)
         }

@@ -59,10 +59,11 @@ class Completed:
         return [name for name in {loose(name): name for name in every}.values() if self.exists(name)]
 
     def reader(
-        self, names: Iterable[str], records: Ints, origins: Mapping[str, Ints] | None = None
+        self, names: Iterable[str], records: Ints | slice, origins: Mapping[str, Ints] | None = None
     ) -> Reader:
         """Some records' values. For a column in `origins`, those of other records stand in."""
         found: dict[str, Operand] = {}
+        size = records.stop if isinstance(records, slice) else len(records)
 
         def read(name: str) -> Operand:
             key = loose(name)
@@ -71,7 +72,7 @@ class Completed:
             return found[key]
 
         for derivation in self._needed(names):
-            name, value = derivation.name, derivation.formula.value(read, len(records))
+            name, value = derivation.name, derivation.formula.value(read, size)
             found[loose(name)] = (
                 self._merged(derivation, read(name), value, records) if self.exists(name) else value
             )
@@ -90,10 +91,10 @@ class Completed:
             moved[loose(name)] = follows | any_moved([name])
         return any_moved(names)
 
-    def underived(self, name: str, records: Ints) -> Bools:
+    def underived(self, name: str, records: Ints | slice) -> Bools:
         """The records that have a gap for a formula to fill."""
         if not self.exists(name):
-            return np.ones(len(records), np.bool_)
+            return np.ones(self._stack.size, np.bool_)[records]
         gaps, inapplicable = self.drawn(name).take(records).gaps, self._stack.inapplicable(name)
         return gaps if inapplicable is None else gaps & ~inapplicable[records]
 
@@ -112,7 +113,7 @@ class Completed:
                 wanted |= {loose(name) for name in derivation.formula.names}
         return needed[::-1]
 
-    def _merged(self, derivation: Derivation, own: Operand, value: Operand, records: Ints) -> Operand:
+    def _merged(self, derivation: Derivation, own: Operand, value: Operand, records: Ints | slice) -> Operand:
         gaps = pl.Series(self.underived(derivation.name, records) & own.gaps)
         if not value.values.count():
             return own

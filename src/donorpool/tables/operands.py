@@ -40,9 +40,9 @@ class Operand:
         exact = stored.dtype.is_integer() and not stored.cast(pl.Float64).abs().ge(2**53).any()
         return cls(stored.cast(pl.Float64)) if exact else None
 
-    def take(self, records: Ints) -> "Operand":
+    def take(self, records: Ints | slice) -> "Operand":
         codes = None if self.codes is None else self.codes[records]
-        return replace(self, values=self.values.gather(records), codes=codes)
+        return replace(self, values=self.values[records], codes=codes)
 
     @property
     def gaps(self) -> Bools:
