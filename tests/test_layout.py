@@ -7,7 +7,7 @@ import donorpool
 
 LAYERS = [
     *("errors", "arrays", "progress", "tables", "sampling", "clustering", "normal", "classes", "hotdeck"),
-    *("jobs", "inference", "variables", "studies", "report", "api", "cli"),
+    *("inference", "jobs", "variables", "studies", "report", "api", "cli"),
 ]
 SOURCE = Path(donorpool.__file__).parent
 

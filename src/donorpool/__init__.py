@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from donorpool.api.ampute import ampute
     from donorpool.api.classes import Classes, build_classes
+    from donorpool.api.estimate import estimate
     from donorpool.api.evaluate import evaluate
     from donorpool.api.evaluation import Evaluation
     from donorpool.api.fill import Filled, fill
     from donorpool.api.impute import impute
     from donorpool.api.normal import NormalModel, fit_normal
+    from donorpool.api.pool import pool
     from donorpool.api.result import Imputation
     from donorpool.api.run import run
     from donorpool.api.study import Population, Study, study
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
     )
     from donorpool.hotdeck.draws import Draw
     from donorpool.jobs.settings import Step
+    from donorpool.sampling.design import Design
     from donorpool.studies.amputation import Amputation
     from donorpool.studies.experiment import Factors
     from donorpool.studies.hiding import Holdout
@@ -41,6 +44,7 @@ __all__ = [
     "Classes",
     "Comparison",
     "DataError",
+    "Design",
     "DonorpoolError",
     "Draw",
     "Evaluation",
@@ -67,10 +71,12 @@ __all__ = [
     "ampute",
     "build_classes",
     "cluster_variables",
+    "estimate",
     "evaluate",
     "fill",
     "fit_normal",
     "impute",
+    "pool",
     "run",
     "study",
 ]
@@ -84,6 +90,8 @@ _HOMES = (
     "api.impute",
     "api.run",
     "api.evaluate",
+    "api.estimate",
+    "api.pool",
     "api.variables",
     "api.tree",
     "api.normal",

@@ -121,3 +121,17 @@ def test_evaluate_gives_what_python_gives(cli, stays, tmp_path):
     expected = dp.evaluate(stays, "age", **job, methods={"your learned": dp.Learned(min_donors=30)})
     assert run.stdout.startswith(expected.summary())
     assert pl.read_parquet(tmp_path / "t.parquet").equals(expected.table)
+
+
+def test_estimate_gives_the_same_from_options_and_from_a_manifest(cli, stays, tmp_path):
+    stays.write_csv(tmp_path / "in.csv")
+    job = ["in.csv", "--target", "age", "--by", "diagnosis", "--imputations", 3]
+    question = ["--mean", "age", "--percentile", "90,age", "--proportion", "sex", "--ratio", "days,age"]
+    assert cli("impute", *job, "--long", "long.parquet", "--manifest", "m.json").returncode == 0
+    direct, repeated = cli("estimate", *job, *question, "-o", "e.csv"), cli("estimate", "m.json", *question)
+    assert direct.stdout.startswith(repeated.stdout)
+    expected = dp.estimate(
+        dp.impute(tmp_path / "in.csv", "age", by="diagnosis", imputations=3), "mean", "age"
+    )
+    assert pl.read_csv(tmp_path / "e.csv")["se"][0] == pytest.approx(expected["se"][0])
+    assert "--seed needs" in cli("estimate", "m.json", *question, "--seed", 2).stderr

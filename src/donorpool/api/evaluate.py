@@ -15,7 +15,7 @@ from donorpool.classes.distributions import Distributions
 from donorpool.classes.methods import Cells, Langlet, Learned, Method, as_method
 from donorpool.classes.training import Training
 from donorpool.errors import DataError, SettingsError, check_count, listed, quoted
-from donorpool.jobs.dealing import deal
+from donorpool.jobs.dealing import Dealer
 from donorpool.jobs.inputs import open_records, side_files
 from donorpool.jobs.plan import Task, check_scope, plan_task
 from donorpool.jobs.settings import Step, TableOptions, table_options
@@ -153,7 +153,7 @@ def _trial(
     workspace: Workspace, step: Task, records: Ints, whole: Training, weights: Floats
 ) -> tuple[int, Scored]:
     """The number of classes formed without the hidden records, and how their pools score on them."""
-    dealt, target = deal(workspace, step, records), whole.target
+    dealt, target = Dealer().deal(workspace, step, records), whole.target
     cells, responds = dealt.placement.cells, dealt.responds
     ranks = dealt.deck.rank[cells.of_record[responds]]
     by_rank = Distributions.of(target, cells.size, ranks, target.codes[responds], mass=weights[responds])

@@ -1,13 +1,12 @@
 """What `evaluate` returns."""
 
-import math
 from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
 from donorpool.api.classes import FilePath
-from donorpool.api.wording import aligned, figure
+from donorpool.api.wording import aligned, figure, with_error
 from donorpool.errors import counted, printable
 from donorpool.studies.hiding import Holdout
 from donorpool.tables.output import table_writer, write_all
@@ -105,12 +104,5 @@ class Evaluation:
 
 
 def _with_error(value: float, error: float | None) -> str:
-    """Both to the second figure of the standard error.
-
-    >>> _with_error(8.23456, 0.0345), _with_error(203456.0, 2345.0)
-    ('8.235 (0.035)', '203,500 (2,300)')
-    """
-    if not error or error < 1e-9 * abs(value):
-        return figure(value)
-    digits = 1 - math.floor(math.log10(error))
-    return "{} ({})".format(*(f"{round(x, digits) + 0.0:,.{max(digits, 0)}f}" for x in (value, error)))
+    shown, spread = with_error(value, error)
+    return shown if spread in ("", "0") else f"{shown} ({spread})"

@@ -10,8 +10,10 @@ import numpy as np
 from donorpool.api.classes import Classes, GivenClasses, as_classes
 from donorpool.api.result import Imputation
 from donorpool.classes.methods import Method
-from donorpool.errors import SettingsError, check_choice, check_count, quoted
-from donorpool.jobs.chain import complete
+from donorpool.errors import SettingsError, check_choice, check_count, listed, quoted
+from donorpool.hotdeck.draws import Draw
+from donorpool.jobs.chain import complete_often
+from donorpool.jobs.dealing import Dealer
 from donorpool.jobs.edits import Edits
 from donorpool.jobs.inputs import as_tables, open_records, open_several, side_files
 from donorpool.jobs.plan import Stage, check_scope, plan_stages
@@ -19,12 +21,15 @@ from donorpool.jobs.settings import Options, Step, Targets, as_steps, table_opti
 from donorpool.jobs.step import Terms
 from donorpool.jobs.workspace import Workspace
 from donorpool.progress import announce
+from donorpool.sampling.design import as_design
 from donorpool.tables.completed import Derivation
 from donorpool.tables.flags import check_flags_are_ours
 from donorpool.tables.formulas import Formula
 from donorpool.tables.names import among, without
 from donorpool.tables.opening import Data
 from donorpool.tables.reading import Names, as_names
+
+MOST_IMPUTATIONS = 1000
 
 
 def impute(
@@ -38,6 +43,7 @@ def impute(
     method: str | Method | None = None,
     classes: GivenClasses = None,
     seed: int = 0,
+    imputations: int = 1,
     **options: Unpack[Options],
 ) -> Imputation:
     """Fill each gap with the reported value of a donor drawn from the record's class.
@@ -54,6 +60,7 @@ def impute(
             or an office's own `Grouping(...)`.
         classes: Classes to replay, or their file, in place of `by`, `within` and `method`.
         seed: The same data and seed give the same donors.
+        imputations: How many times to fill the table. Each of several has its own resample of donors.
 
     Keyword Args:
         where: An SQL condition. Records that fail it neither receive nor donate.
@@ -64,6 +71,7 @@ def impute(
         derive: SQL by column, which fills its gaps from the completed record, or makes a new column.
         draw: "random" (the default), "without-replacement" or "sequential"; or `Draw(...)`.
         independent: Keep several targets from informing each other.
+        design: `Design(...)`, or "complete", for the standard errors that `estimate` will give.
         period: A label, such as "2024Q4", that gives each wave of a panel draws of its own.
         donors: Tables to learn from and draw from instead of `data`, which may be one of them.
         allow: "gaps" leaves unfilled the records that no donor can serve; "extrapolation" fills even those
@@ -85,7 +93,8 @@ def impute(
         check_scope(stage.saved, options.get("where") is not None or bool(stage.recipients or stage.donors))
     rules = [Formula.parse(text) for text in as_names(options.get("require"))]
     derivations = _derivations(options.get("derive"), [*as_names(id), *as_names(weight)])
-    donors = options.get("donors")
+    design, donors = as_design(options.get("design")), options.get("donors")
+    _check_imputations(imputations, stages)
     if donors is not None and not as_tables(donors):
         raise SettingsError("The list of donor tables is empty. Name at least one, or leave it out.")
 
@@ -99,8 +108,12 @@ def impute(
         check_flags_are_ours(records.table, name)
     others = open_several(as_tables(donors), opener, "donor table", [(data, records)])
     period = None if options.get("period") is None else str(options["period"])
-    terms = Terms(int(seed), period, allowed, Edits(rules, np.zeros(records.size, np.bool_)))
-    completion = complete(Workspace(records, others, derivations), stages, terms)
+    terms = Terms(
+        int(seed), period, allowed, Edits(rules, np.zeros(records.size, np.bool_)), Dealer(imputations > 1)
+    )
+    completions = complete_often(
+        Workspace(records, others, derivations, design), stages, terms, int(imputations)
+    )
 
     call: dict[str, Any] = {
         "data": data,
@@ -110,9 +123,30 @@ def impute(
         "id": id,
         "weight": weight,
     }
-    call |= {"method": method, "classes": job.classes, "seed": int(seed), **options}
+    call |= {
+        "method": method,
+        "classes": job.classes,
+        "seed": int(seed),
+        "imputations": int(imputations),
+        **options,
+    }
     sources = side_files(item for step in (job, *steps) for item in (*step.classes, step.method))
-    return Imputation(completion, terms, call, sources)
+    return Imputation(completions, replace(terms, dealer=Dealer()), call, sources)
+
+
+def _check_imputations(count: int, stages: Sequence[Stage]) -> None:
+    check_count("imputations", count)
+    if count > MOST_IMPUTATIONS:
+        raise SettingsError(
+            f"imputations is over {MOST_IMPUTATIONS:,}. Twenty to a hundred serve most needs."
+        )
+    for stage in stages if count > 1 else ():
+        if stage.draw != Draw():
+            raise SettingsError(
+                f"{listed(stage.columns)} is drawn with a cap, in sequence or by nearness. Such draws vary "
+                "too little between imputations, so the standard errors would be too small. "
+                "For several imputations, draw at random with replacement."
+            )
 
 
 def _loaded(step: Step) -> Step:

@@ -10,7 +10,7 @@ from donorpool.jobs.derived import Derived
 from donorpool.jobs.edits import Breach
 from donorpool.jobs.outcome import Outcome, Part
 from donorpool.jobs.refusals import record_place
-from donorpool.jobs.workspace import Workspace
+from donorpool.jobs.workspace import UNIT, Workspace
 from donorpool.tables.reading import as_names
 
 LARGE_CELL = 30
@@ -50,7 +50,7 @@ def target_notes(workspace: Workspace, outcome: Outcome) -> list[str]:
 def _part_notes(outcome: Outcome, part: Part, size: int) -> list[str]:
     placement, cells, asking, stage = part.placement, part.placement.cells, part.cells, outcome.stage
     # Another target that says nothing about this one is no news: the user did not choose it.
-    unchosen = [name for name in stage.companions if name not in stage.by]
+    unchosen = [UNIT, *(name for name in stage.companions if name not in stage.by)]
     notes = useless_note(part.definition, unchosen) if len(outcome.parts) == 1 else []
     for column, blind in placement.blind.items():
         levels = cells.columns[column]

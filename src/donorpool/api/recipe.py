@@ -15,6 +15,7 @@ from donorpool.clustering.fastclus import KMeans
 from donorpool.errors import SettingsError, check_choice, printable
 from donorpool.hotdeck.draws import Draw, as_draw
 from donorpool.jobs.settings import Step
+from donorpool.sampling.design import Design, as_design
 from donorpool.tables.formulas import Formula
 from donorpool.tables.reading import Reading, as_names
 
@@ -50,6 +51,7 @@ class Output(Section, frozen=True, kw_only=True):
     file: str | None = None
     release: str | None = None
     audit: str | None = None
+    long: str | None = None
     manifest: str | None = None
 
 
@@ -59,6 +61,8 @@ class Recipe(Shared, frozen=True, kw_only=True):
     id: str | None = None
     weight: str | None = None
     seed: Annotated[int, Meta(ge=0)] = 0
+    imputations: Annotated[int, Meta(ge=1)] = 1
+    design: str | Table | None = None
     period: str | int | None = None
     donors: Names = None
     require: Names = None
@@ -121,6 +125,7 @@ def _converters(folder: Path) -> dict[str, Callable[[Any], object]]:
         **dict.fromkeys(("where", "recipients_where", "donors_where", "require", "derive"), _parsed),
         "method": method,
         "draw": lambda given: as_draw(given) if isinstance(given, str) else _built(Draw, given),
+        "design": lambda given: as_design(given) if isinstance(given, str) else _built(Design, given),
         "reading": lambda given: _built(Reading, given),
     }
 

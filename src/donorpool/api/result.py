@@ -1,6 +1,8 @@
 """What `impute` returns."""
 
+from collections.abc import Callable
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -9,61 +11,55 @@ import polars as pl
 from donorpool.api.classes import Classes, FilePath
 from donorpool.api.manifest import Manifest, manifest_of
 from donorpool.api.summary import imputation_summary
+from donorpool.errors import SettingsError, check_count, quoted
 from donorpool.jobs.chain import Completion
-from donorpool.jobs.derived import derived_columns
-from donorpool.jobs.ledger import add_derived, audit_of, donations, patch_of
+from donorpool.jobs.ledger import Ledger
 from donorpool.jobs.step import Terms
 from donorpool.progress import announce
-from donorpool.tables.flags import donor_columns, flag_names
+from donorpool.tables.opening import open_table
 from donorpool.tables.output import Writer, table_writer, write_all
-from donorpool.tables.table import Patch
+from donorpool.tables.reading import Reading
+from donorpool.tables.table import Table
 
 
 class Imputation:
     """The donors that a run drew. The filled table, the audit and the summary are derived on first use."""
 
     def __init__(
-        self, completion: Completion, terms: Terms, call: dict[str, Any], sources: tuple[Path, ...]
+        self, completions: list[Completion], terms: Terms, call: dict[str, Any], sources: tuple[Path, ...]
     ) -> None:
-        workspace = completion.workspace
-        self._completion, self._terms, self._call, self._records = completion, terms, call, workspace.main
-        self._donations = [donations(workspace, outcome) for outcome in completion.outcomes]
-        self._derived = derived_columns(workspace)
-        self.sources = workspace.stack.paths + sources
+        self.completions, self._terms, self._call = completions, terms, call
+        self._completion, self._records = completions[0], completions[0].workspace.main
+        self._first = Ledger(completions[0], "gaps" in terms.allowed)
+        self.sources = completions[0].workspace.stack.paths + sources
         """The files that the run read, which no output may replace."""
-        self.seed = terms.seed
+        self.seed, self.imputations = terms.seed, len(completions)
         self.written: list[Path] = []
         """The files that have been saved."""
 
     @cached_property
-    def _patch(self) -> Patch:
-        outcomes = self._completion.outcomes
-        patch = patch_of(self._records, outcomes, self._donations, "gaps" in self._terms.allowed)
-        for column in self._derived:
-            add_derived(patch, self._records, column)
-        return patch
-
-    @property
-    def _release_patch(self) -> Patch:
-        table = self._records.table
-        flags = [flag_names(table, outcome.target.name) for outcome in self._completion.outcomes]
-        return self._patch.without(
-            [*donor_columns(table), *(n for f in flags for n in (f.donor, f.donor_file))]
-        )
-
-    @property
-    def _audit(self) -> pl.DataFrame:
-        return audit_of(self._records, self._completion.outcomes, self._donations, self._derived)
-
-    @cached_property
     def data(self) -> Any:
         """The caller's table, filled, with each target's flag and donor. A file gives a Polars frame."""
-        return self._patched(self._patch)
+        return self.completed(1)
+
+    def completed(self, imputation: int) -> Any:
+        """The same for any of several imputations, numbered from 1."""
+        check_count("The imputation", imputation)
+        if imputation > self.imputations:
+            raise SettingsError(f"There is no imputation {imputation}. Choose from 1 to {self.imputations}.")
+        return self._table.patched(self._ledger(imputation).patch)
+
+    def long(self) -> Any:
+        """The table with its gaps, then each imputation, numbered in `.imp` and `.id` for R's mice."""
+        if clash := [name for name in (".imp", ".id") if name in self._table.names]:
+            raise SettingsError(f"The long form needs the column {quoted(clash[0])}. Rename the table's own.")
+        filled = (self._ledger(number + 1).bare for number in range(self.imputations))
+        return self._table.stacked(chain([self._first.blank], filled))
 
     @cached_property
     def release(self) -> Any:
-        """The same without the columns that name donors, in this run or an earlier one."""
-        return self._patched(self._release_patch)
+        """`data` without the columns that name donors, in this run or an earlier one."""
+        return self._table.patched(self._first.release)
 
     @cached_property
     def audit(self) -> Any:
@@ -77,7 +73,7 @@ class Imputation:
         return {"+".join(part.columns): Classes(part.definition, self.sources) for part in parts}
 
     def summary(self) -> str:
-        return imputation_summary(self._completion, self._derived, self._terms)
+        return imputation_summary(self._completion, self._first.derived, self._terms, self.imputations)
 
     def manifest(self, path: Path, outputs: dict[str, Path]) -> Manifest:
         """The record of this run, as it would be saved at a path."""
@@ -89,31 +85,46 @@ class Imputation:
         *,
         audit: FilePath | None = None,
         release: FilePath | None = None,
+        long: FilePath | None = None,
         manifest: FilePath | None = None,
     ) -> None:
         """Write the filled table and any of the others, all or none. Each name's ending sets its format.
 
         A `manifest` is JSON, from which `run` repeats the job exactly.
         """
-        table = self._records.table
-        table.check_unchanged()
+        table = self._table
         announce("Writing")
-        named = {"file": path, "audit": audit, "release": release}
+        writers: dict[str, Callable[[Path], Writer]] = {
+            "file": lambda own: table_writer(table, own, self._first.patch),
+            "release": lambda own: table_writer(table, own, self._first.release),
+            "audit": lambda own: table_writer(self._audit, own),
+            "long": lambda own: table_writer(open_table(self.long(), [], Reading()), own),
+        }
+        named = {"file": path, "release": release, "audit": audit, "long": long}
         paths = {role: Path(given) for role, given in named.items() if given is not None}
-        outputs: list[tuple[Path, Writer]] = []
-        for role, own in paths.items():
-            patch = self._release_patch if role == "release" else self._patch
-            outputs.append(
-                (own, table_writer(self._audit, own) if role == "audit" else table_writer(table, own, patch))
-            )
+        outputs = [(own, writers[role](own)) for role, own in paths.items()]
         if manifest is not None:
             outputs.append((Path(manifest), self.manifest(Path(manifest), paths).write))
         write_all(outputs, self.sources)
         self.written += [path for path, _ in outputs]
 
-    def _patched(self, patch: Patch) -> Any:
+    @property
+    def _table(self) -> Table:
         self._records.table.check_unchanged()
-        return self._records.table.patched(patch)
+        return self._records.table
+
+    @property
+    def _audit(self) -> pl.DataFrame:
+        if self.imputations == 1:
+            return self._first.audit
+        numbers = range(1, self.imputations + 1)
+        audits = (self._ledger(n).audit.insert_column(0, pl.lit(n).alias("imputation")) for n in numbers)
+        return pl.concat(audits, how="vertical_relaxed")
+
+    def _ledger(self, imputation: int) -> Ledger:
+        if imputation == 1:
+            return self._first
+        return Ledger(self.completions[imputation - 1], "gaps" in self._terms.allowed)
 
     def __repr__(self) -> str:
         return self.summary()

@@ -15,7 +15,13 @@ from donorpool.tables.output import check_destinations, check_table_name
 
 
 def run(
-    recipe: FilePath, *, data: FilePath | None = None, period: str | None = None, into: FilePath | None = None
+    recipe: FilePath,
+    *,
+    data: FilePath | None = None,
+    period: str | None = None,
+    into: FilePath | None = None,
+    imputations: int | None = None,
+    write: bool = True,
 ) -> Imputation:
     """Do the job in a TOML recipe and write its outputs, or repeat the one in a JSON manifest.
 
@@ -23,6 +29,8 @@ def run(
         data: A file to fill instead of the recipe's `input`.
         period: A label instead of the recipe's `period`.
         into: A folder for the outputs, which keep their names.
+        imputations: A number instead of the recipe's.
+        write: Whether to write the outputs at all.
     """
     path, label = Path(recipe).expanduser(), quoted(Path(recipe))
     try:
@@ -31,20 +39,24 @@ def run(
         raise FileError(f"{label} cannot be opened ({error.strerror}). Check the path.") from None
     manifest = Manifest.decoded(text, label) if path.suffix.lower() == ".json" else None
     job = manifest.recipe if manifest else decoded(text, label)
-    changes = {name: value for name, value in (("data", data), ("period", period)) if value is not None}
+    changes = {
+        name: value
+        for name, value in (("data", data), ("period", period), ("imputations", imputations))
+        if value is not None
+    }
     if manifest and changes:
-        raise SettingsError(
-            "A manifest repeats a run as it was. To change the input or period, run a recipe."
-        )
+        raise SettingsError("A manifest repeats a run as it was. To change it, run a recipe.")
     call: dict[str, Any] = arguments(job, path.parent, label) | changes
 
     named = {
-        role: Path(name).expanduser() for role, name in msgspec.structs.asdict(job.output).items() if name
+        role: Path(name).expanduser()
+        for role, name in msgspec.structs.asdict(job.output).items()
+        if name and write
     }
     outputs = {role: Path(into, own.name) if into else path.parent / own for role, own in named.items()}
     check_destinations(list(outputs.values()), [path, Path(call["data"])])
     for role in outputs.keys() - {"manifest"}:
-        check_table_name(outputs[role], None if role == "audit" else Path(call["data"]))
+        check_table_name(outputs[role], None if role in ("audit", "long") else Path(call["data"]))
     if manifest:
         manifest.check_inputs(path.parent)
 

@@ -25,7 +25,7 @@ _ORIGINS = {
 }
 
 
-def imputation_summary(completion: Completion, derived: list[Derived], terms: Terms) -> str:
+def imputation_summary(completion: Completion, derived: list[Derived], terms: Terms, imputations: int) -> str:
     workspace, outcomes, records = completion.workspace, completion.outcomes, completion.workspace.main
     scope = "" if records.size == records.table.height else f", {records.size:,} in scope"
     period = "" if terms.period is None else f"; period {printable(terms.period)}"
@@ -33,6 +33,8 @@ def imputation_summary(completion: Completion, derived: list[Derived], terms: Te
         f"{counted(records.table.height, 'record')}{scope}; seed {terms.seed}{period}",
         *records.table.notes,
     ]
+    if imputations > 1:
+        lines.append(f"{imputations:,} imputations. The filled table and what follows are the first.")
     if workspace.donors != [records]:
         lines.append(
             f"Donors come only from {printable(', '.join(part.table.name for part in workspace.donors))}."

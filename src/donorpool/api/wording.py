@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 
+import polars as pl
+
 from donorpool.classes.saved import Definition
 from donorpool.errors import listed, printable, quoted
 from donorpool.hotdeck.draws import Draw
@@ -67,4 +69,38 @@ def useless_note(definition: Definition, unchosen: Sequence[str] = ()) -> list[s
     useless = [name for name in definition.useless if name not in unchosen]
     return [f"Useless for predicting {quoted(definition.target)}, so left out: {listed(useless)}."] * bool(
         useless
+    )
+
+
+def with_error(value: float | None, error: float | None, *others: float | None) -> list[str]:
+    """A value, its standard error and any others, to the second figure of that error.
+
+    >>> with_error(8.23456, 0.0345), with_error(203456.0, 2345.0)
+    (['8.235', '0.035'], ['203,500', '2,300'])
+    """
+    if value is None or not error or error < 1e-9 * abs(value):
+        return [figure(number) for number in (value, error and 0.0, *others)]
+    digits = 1 - math.floor(math.log10(error))
+    return [
+        "" if x is None else f"{round(x, digits) + 0.0:,.{max(digits, 0)}f}" for x in (value, error, *others)
+    ]
+
+
+def estimates_summary(table: pl.DataFrame, level: float) -> str:
+    labels = table.columns[: table.columns.index("estimate")]
+    rows = [
+        [*labels, "estimate", "se", "naive se", f"{100 * level:g}% interval", "imputed", "nonresponse", ""]
+    ]
+    notes: dict[str, str] = {}
+    for row in table.iter_rows(named=True):
+        *figures, low, high = with_error(*(row[n] for n in ("estimate", "se", "naive_se", "low", "high")))
+        shares = ("" if row[n] is None else f"{row[n]:.0%}" for n in ("imputed_share", "nonresponse_share"))
+        mark = notes.setdefault(row["note"], f"[{len(notes) + 1}]") if row.get("note") else ""
+        names = (str("unknown" * (n != "category") if row[n] is None else row[n]) for n in labels)
+        rows.append([*names, *figures, f"{low} to {high}" if low else "", *shares, mark])
+    methods = ", ".join(table["method"].unique(maintain_order=True))
+    foot = [f"Variance: {methods}. 'imputed' is a share of the weight, and 'nonresponse' of the variance."]
+    foot += ["An estimate has no standard error if it rests on one primary unit."] * table["se"].has_nulls()
+    return "\n".join(
+        [*aligned(rows, range(len(labels)), ""), "", *foot, *(f"{m} {text}" for text, m in notes.items())]
     )

@@ -1,6 +1,6 @@
 """Shrunken effects of groupings, fitted one at a time to what the others leave."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -75,6 +75,11 @@ class Backfit:
         grouping = Factor(cut, sizes, caution * within / between, np.zeros_like(sums))
         self._move(grouping, slots, sums, rounded=False)
         return grouping
+
+    def adopt(self, grouping: Factor) -> Factor:
+        """A grouping of another fit, with its shrinkage and its levels, as yet without effects."""
+        sizes = total(grouping.cut.slots[self._used], self._sizes, grouping.cut.size) * (grouping.sizes > 0)
+        return replace(grouping, sizes=sizes, effects=np.zeros_like(grouping.effects))
 
     def sweep(self, groupings: list[Factor], *, rounded: bool) -> None:
         """Refit each grouping in turn; the last sweep rounds the effects to what may be saved."""

@@ -1,7 +1,12 @@
 """Building classes: every method shares the same cells before it, and the same description after."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
 
+from msgspec import structs
+
+from donorpool.arrays import Floats
 from donorpool.classes.categorising import categorised
 from donorpool.classes.cells import form_cells, plan_auxiliary
 from donorpool.classes.grouping import draft_grouping
@@ -22,8 +27,15 @@ _DRAFTS: dict[type, Callable[..., Draft]] = {
 }
 
 
-def build(training: Training, method: Method) -> tuple[Definition, Placement]:
-    """The classes, and the place in them of every record of the training file."""
+class Built(NamedTuple):
+    """Classes, the place in them of every record of the training file, and what a resample would give."""
+
+    definition: Definition
+    placement: Placement
+    refit: Callable[[Floats], Definition] | None
+
+
+def build(training: Training, method: Method) -> Built:
     roles, target = training.roles, training.target
     role_of = dict.fromkeys(roles.within, "within")
     role_of |= dict.fromkeys(roles.by, "listed" if isinstance(method, Grouping) else "by")
@@ -34,6 +46,8 @@ def build(training: Training, method: Method) -> tuple[Definition, Placement]:
     role_of |= dict.fromkeys(patterned, "listed")
     if roles.weight is not None and isinstance(method, Learned):
         role_of.setdefault(roles.weight, "weight")
+    if roles.unit is not None:
+        role_of[roles.unit] = "listed"
     auxiliaries = [
         plan_auxiliary(training.columns[name], training.responds, role) for name, role in role_of.items()
     ]
@@ -65,4 +79,11 @@ def build(training: Training, method: Method) -> tuple[Definition, Placement]:
         fit=draft.fit,
         rule=draft.rule,
     )
-    return definition, placement
+
+    def refit(times: Floats) -> Definition:
+        if isinstance(method, Langlet):
+            return build(training.resampled(times), replace(method, curve=())).definition
+        assert draft.refit is not None
+        return structs.replace(definition, rule=draft.refit(times))
+
+    return Built(definition, placement, refit if isinstance(method, Learned | Langlet) else None)

@@ -1,7 +1,7 @@
 """The model that lets thin cells borrow: a cell's score is a sum of effects, of columns and of pairs."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, permutations
 
 import numpy as np
@@ -27,6 +27,16 @@ class Fit:
     mains: list[Factor]
     pairs: list[Factor]
     scores: Floats
+
+    def refitted(self, tally: Tally) -> Scored:
+        """With effects from a resample, whose repeats would pass for signal in a new choice of groupings."""
+        backfit = Backfit(tally)
+        mains, pairs = ([backfit.adopt(grouping) for grouping in kind] for kind in (self.mains, self.pairs))
+        for groupings, sweeps in ((mains, 3), (pairs, 2)):
+            for sweep in range(1, sweeps + 1):
+                backfit.sweep(groupings, rounded=sweep == sweeps)
+        listed = [replace(new, sizes=old.sizes) for new, old in zip(mains, self.mains, strict=True)]
+        return replace(self, mains=listed, pairs=pairs).rule()
 
     def rule(self) -> Scored:
         """Each column's coarsest grouping by code lists every level, so that a new code can be told."""

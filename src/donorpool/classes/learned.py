@@ -1,5 +1,7 @@
 """The default method: score each cell's distribution, let thin cells borrow, and cluster the scores."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from donorpool.arrays import Floats, compact, total
@@ -21,7 +23,8 @@ def draft_learned(
     training: Training, cells: CellTable, auxiliaries: list[Auxiliary], method: Learned
 ) -> Draft:
     roles, respondents = training.roles, len(training.reported)
-    sample, tally, gaps = _tally(training, cells)
+    sample, count_up, gaps = _sample(training, cells)
+    tally = count_up(None)
     least = int(method.min_donors or np.clip(respondents // 20, 2, MIN_DONORS))
     pooling = Pooling(min_donors=least, own_pool_donors=max(int(method.own_pool_donors), least))
 
@@ -50,12 +53,16 @@ def draft_learned(
         pooling=capped(pooling, method.max_classes, len(centres)),
         useless=useless,
         reaches=None if method.min_donors else reach.astype(np.int64).tolist(),
+        refit=lambda times: fit.refitted(count_up(times)),
     )
 
 
-def _tally(training: Training, cells: CellTable) -> tuple[CellTable, Tally, Floats]:
-    """The cells, their tally and their gaps. Of very many cells, those of a sample chosen by key."""
-    responds, lacks, bins = training.responds, training.lacks, training.vectors.bins
+def _sample(
+    training: Training, cells: CellTable
+) -> tuple[CellTable, Callable[[Floats | None], Tally], Floats]:
+    """The cells, a way to tally them, and their gaps. Of very many cells, those of a sample chosen by key."""
+    fitted, lacks, bins = training.responds, training.lacks, training.vectors.bins
+    responds = fitted
     if cells.size > MOST_CELLS:
         chosen = uniform(training.keys.values, stream_of("fit")) < MOST_CELLS / max(len(bins), MOST_CELLS)
         chosen &= responds | lacks
@@ -63,9 +70,18 @@ def _tally(training: Training, cells: CellTable) -> tuple[CellTable, Tally, Floa
         cells = CellTable(
             {n: column.take(present) for n, column in cells.columns.items()}, of_record, len(present)
         )
-        responds, lacks, bins = responds[chosen], lacks[chosen], bins[chosen[responds]]
-    tally = Tally.of(cells.of_record[responds], bins, cells.size, training.vectors.vectors)
-    return cells, tally, total(cells.of_record[lacks], None, cells.size)
+        fitted, responds, lacks, bins = (
+            responds & chosen,
+            responds[chosen],
+            lacks[chosen],
+            bins[chosen[responds]],
+        )
+    cell, vectors = cells.of_record[responds], training.vectors.vectors
+
+    def count_up(times: Floats | None) -> Tally:
+        return Tally.of(cell, bins, cells.size, vectors, None if times is None else times[fitted])
+
+    return cells, count_up, total(cells.of_record[lacks], None, cells.size)
 
 
 def _shapes_pools(auxiliary: Auxiliary, sample: CellTable, tally: Tally, by: tuple[str, ...]) -> bool:

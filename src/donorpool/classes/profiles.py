@@ -29,7 +29,7 @@ def profiles(training: Training, draft: Draft, placement: Placement) -> tuple[li
     donors = np.bincount(labels, sizes, count).astype(np.int64)
     occupied = np.bincount(labels[sizes > 0], minlength=count)
     pools = np.bincount(labels[own_pools(sizes, draft.pooling)], minlength=count)
-    named = [name for name in cells.columns if name not in training.roles.within]
+    named = [name for name in cells.columns if name not in (*training.roles.within, training.roles.unit)]
     codes = [
         _main_codes(cells.columns[name], labels, sizes, count, name in _quantities(draft)) for name in named
     ]

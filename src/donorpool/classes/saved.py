@@ -156,6 +156,15 @@ class _Envelope(Struct):
     version: int
 
 
+def without_column(definition: Definition, name: str) -> Definition:
+    """Learned classes with no effect of one auxiliary."""
+    if not isinstance(definition.rule, Scored) or all(a.name != name for a in definition.auxiliaries):
+        return definition
+    terms = [term for term in definition.rule.terms if all(view.column != name for view in term.views)]
+    auxiliaries = [auxiliary for auxiliary in definition.auxiliaries if auxiliary.name != name]
+    return msgspec.structs.replace(definition, auxiliaries=auxiliaries, rule=Scored(terms=terms))
+
+
 def to_json(definition: Definition) -> str:
     """Indented for review, with each vector on one line."""
     text = msgspec.json.format(msgspec.json.encode(definition), indent=1).decode()

@@ -25,9 +25,10 @@ class Tally:
     vectors: Floats
 
     @classmethod
-    def of(cls, cell: Ints, bins: Ints, cells: int, vectors: Floats) -> "Tally":
+    def of(cls, cell: Ints, bins: Ints, cells: int, vectors: Floats, times: Floats | None = None) -> "Tally":
+        """In a resample, each respondent counts so many whole `times`."""
         (entry_cell, entry_bin), entry = cross([cell, bins], len(cell))
-        return cls(entry_cell, entry_bin, np.bincount(entry), cells, vectors)
+        return cls(entry_cell, entry_bin, np.bincount(entry, times).astype(np.int64), cells, vectors)
 
     @cached_property
     def sizes(self) -> Floats:

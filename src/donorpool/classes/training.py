@@ -1,8 +1,10 @@
 """What classes are built from."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+
+import numpy as np
 
 from donorpool.arrays import Bools, Floats, Ints
 from donorpool.classes.cells import CellTable
@@ -20,6 +22,8 @@ class Roles:
     weight: str | None
     step: int = 1
     also: tuple[str, ...] = ()
+    unit: str | None = None
+    """A name for the primary units, if they are offered as an auxiliary."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,20 @@ class Training:
     """The records in scope that did not respond."""
     jointly: bool = False
     """Whether the respondents report the others too, and the vectors stand for all at once."""
+
+    def resampled(self, times: Floats) -> "Training":
+        """With each record repeated so many times."""
+        records = np.repeat(np.arange(len(times)), times.astype(np.int64))
+        return replace(
+            self,
+            target=self.target.take(records),
+            columns={name: column.take(records) for name, column in self.columns.items()},
+            responds=self.responds[records],
+            keys=self.keys.take(records),
+            weights=None if self.weights is None else self.weights[records],
+            others=[(column.take(records), responds[records]) for column, responds in self.others],
+            lacks=self.lacks[records],
+        )
 
     @cached_property
     def reported(self) -> Ints:
@@ -66,3 +84,5 @@ class Draft:
     names: Sequence[str | None] = ()
     fit: Fit | None = None
     reaches: list[int] | None = None
+    refit: Callable[[Floats], Scored] | None = None
+    """The rule for a resample in which each record counts so many times."""

@@ -14,7 +14,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     # Imports make many objects and no garbage, so the collector need never look at them.
     gc.disable()
-    from donorpool.cli import commands, variable_commands  # noqa: F401  (they add themselves to the app)
+    from donorpool.cli import commands, estimating, variable_commands  # noqa: F401  (they join the app)
     from donorpool.cli.app import app
 
     gc.freeze()

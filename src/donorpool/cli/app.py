@@ -16,7 +16,7 @@ def app() -> None:
     """Fill gaps with real donors' values, in classes learned from the data, and account for every one."""
 
 
-def command(inputs: int = 1, **groups: list[click.Parameter]) -> Callable[[Callable[..., None]], None]:
+def command(inputs: int = 1, /, **groups: list[click.Parameter]) -> Callable[[Callable[..., None]], None]:
     return lambda run: app.add_command(Grouped(groups, run, inputs))
 
 

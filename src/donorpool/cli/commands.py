@@ -8,17 +8,16 @@ import click
 
 import donorpool
 from donorpool.cli.app import app, command, report
+from donorpool.cli.jobs import JOB, imputed
 from donorpool.cli.methods import LANGLET, METHOD, chosen_method
 from donorpool.cli.options import (
     COLUMNS,
     FILE,
     READING,
-    flag,
     job_arguments,
     names,
     option,
 )
-from donorpool.cli.steps import DRAW, STEPS, step_arguments
 from donorpool.errors import printable
 from donorpool.tables.output import check_destinations, check_table_name
 
@@ -28,41 +27,21 @@ from donorpool.tables.output import check_destinations, check_table_name
         option("-o --output", "FILE", "The filled file: CSV or Parquet.", type=FILE),
         option("--release", "FILE", "The filled file without donors' ids.", type=FILE),
         option("--audit", "FILE", "A row for each filled value.", type=FILE),
+        option("--long", "FILE", "Every imputation, stacked as R's mice reads them.", type=FILE),
         option("--manifest", "FILE", "JSON from which `donorpool run` repeats the job.", type=FILE),
     ],
-    Columns=COLUMNS,
-    Steps=STEPS,
-    Classes=[option("--classes", "FILE", "Replay saved classes.", type=FILE, multiple=True), *METHOD],
-    Draws=[
-        *DRAW,
-        option(
-            "--donors", "FILE", "Draw from these files instead; INPUT may be one.", type=FILE, multiple=True
-        ),
-        option("--seed", "N", "The same seed gives the same donors; by default 0.", default=0),
-        flag("--allow-gaps", "Leave what no donor can fill, and flag it."),
-        flag("--allow-extrapolation", "Fill even those who were probably never asked."),
-    ],
-    Reading=READING,
-    Langlet=LANGLET,
+    **JOB,
 )
-def impute(output: Path | None, classes: list[Path], donors: list[Path], seed: int, **given: Any) -> None:
+def impute(output: Path | None, **given: Any) -> None:
     """Fill the gaps in a CSV or Parquet file with donors' values."""
-    others = {role: given[role] for role in ("release", "audit", "manifest")}
-    if not (output or others["release"]):
+    others = {role: given[role] for role in ("release", "audit", "long", "manifest")}
+    if not (output or others["release"] or others["long"]):
         raise click.UsageError("Missing option '-o' / '--output'.")
     written = [path for path in (output, *others.values()) if path]
-    check_destinations(written, [given["data"], given["grouping"], *classes, *donors])
+    check_destinations(written, [given["data"], given["grouping"], *given["classes"], *given["donors"]])
     for path in filter(None, (output, others["release"])):
         check_table_name(path, given["data"])
-    allow = [leave for leave in ("gaps", "extrapolation") if given[f"allow_{leave}"]]
-    result = donorpool.impute(
-        **job_arguments(given) | step_arguments(given),
-        method=chosen_method(given),
-        classes=classes,
-        donors=donors or None,
-        seed=seed,
-        allow=allow,
-    )
+    result = imputed(given)
     result.save(output, **others)
     report(result.summary(), *written)
 
@@ -80,7 +59,7 @@ def run(recipe: Path, **changes: Any) -> None:
 
 
 @command(
-    inputs=-1,
+    -1,
     Output=[
         option("-o --output", "FILE", "Save the classes as JSON.", type=FILE),
         option("--table", "FILE", "Save their whole table: CSV or Parquet.", type=FILE),

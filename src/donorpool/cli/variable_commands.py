@@ -103,7 +103,7 @@ def fill(data: Path, output: Path, method: str, weight: str | None, **given: Any
 
 
 @command(
-    inputs=0,
+    0,
     Population=[
         flag("--paper", "Run the paper's experiment, beside its five tables."),
         option(

@@ -5,8 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from donorpool.arrays import Bools, Ints, offsets, spans
+from donorpool.arrays import Bools, Floats, Ints, offsets, spans
 from donorpool.sampling.weights import whole_weights
+
+TRACE = 2.0**-20
 
 
 @dataclass(frozen=True)
@@ -40,11 +42,20 @@ class Lineup:
             positions = found
         return self.donors[self.order[positions]]
 
-    def reweighted(self, times: Ints | Bools) -> "Lineup":
-        """With the donor at each place counted so many times; one counted never is never drawn."""
+    def limited(self, able: Bools) -> "Lineup":
+        """With only those records that are `able` ever drawn."""
+        able = able[self.records]
         return replace(
-            self, cumulative=offsets(times if self.cumulative is None else np.diff(self.cumulative) * times)
+            self, cumulative=offsets(able if self.cumulative is None else np.diff(self.cumulative) * able)
         )
+
+    def resampled(self, times: Floats) -> "Lineup":
+        """With each record counted so many times, and a trace more, so that no pool empties."""
+        weights = times[self.records]
+        weights += TRACE
+        if self.cumulative is not None:
+            weights *= np.diff(self.cumulative)
+        return replace(self, cumulative=offsets(whole_weights(weights)))
 
     def regrouped(self, places: Ints, starts: Ints) -> "Lineup":
         """The donors at some places, which may repeat, in new runs."""
@@ -77,6 +88,11 @@ class Pools:
         """A pool for each run."""
         runs = np.arange(len(lineup.starts))
         return cls(runs, runs[:-1], runs[1:], np.diff(lineup.starts))
+
+    def followed_by(self, other: "Pools") -> "Pools":
+        bounds = np.concatenate([self.bounds, other.bounds[1:] + self.bounds[-1]])
+        pairs = ((self.first, other.first), (self.last, other.last), (self.sizes, other.sizes))
+        return Pools(bounds, *(np.concatenate(pair) for pair in pairs))
 
     def members(self, lineup: Lineup, wanted: Ints) -> tuple[Ints, Ints]:
         """The places of the donors who can be drawn from some pools, and which of those each is in."""

@@ -50,13 +50,16 @@ class Matcher:
     screen: Screen | None = None
     coordinates: Coordinates | None = None
     room: Ints | None = None
+    times: Floats | None = None
+    """How often each record is in a resample of the donors."""
 
     def match(self, first: Allotment, widen: Callable[[Bools, float], Allotment], least: int) -> Matches:
         """`widen` gives some cells pools of at least so many donors."""
         cells, found = self.recipients.cells, Matches.none(len(self.recipients.cells))
+        lineup = self.deck.lineup if self.times is None else self.deck.lineup.resampled(self.times)
         found.source[:] = first.source[cells]
         waiting, allotment, earlier_pools = np.flatnonzero(first.of_cell[cells] != NO_POOL), first, 0
-        for level, floor in enumerate(_floors(least, len(self.deck.lineup.order))):
+        for level, floor in enumerate(floors(least, len(self.deck.lineup.order))):
             last = floor == np.inf
             if level:
                 # A cell's own pool gives way to its class, whatever their sizes.
@@ -74,7 +77,7 @@ class Matcher:
             trying = waiting[again]
             found.pool[trying], found.pool_size[trying] = pool[again] + earlier_pools, size[again]
             stream = stream_of(self.stream, "widened", level) if level else self.stream
-            search = Search(self.deck.lineup, allotment.pools, self.screen, stream, last)
+            search = Search(lineup, allotment.pools, self.screen, stream, last)
             requests = Requests(trying, pool[again], self.recipients.keys.values[trying])
             self._serve(search, requests, found.donors, zoned=self.how.sequential and not level)
             waiting = waiting[found.donors[waiting] == NO_DONOR]
@@ -92,7 +95,7 @@ class Matcher:
                 return
             able = None if self.room is None else self.room > 0
             if able is not None and not able.all():
-                search = replace(search, lineup=whole.lineup.reweighted(able[whole.lineup.records]))
+                search = replace(search, lineup=whole.lineup.limited(able))
             asked = search.donors(requests, self._zones(requests) if zoned and not round_ else None)
             hopeful = np.flatnonzero(asked != NO_DONOR)
             requests, asked, distances = requests.take(hopeful), asked[hopeful], np.zeros(len(hopeful))
@@ -118,7 +121,7 @@ class Matcher:
         return zone_shares(some, requests.pool, self.deck.rank[some.cells], self.stream)
 
 
-def _floors(least: int, donors: int) -> Iterator[float]:
+def floors(least: int, donors: int) -> Iterator[float]:
     """The fewest donors in a pool at each level: the first pools, the classes, and so on to whole groups."""
     yield 0
     while least < donors:

@@ -54,7 +54,7 @@ class Neighbours:
         donors, distances = np.full(len(requests.who), NO_DONOR), np.full(len(requests.who), np.inf)
         known = ~np.isnan(self._own[:, requests.who])
         for space in (space for space in self._spaces if space.size):
-            lineup = space.lineup if able is None else space.lineup.reweighted(able[space.lineup.records])
+            lineup = space.lineup if able is None else space.lineup.limited(able)
             at_points = replace(search, lineup=lineup, pools=space.points, last_resort=True)
             waiting, count = np.flatnonzero((known == space.columns[:, None]).all(axis=0)), 2 * spread
             while len(waiting):

@@ -13,6 +13,7 @@ from donorpool.jobs.plan import Stage
 from donorpool.jobs.refusals import record_place, sql
 from donorpool.jobs.step import Filling, Terms
 from donorpool.jobs.workspace import Workspace
+from donorpool.progress import announce
 
 MOST_PASSES = 6
 
@@ -45,7 +46,6 @@ def complete(unfilled: Workspace, stages: Sequence[Stage], terms: Terms) -> Comp
         careful = edits.careful.copy()
         careful[curable] = True
         terms = replace(terms, edits=replace(edits, careful=careful))
-        stages = [with_classes_of(stage, outcomes) for stage in stages]
     for refusal in filter(None, refusals):
         raise refusal
     for breach in (breach for breach in breaches if len(breach.drawn)):
@@ -56,9 +56,21 @@ def complete(unfilled: Workspace, stages: Sequence[Stage], terms: Terms) -> Comp
     return Completion(workspace, outcomes, breaches)
 
 
-def with_classes_of(stage: Stage, outcomes: Sequence[Outcome]) -> Stage:
-    """The step, set to replay the classes that it formed."""
-    own = [part for outcome in outcomes if outcome.stage.number == stage.number for part in outcome.parts]
-    return replace(
-        stage, saved=stage.saved or tuple({part.columns: part.definition for part in own}.values())
-    )
+def complete_often(
+    unfilled: Workspace, stages: Sequence[Stage], terms: Terms, count: int
+) -> list[Completion]:
+    """Of imputations after the first, only the donors and their pools' numbers are kept."""
+    if count == 1:
+        return [complete(unfilled, stages, terms)]
+    completions: list[Completion] = []
+    for number in range(1, count + 1):
+        announce(f"Imputation {number} of {count}")
+        done = complete(unfilled, stages, replace(terms, imputation=number))
+        done.workspace.completed.forget()
+        if completions:
+            pairs = zip(done.outcomes, completions[0].outcomes, strict=True)
+            done = replace(
+                done, outcomes=[replace(o, parts=[], reported=first.reported) for o, first in pairs]
+            )
+        completions.append(done)
+    return completions

@@ -1,17 +1,70 @@
 """The filled columns, their flags and the audit, all derived from a step's sparse result."""
 
+from functools import cached_property
+
 import numpy as np
 import polars as pl
 
 from donorpool.arrays import Ints
 from donorpool.hotdeck.pools import Source
-from donorpool.jobs.derived import Derived
+from donorpool.jobs.chain import Completion
+from donorpool.jobs.derived import Derived, derived_columns
 from donorpool.jobs.outcome import Outcome
 from donorpool.jobs.workspace import Workspace
 from donorpool.tables.conversion import converted
-from donorpool.tables.flags import earlier_imputations, flag_names, truth
+from donorpool.tables.flags import donor_columns, earlier_imputations, flag_names, truth
 from donorpool.tables.records import Records
 from donorpool.tables.table import Fill, Patch, scattered
+
+
+class Ledger:
+    """One imputation's values, ready to be written."""
+
+    def __init__(self, completion: Completion, gaps_allowed: bool) -> None:
+        workspace, self._outcomes, self._gaps_allowed = (
+            completion.workspace,
+            completion.outcomes,
+            gaps_allowed,
+        )
+        self._records, self.derived = workspace.main, derived_columns(workspace)
+        self._donations = [_donations(workspace, outcome) for outcome in self._outcomes]
+
+    @cached_property
+    def patch(self) -> Patch:
+        patch = _patch_of(self._records, self._outcomes, self._donations, self._gaps_allowed)
+        for column in self.derived:
+            _add_derived(patch, self._records, column)
+        return patch
+
+    @property
+    def release(self) -> Patch:
+        table = self._records.table
+        flags = [flag_names(table, outcome.target.name) for outcome in self._outcomes]
+        return self.patch.without(
+            [*donor_columns(table), *(n for f in flags for n in (f.donor, f.donor_file))]
+        )
+
+    @property
+    def bare(self) -> Patch:
+        """The values alone, without this run's flags or any donors' ids."""
+        names = [column.derivation.name for column in self.derived]
+        new = {name: column for name, column in self.patch.flags.items() if name in names}
+        return Patch(self.patch.fills, new, self.release.dropped)
+
+    @property
+    def blank(self) -> Patch:
+        """The same columns before any value was drawn, with every gap as null."""
+        bare, table, records = self.bare, self._records.table, self._records
+        gaps = {name: fill.rows for name, fill in bare.fills.items()}
+        for outcome in self._outcomes:
+            name = table.require(outcome.target.name)
+            gaps[name] = np.union1d(gaps[name], records.rows(outcome.recipients))
+        fills = {name: Fill(rows, table.column(name).clear(len(rows)), None) for name, rows in gaps.items()}
+        return Patch(fills, {name: new.clear(len(new)) for name, new in bare.flags.items()}, bare.dropped)
+
+    @property
+    def audit(self) -> pl.DataFrame:
+        return _audit_of(self._records, self._outcomes, self._donations, self.derived)
 
 
 def _ids(records: Records, rows: Ints) -> pl.Series:
@@ -38,7 +91,7 @@ def _alike(columns: list[pl.Series]) -> list[pl.Series]:
     return [column.cast(pl.String) for column in columns]
 
 
-def donations(workspace: Workspace, outcome: Outcome) -> pl.DataFrame:
+def _donations(workspace: Workspace, outcome: Outcome) -> pl.DataFrame:
     """For each filled gap, the `value` as its column will hold it, the `donor`, and any `donor_file`."""
     stack, name, donors = workspace.stack, outcome.target.name, outcome.donors[outcome.filled]
     receiver = workspace.main.table.column(name)
@@ -63,7 +116,7 @@ def donations(workspace: Workspace, outcome: Outcome) -> pl.DataFrame:
     return found[np.argsort(np.argsort(part_of, kind="stable"))]
 
 
-def patch_of(
+def _patch_of(
     records: Records, outcomes: list[Outcome], given: list[pl.DataFrame], gaps_allowed: bool
 ) -> Patch:
     table, patch = records.table, Patch()
@@ -94,7 +147,7 @@ def patch_of(
     return patch
 
 
-def add_derived(patch: Patch, records: Records, derived: Derived) -> None:
+def _add_derived(patch: Patch, records: Records, derived: Derived) -> None:
     """A derived value is flagged as imputed too, since it is no more reported than its inputs."""
     table, rows = records.table, records.rows(derived.records)
     name, names = table.find(derived.derivation.name), flag_names(table, derived.derivation.name)
@@ -118,7 +171,7 @@ def add_derived(patch: Patch, records: Records, derived: Derived) -> None:
         patch.flags[names.unfilled] = patch.flags[names.unfilled] & ~patch.flags[names.derived]
 
 
-def audit_of(
+def _audit_of(
     records: Records, outcomes: list[Outcome], given: list[pl.DataFrame], derived: list[Derived]
 ) -> pl.DataFrame:
     """A row for each gap in scope. Values of targets that differ in type are shown as text."""

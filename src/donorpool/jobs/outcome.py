@@ -27,6 +27,7 @@ class Part:
     responds: Bools
     recipients: Ints
     unasked: list[Unasked]
+    screened: bool
 
     @property
     def cells(self) -> Ints:
@@ -46,6 +47,10 @@ class Outcome:
     reported: Bools
     weights: Floats | None
     out_of_scope: int
+
+    @property
+    def weight(self) -> str | None:
+        return self.stage.task(self.stage.columns).roles.weight
 
     @property
     def donors(self) -> Ints:

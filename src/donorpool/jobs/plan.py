@@ -58,9 +58,7 @@ class Stage:
 
     @property
     def names(self) -> list[str]:
-        tasks = [_replay(self.columns, saved, self.weight) for saved in self.saved] or [
-            self.task(self.columns)
-        ]
+        tasks = [_replay(self.columns, saved, self) for saved in self.saved] or [self.task(self.columns)]
         return [*(name for task in tasks for name in task.names), *as_names(self.draw.nearest)]
 
     def task(self, columns: tuple[str, ...], guides: Sequence[str] = ()) -> Task:
@@ -68,7 +66,7 @@ class Stage:
         if self.saved:
             wanted = set(map(loose, columns))
             best = min(self.saved, key=lambda d: (len(wanted - _served(d)), len(_served(d) - wanted)))
-            return _replay(columns, best, self.weight)
+            return _replay(columns, best, self)
         scored = as_names(self.method.scoring.also) if isinstance(self.method, Langlet) else ()
         by, also = (
             without([*self.by, *guides], [*columns, *self.within]),
@@ -190,10 +188,11 @@ def _for_a_boundary(stage: Stage, bounded: Sequence[Stage]) -> Stage:
     )
 
 
-def _replay(columns: tuple[str, ...], saved: Definition, weight: str | None) -> Task:
-    return Task(
-        columns, Roles(columns[0], tuple(saved.by), tuple(saved.within), saved.weight or weight), saved
+def _replay(columns: tuple[str, ...], saved: Definition, stage: Stage) -> Task:
+    roles = Roles(
+        columns[0], tuple(saved.by), tuple(saved.within), saved.weight or stage.weight, stage.number
     )
+    return Task(columns, roles, saved)
 
 
 def _check_targets(targets: Sequence[str], id: str | None, weight: str | None) -> None:

@@ -7,6 +7,7 @@ from typing import Any, TypedDict, cast
 from donorpool.classes.methods import Method
 from donorpool.errors import SettingsError, quoted, suggestion
 from donorpool.hotdeck.draws import Draw
+from donorpool.sampling.design import Design
 from donorpool.tables.opening import Data
 from donorpool.tables.reading import Missing, Names, Reading, as_names
 
@@ -65,6 +66,7 @@ class Options(TableOptions, total=False):
     derive: Mapping[str, str] | None
     draw: str | Draw | None
     independent: bool
+    design: Design | str | None
     period: str | int | None
     donors: "Data | Sequence[Data] | None"
     allow: Names

@@ -5,8 +5,8 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from donorpool.arrays import Bools, Ints, cross
-from donorpool.classes.build import build
+from donorpool.arrays import Bools, Floats, Ints, cross
+from donorpool.classes.saved import Definition
 from donorpool.errors import DataError, NoDonorsError, listed, quoted
 from donorpool.hotdeck.draws import draw_stream
 from donorpool.hotdeck.extrapolation import Unasked, find_unasked
@@ -14,12 +14,13 @@ from donorpool.hotdeck.matching import Matcher, Matches
 from donorpool.hotdeck.nearest import Coordinates, scale_of
 from donorpool.hotdeck.pools import NO_POOL, Source
 from donorpool.jobs import refusals
-from donorpool.jobs.dealing import Dealt, deal
+from donorpool.jobs.dealing import Dealer, Dealt
 from donorpool.jobs.edits import Edits
 from donorpool.jobs.outcome import Outcome, Part
 from donorpool.jobs.plan import Stage, Task
 from donorpool.jobs.workspace import Scope, Workspace
 from donorpool.progress import announce
+from donorpool.sampling.mixer import stream_of
 from donorpool.tables.names import loose, without
 from donorpool.tables.reading import as_names
 
@@ -34,6 +35,9 @@ class Terms:
     period: str | None
     allowed: tuple[str, ...]
     edits: Edits
+    dealer: Dealer
+    imputation: int | None = None
+    """The number of this one, if there are several."""
 
 
 class Filling:
@@ -58,21 +62,40 @@ class Filling:
         self.refusal: NoDonorsError | None = None
 
     def run(self) -> list[Outcome]:
-        workspace, stage, parts = self._workspace, self._stage, []
-        if len(stage.columns) > 1 and not stage.companions and not stage.saved:
-            training = workspace.training(stage.task(stage.columns), self._scope)
-            stage = replace(stage, saved=(build(training, stage.method)[0],))
+        workspace, stage, terms, parts = self._workspace, self._stage, self._terms, []
         for columns, members in self._patterns():
-            announce(f"Forming classes and pools for {listed(columns)}")
-            recipients = self._recipients[members]
-            task = stage.task(columns, self._guides(columns, recipients))
+            recipients, number = self._recipients[members], terms.imputation
+            if number is None:
+                announce(f"Forming classes and pools for {listed(columns)}")
+            own_classes = stage.companions or stage.saved
+            task = (
+                stage.task(columns, self._guides(columns, recipients))
+                if own_classes
+                else stage.task(stage.columns)
+            )
+            # Every step sees the same resample, as it sees the same sample.
+            stream = stream_of("resample", terms.seed, str(terms.period), number or 0)
+            times = None if number is None else terms.dealer.resample(workspace, task, stream)
             try:
-                dealt = deal(workspace, task, recipients, self._scope)
+                dealt = terms.dealer.deal(
+                    workspace, task, recipients, self._scope, given=columns, times=times
+                )
             except NoDonorsError:
-                if len(columns) == 1 or "gaps" not in self._terms.allowed:
+                if len(columns) == 1 or "gaps" not in terms.allowed:
                     raise
             else:
-                parts.append((members, self._draw(task, dealt, members)))
+                parts.append(
+                    (
+                        members,
+                        self._draw(
+                            replace(task, columns=columns),
+                            dealt,
+                            members,
+                            times,
+                            terms.dealer.definition(task),
+                        ),
+                    )
+                )
         outcomes = [self._outcome(index, parts) for index in range(len(stage.columns))]
         for outcome in outcomes:
             filled = outcome.filled
@@ -101,13 +124,15 @@ class Filling:
         known = (self._workspace.auxiliary(name, "by", None).take(recipients).known for name in others)
         return [name for name, has in zip(others, known, strict=True) if has.any() or not len(recipients)]
 
-    def _draw(self, task: Task, dealt: Dealt, members: Ints) -> Part:
+    def _draw(
+        self, task: Task, dealt: Dealt, members: Ints, times: Floats | None, definition: Definition
+    ) -> Part:
         workspace, stage, terms, asking = self._workspace, self._stage, self._terms, dealt.recipients
-        announce(f"Drawing donors for {listed(task.columns)}")
         served = dealt.allotment.of_cell[asking.cells] != NO_POOL
         if not served.all() and "gaps" not in terms.allowed:
             raise refusals.no_donors(task, dealt, asking.cells[~served])
-        unasked = _unasked(workspace, task, dealt, asking.records[served], self._scope)
+        first = (terms.imputation or 1) == 1
+        unasked = _unasked(workspace, task, dealt, asking.records[served], self._scope) if first else []
         if unasked and "extrapolation" not in terms.allowed:
             raise refusals.extrapolation(task, unasked[0], workspace.main in workspace.donors)
 
@@ -116,10 +141,13 @@ class Filling:
             dealt.deck,
             asking,
             stage.draw,
-            draw_stream(terms.seed, "+".join(sorted(map(loose, stage.columns))), terms.period),
+            draw_stream(
+                terms.seed, "+".join(sorted(map(loose, stage.columns))), terms.period, terms.imputation or 1
+            ),
             terms.edits.screen(workspace, asking.records, lacks, task.columns, self._later),
             _coordinates(workspace, as_names(stage.draw.nearest), dealt),
             self._room,
+            times,
         )
         found = matcher.match(dealt.allotment, dealt.widened, dealt.definition.pooling.min_donors)
         stuck = np.flatnonzero(found.source == Source.RULED_OUT)
@@ -131,8 +159,8 @@ class Filling:
         for field in fields(Matches):
             getattr(self._matches, field.name)[members] = getattr(found, field.name)
         self._labels[members] = dealt.placement.labels[asking.cells]
-        served_by = (dealt.definition, dealt.placement, dealt.allotment, dealt.deck.rank, dealt.responds)
-        return Part(task.columns, *served_by, asking.records, unasked)
+        served_by = (definition, dealt.placement, dealt.allotment, dealt.deck.rank, dealt.responds)
+        return Part(task.columns, *served_by, asking.records, unasked, matcher.screen is not None)
 
     def _outcome(self, index: int, parts: list[tuple[Ints, Part]]) -> Outcome:
         workspace, name, lacks = self._workspace, self._stage.columns[index], self._lacks[index]
@@ -144,7 +172,7 @@ class Filling:
             labels=self._labels[lacks],
             matches=self._matches.take(lacks),
             reported=workspace.reported(name),
-            weights=workspace.weights(self._stage.weight),
+            weights=workspace.weights(self._stage.task(self._stage.columns).roles.weight),
             out_of_scope=int(self._out_of_scope[index]),
         )
 

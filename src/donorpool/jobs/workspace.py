@@ -15,7 +15,9 @@ from donorpool.classes.saved import Declarations, Definition
 from donorpool.classes.training import Training
 from donorpool.errors import DataError, NoDonorsError, listed
 from donorpool.jobs.plan import Task
+from donorpool.sampling.design import Design
 from donorpool.sampling.keys import RecordKeys, id_keys, row_keys
+from donorpool.sampling.units import units_of
 from donorpool.sampling.weights import checked_weights
 from donorpool.tables.columns import UNKNOWN, Column, Form, concatenated
 from donorpool.tables.completed import Completed, Derivation
@@ -36,17 +38,25 @@ class Scope:
 
 
 EVERYONE = Scope()
+UNIT = "(primary unit)"
 
 
 class Workspace:
     """`main` is the table to fill, and its records come first. Only the `donors` tables train and donate."""
 
     def __init__(
-        self, main: Records, donors: Sequence[Records] = (), derivations: Sequence[Derivation] = ()
+        self,
+        main: Records,
+        donors: Sequence[Records] = (),
+        derivations: Sequence[Derivation] = (),
+        design: Design | None = None,
     ) -> None:
         self.main, self.donors = main, list(donors) or [main]
         self.stack = Stack([main, *(part for part in donors if part is not main)])
-        self.completed = Completed(self.stack, derivations)
+        main.table.load(design.names if design else [])
+        self.completed, self.design = Completed(self.stack, derivations), design or Design()
+        self.units = units_of(main, self.design, self.keys.values[: main.size]) if self.design.names else None
+        self.clusters = self.units if self.design.psu else None
         self._columns: dict[tuple[str, Role, Form | None], Column] = {}
         self._weights: dict[str, Floats] = {}
 
@@ -129,6 +139,9 @@ class Workspace:
 
     def auxiliary(self, name: str, role: Role, responds: Bools | None, form: Form | None = None) -> Column:
         """An imputed value guides its own record's other draws, but is unknown where that record donates."""
+        if name == UNIT and self.units is not None:
+            column = self.units.as_column(UNIT, clustered=self.clusters is not None)
+            return column.with_codes(np.pad(column.codes, (0, self.stack.size - self.main.size)))
         column, imputed = self.column(name, role, form), self.stack.imputed(name)
         fills, derives = self.completed.fills.get(loose(name)), self.completed.derives(name)
         if fills is None and not derives and (imputed is None or responds is None):
@@ -158,6 +171,8 @@ class Workspace:
         role_of |= dict.fromkeys(roles.by, "by") | dict.fromkeys(roles.within, "within")  # type: ignore[arg-type]
         columns = {name: self.auxiliary(name, role, responds) for name, role in role_of.items()}
         said = {name: self.main.declared(name) for name in (roles.target, *roles.also, *columns)}
+        if roles.unit is not None:
+            columns[roles.unit] = self.auxiliary(roles.unit, "by", responds)
         return Training(
             roles=roles,
             target=self.column(roles.target, "target"),

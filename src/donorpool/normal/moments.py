@@ -6,7 +6,7 @@ import numpy as np
 
 from donorpool.arrays import Bools, Floats
 
-_BLOCK = 2**17  # values taken at once, so that their temporaries stay in the cache
+_BLOCK = 2**18  # values taken at once, so that their temporaries stay in the cache
 
 
 def shared_counts(seen: Bools) -> Floats:

@@ -71,7 +71,7 @@ def _odds_of_a_gap(training: Training) -> Floats:
         )
     asked, labels = training.responds | lacks, pl.Series([None, "reported", "missing"])
     response = Column("response", "code", lacks.astype(np.int16) + 1, labels, labels, np.full(3, np.nan))
-    definition, placement = build(
+    definition, placement, _ = build(
         replace(training, target=response, responds=asked, others=[], lacks=~asked & lacks), Learned()
     )
     cell = placement.cells.of_record

@@ -34,6 +34,10 @@ class Completed:
         self.fills[loose(name)] = recipients, donors
         self._drawn.pop(loose(name), None)
 
+    def forget(self) -> None:
+        """Let go of the whole columns, which the fills can give again."""
+        self._drawn.clear()
+
     def derives(self, name: str) -> bool:
         return any(loose(derivation.name) == loose(name) for derivation in self.derivations)
 
@@ -63,7 +67,6 @@ class Completed:
     ) -> Reader:
         """Some records' values. For a column in `origins`, those of other records stand in."""
         found: dict[str, Operand] = {}
-        size = records.stop if isinstance(records, slice) else len(records)
 
         def read(name: str) -> Operand:
             key = loose(name)
@@ -72,15 +75,15 @@ class Completed:
             return found[key]
 
         for derivation in self._needed(names):
-            name, value = derivation.name, derivation.formula.value(read, size)
+            name, value = derivation.name, derivation.formula.value(read, _count(records))
             found[loose(name)] = (
                 self._merged(derivation, read(name), value, records) if self.exists(name) else value
             )
         return read
 
-    def affected(self, names: Iterable[str], records: Ints, changed: Mapping[str, Bools]) -> Bools:
+    def affected(self, names: Iterable[str], records: Ints | slice, changed: Mapping[str, Bools]) -> Bools:
         """The records for which some of these columns would change with those that are marked `changed`."""
-        names, moved, none = list(names), dict(changed), np.zeros(len(records), np.bool_)
+        names, moved, none = list(names), dict(changed), np.zeros(_count(records), np.bool_)
 
         def any_moved(among: Iterable[str]) -> Bools:
             return np.asarray(np.logical_or.reduce([none, *(moved.get(loose(name), none) for name in among)]))
@@ -127,3 +130,7 @@ class Completed:
                 f"of {quoted(derivation.formula.text)}. A date plus a number of days is a date."
             )
         return Operand(value.values.cast(own.values.dtype).zip_with(gaps, own.values), own.dated)
+
+
+def _count(records: Ints | slice) -> int:
+    return int(records.stop) if isinstance(records, slice) else len(records)

@@ -1,5 +1,6 @@
 """Polars and pandas frames as tables. pandas is imported only by callers who already use it."""
 
+from collections.abc import Iterable
 from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
@@ -33,8 +34,9 @@ class PandasTable(Table):
         self._frame = frame.copy(deep=False)
 
     def _read(self, wanted: list[str]) -> pl.DataFrame:
-        labels = dict(zip(self.names, self._frame.columns, strict=True))
-        return pl.DataFrame([_from_pandas(self._frame[labels[name]], name) for name in wanted])
+        places = {name: place for place, name in enumerate(self.names)}
+        columns = self._frame.iloc[:, [places[name] for name in wanted]].items()
+        return pl.DataFrame([_from_pandas(own, name) for name, (_, own) in zip(wanted, columns, strict=True)])
 
     def write_text(self, patch: Patch, file: IO[bytes], separator: str | None) -> None:
         frame = self.patched(patch)
@@ -68,6 +70,12 @@ class PandasTable(Table):
             if patch.dropped
             else frame
         )
+
+    def stacked(self, patches: Iterable[Patch]) -> "pd.DataFrame":
+        import pandas as pd
+
+        parts = [self.patched(patch).set_axis(range(1, len(self._frame) + 1)) for patch in patches]
+        return pd.concat(parts, keys=range(len(parts)), names=[".imp", ".id"]).reset_index()
 
     def like(self, frame: pl.DataFrame) -> "pd.DataFrame":
         import pandas as pd

@@ -1,7 +1,7 @@
 """What every file and frame offers: named columns in, and the same table out with a patch applied."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any, cast
@@ -107,6 +107,20 @@ class Table(ABC):
     @abstractmethod
     def patched(self, patch: Patch) -> Any:
         """The patched table as the kind of frame that the caller expects."""
+
+    def stacked(self, patches: Iterable[Patch]) -> Any:
+        """The table under each patch in turn, numbered from 0 in `.imp`, with its rows numbered in `.id`."""
+        whole = self.scan(Patch()).collect()
+        parts = []
+        for number, patch in enumerate(patches):
+            changes = {
+                name: self.like(new.to_frame()).to_series() for name, new in self.changes(patch).items()
+            }
+            part = overlay(whole.lazy(), whole.columns, changes, patch.dropped).collect()
+            parts.append(
+                part.with_row_index(".id", 1).insert_column(0, pl.lit(number, pl.Int32).alias(".imp"))
+            )
+        return pl.concat(parts, how="vertical_relaxed")
 
     def like(self, frame: pl.DataFrame) -> Any:
         """One of our own tables as the kind of frame that the caller expects."""

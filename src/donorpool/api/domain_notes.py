@@ -1,0 +1,81 @@
+"""The bias of estimates for domains that the imputation took too little notice of, and how to cure it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from donorpool.arrays import Floats, total
+from donorpool.errors import listed, printable, quoted
+from donorpool.inference.domain_bias import MATERIAL, lean, residuals
+from donorpool.inference.statistics import LINEAR, Function
+from donorpool.jobs.analysis import Analysis, Selection
+from donorpool.jobs.outcome import Outcome
+from donorpool.progress import LOGGER
+from donorpool.tables.names import among, without
+
+
+def with_bias(
+    table: pl.DataFrame,
+    analysis: Analysis,
+    chosen: Selection,
+    statistic: str | Function,
+    columns: Sequence[str],
+    sorting: Sequence[str],
+) -> pl.DataFrame:
+    """Add each estimate's likely `bias`, and a `note` where that is both sure and large enough to matter.
+
+    `sorting` are the columns that decide a record's domain.
+    """
+    cases, count = chosen.cases, chosen.cases.domains
+    bias, notes = np.zeros(table.height), np.full(table.height, None)
+    value, error = (table[name].to_numpy()[:count] for name in ("estimate", "se"))
+    denominator = chosen.values[1, cases.records] if statistic == "ratio" else 1.0
+    size = total(cases.domain, cases.weights * denominator)
+    # A domain that is cut on the values themselves has respondents unlike its pools by design.
+    testable = bool(sorting) and not among(sorting, columns)
+    for index, name in enumerate(columns if testable else ()):
+        outcome = analysis.outcome(name)
+        if outcome is None or not outcome.filled.any():
+            continue
+        each, sure = _lean(analysis, outcome, chosen, chosen.values[index])
+        imputed = total(cases.domain, cases.weights * np.isin(cases.records, outcome.recipients))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            own = np.where(imputed > 0, each * imputed, 0) / (1 if statistic == "total" else size)
+        bias[:count] += own * (-value if index else 1)
+        matters = (
+            abs(own * (value if index else 1)) > MATERIAL * error if statistic in LINEAR else imputed > 0
+        )
+        remedy = _remedy(outcome, sorting)
+        for domain in np.flatnonzero((sure > 0) & matters):
+            notes[domain] = (
+                f"Imputed {printable(name)} runs {'high' if each[domain] > 0 else 'low'} here. {remedy}"
+            )
+        if flagged := int(((sure > 0) & matters).sum()):
+            LOGGER.warning(f"Imputed {quoted(name)} is biased in {flagged:,} of {count:,} domains. {remedy}")
+    known = (
+        testable
+        and statistic in LINEAR
+        and all(analysis.outcome(n) or not analysis.drawn_into([n]).any() for n in columns)
+    )
+    return table.with_columns(bias=bias if known else np.nan, note=pl.Series(notes.tolist(), dtype=pl.String))
+
+
+def _lean(analysis: Analysis, outcome: Outcome, chosen: Selection, values: Floats) -> tuple[Floats, Floats]:
+    cases, part = chosen.cases, max(outcome.parts, key=lambda part: len(part.recipients))
+    respondents = np.flatnonzero(outcome.reported[: len(values)] & (analysis.weights > 0) & ~np.isnan(values))
+    residual = np.full(len(values), np.nan)
+    residual[respondents] = residuals(
+        values[respondents], analysis.weights[respondents], analysis.pooled_with(part)[respondents]
+    )
+    own = residual[cases.records]
+    reported = ~np.isnan(own)
+    return lean(own[reported], cases.weights[reported], cases.domain[reported], cases.domains)
+
+
+def _remedy(outcome: Outcome, sorting: Sequence[str]) -> str:
+    definition = outcome.parts[0].definition
+    unused = without(sorting, [outcome.target.name, *definition.by, *definition.within])
+    if unused:
+        return f"The imputation did not use {listed(unused)}: rerun with it in within, or else in by."
+    return f"Rerun with {listed(without(sorting, definition.within) or sorting)} in within."

@@ -1,0 +1,1 @@
+"""Standard errors that count the imputation."""

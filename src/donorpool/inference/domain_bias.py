@@ -1,0 +1,28 @@
+"""Whether a domain's imputed values lean toward the rest of the file, judged by its own respondents."""
+
+import numpy as np
+from scipy.special import stdtrit
+
+from donorpool.arrays import Floats, Ints, total
+
+FALSE_ALARMS = 0.02  # the chance of one in a whole table of sound domains
+MATERIAL = 0.25  # standard errors
+
+
+def residuals(values: Floats, weights: Floats, pool: Ints) -> Floats:
+    """Each respondent's value less the mean of the others with whom it would be pooled."""
+    others = total(pool, weights)[pool] - weights
+    rest = total(pool, weights * values)[pool] - weights * values
+    return np.where(others > 1e-9 * weights, values - rest / np.maximum(others, 1e-300), 0)
+
+
+def lean(residual: Floats, weights: Floats, domain: Ints, domains: int) -> tuple[Floats, Floats]:
+    """By domain, how much too high an imputed value is likely to be, and how far that is beyond chance."""
+    mass, count = total(domain, weights, domains), total(domain, None, domains)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        mean = total(domain, weights * residual, domains) / mass
+        own = total(domain, (weights * (residual - mean[domain])) ** 2, domains) * count / (count - 1)
+        # A few skewed values can look more alike than they are.
+        usual = total(domain, weights**2, domains) * (weights @ residual**2) / weights.sum()
+        error = np.sqrt(np.where(count < 30, np.maximum(own, usual), own)) / mass
+    return -mean, abs(mean) - stdtrit(count - 1, 1 - FALSE_ALARMS / (2 * domains)) * error

@@ -1,0 +1,72 @@
+"""The variance after one imputation, by Rao and Shao's adjustment."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from donorpool.arrays import Floats, Ints, total
+from donorpool.inference.replicates import Pairs, pair_totals
+from donorpool.inference.rubin import Inference
+from donorpool.inference.schemes import Cases, Jackknife, Pooled, Scheme
+from donorpool.inference.statistics import paired, quotient
+from donorpool.sampling.units import Units
+
+
+@dataclass(frozen=True)
+class Draws:
+    """Some pools' donors, and by record the pool that it drew from, or -1."""
+
+    donors: Ints
+    pool_of_donor: Ints
+    pool_of_record: Ints
+    weights: Floats
+
+
+def _pooled(draws: Draws, values: Pairs, cases: Cases) -> tuple[Pooled, Pairs]:
+    """`values` are every record's. Also gives each case's own draw, less the mean of its pool."""
+    pool, weights, own = draws.pool_of_donor, draws.weights, values[draws.donors]
+    count = int(pool.max(initial=-1)) + 1
+    mass = total(pool, weights, count)
+    means = pair_totals(pool, weights * own, count) / mass
+    drew = draws.pool_of_record[cases.records]
+    some, noise = np.flatnonzero(drew >= 0), np.zeros(len(drew), np.complex128)
+    # A pool's spread about its own mean understates that of the values behind its gaps.
+    kept = 1 - total(pool, weights**2, count) / mass**2
+    noise[some] = (values[cases.records[some]] - means[drew[some]]) / np.sqrt(np.maximum(kept, 0.25))[
+        drew[some]
+    ]
+    asking = Cases(cases.records[some], cases.domain[some], cases.weights[some], cases.domains)
+    fallback = (weights @ own) / mass.sum() - means
+    return Pooled(draws.donors, pool, weights, own - means[pool], fallback, asking, drew[some]), noise
+
+
+def adjusted(
+    statistic: str, cases: Cases, values: Floats, draws: Sequence[Sequence[Draws]], scheme: Scheme | None
+) -> Inference:
+    """`values` has a row of every record's for each column, and `draws` how each column was filled."""
+    pairs, ratio = paired(statistic, values[:, cases.records]), statistic != "total"
+    totals = pair_totals(cases.domain, cases.weights * pairs, cases.domains)
+    each = [
+        _pooled(own, values[index] * 1j**index, cases) for index, column in enumerate(draws) for own in column
+    ]
+    value = quotient(statistic, totals)
+    if scheme is not None:
+        naive = scheme.deviations(cases, pairs)
+        shifted = sum((scheme.shifts(pooled) for pooled, _ in each), naive)
+        right, wrong = (found.variance(totals, ratio=ratio, linearised=False) for found in (shifted, naive))
+        return Inference(value, right, wrong, scheme.freedom(cases))
+
+    # In a whole population: the error of the pools' means, and of each draw and each true value about them.
+    records = values.shape[1]
+    first, *rest = (
+        Jackknife(Units(np.arange(records), np.zeros(records, np.int64))).shifts(p) for p, _ in each
+    )
+    noise = cases.weights * sum(own for _, own in each)
+    errors = (
+        (noise.real - value[cases.domain] * noise.imag) / totals.imag[cases.domain] if ratio else noise.real
+    )
+    variance = sum(rest, first).variance(totals, ratio=ratio, linearised=True)
+    variance += 2 * total(cases.domain, errors**2, cases.domains)
+    drawn = sum(total(pooled.recipients.domain, None, cases.domains) for pooled, _ in each)
+    return Inference(value, variance, np.zeros(cases.domains), np.maximum(drawn, 1.0))

@@ -1,0 +1,194 @@
+"""A finished job as an estimate sees it: values, domains, the design, and how the donors were drawn."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from donorpool.arrays import Bools, Floats, Ints, cross, offsets, total
+from donorpool.classes.selection import own_pools
+from donorpool.errors import DataError, SettingsError, counted, quoted
+from donorpool.hotdeck.draws import Draw
+from donorpool.hotdeck.lineup import Lineup
+from donorpool.inference.rao_shao import Draws
+from donorpool.inference.schemes import Cases, GivenWeights, Jackknife, Scheme
+from donorpool.jobs.chain import Completion
+from donorpool.jobs.outcome import Outcome, Part
+from donorpool.sampling.design import Design
+from donorpool.sampling.units import units_of
+from donorpool.sampling.weights import checked_weights
+from donorpool.tables.columns import Column
+from donorpool.tables.formulas import Formula
+from donorpool.tables.meaning import Declared, interpret
+from donorpool.tables.names import loose
+
+MOST_DOMAINS = 20_000
+USE_SEVERAL = "Use multiple imputation: --imputations 20 (Python: imputations=20)"
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The cases of an estimate, every record's values, and each domain's labels."""
+
+    cases: Cases
+    values: Floats
+    imputed: Bools
+    labels: pl.DataFrame
+
+
+class Analysis:
+    """One completed table."""
+
+    def __init__(self, completion: Completion, weight: str | None) -> None:
+        self._workspace, self._completed = completion.workspace, completion.workspace.completed
+        self._outcomes = {loose(outcome.target.name): outcome for outcome in completion.outcomes}
+        self._size, self._weight = completion.workspace.main.size, weight
+        weights = completion.workspace.weights(weight)
+        self.weights = np.ones(self._size) if weights is None else weights[: self._size]
+
+    def scheme(self, design: Design) -> Scheme | None:
+        main = self._workspace.main
+        if design.complete:
+            return None
+        if not design.replicates:
+            return Jackknife(units_of(main, design, self._workspace.keys.values[: self._size]))
+        if self._weight is None:
+            raise SettingsError(
+                "Replicate weights go with a full weight. Name it with --weight (Python: weight=)."
+            )
+        main.table.load(names := design.replicate_names(main.table.names, self._weight))
+        ratios = np.empty((len(names), self._size))
+        for row, name in zip(ratios, names, strict=True):
+            stored = main.operand(name).values  # replicate weights can be negative
+            usable = stored.dtype.is_numeric() and not stored.has_nulls()
+            row[:] = stored.to_numpy() if usable else checked_weights(main.column(name, "weight"), main.place)
+        ratios /= np.where(self.weights > 0, self.weights, np.inf)
+        return GivenWeights(ratios, design.factors(len(names)))
+
+    def column(self, name: str, *, applicable: bool = False) -> Column:
+        """A column with its fills, as levels; perhaps without those that are not applicable."""
+        if not self._completed.exists(name):
+            stored = self._completed.reader([name], slice(self._size))(name).stored()
+            return interpret(stored.alias(name), "by", Declared(), str)
+        column, inapplicable = (
+            self._workspace.auxiliary(name, "by", None),
+            self._workspace.stack.inapplicable(name),
+        )
+        codes = column.codes * ~inapplicable if applicable and inapplicable is not None else column.codes
+        return column.with_codes(codes[: self._size])
+
+    def numbers(self, name: str) -> Floats:
+        values = self._completed.reader([name], slice(self._size))(name).values
+        if values.dtype == pl.String:
+            word = values.filter(values.cast(float, strict=False).is_null()).drop_nulls().first()
+            raise DataError(
+                f"{quoted(name)} holds text, such as {quoted(word)}, so it has no such statistic. "
+                "Ask for its proportion, or declare that text missing."
+            )
+        return values.cast(pl.Float64).to_numpy()
+
+    def drawn_into(self, names: Sequence[str]) -> Bools:
+        """The records for which these columns rest on a donor's value."""
+        changed = {}
+        for key, (filled, _) in self._completed.fills.items():
+            changed[key] = np.zeros(self._size, np.bool_)
+            changed[key][filled] = True
+        return self._completed.affected(names, slice(self._size), changed)
+
+    def select(
+        self, columns: Sequence[str], values: Floats, domain: Sequence[str], where: Formula | None
+    ) -> Selection:
+        """Gaps that are out of a step's scope, or not applicable, are no part of the population."""
+        chosen = self.weights > 0
+        if where is not None:
+            chosen &= where.holds(self._completed.reader(where.names, slice(self._size)), self._size)
+        for name in self._completed.inputs([*columns, *domain, *(where.names if where else ())]):
+            self._check_not_imputed_before(name)
+        for name, own in zip(columns, values, strict=True):
+            self._check_no_gaps(name, chosen & np.isnan(own))
+        records = np.flatnonzero(chosen & ~np.isnan(values).any(axis=0))
+        if not len(records):
+            raise DataError("No record with a weight is left to estimate from. Check the condition.")
+        by = [self.column(name) for name in domain]
+        levels, of_case = cross([column.codes[records] for column in by], len(records))
+        if levels.shape[1] > MOST_DOMAINS:
+            raise SettingsError(f"There are over {MOST_DOMAINS:,} domains. Choose coarser columns.")
+        labels = pl.DataFrame(
+            {column.name: column.labels.gather(own) for column, own in zip(by, levels, strict=True)}
+        )
+        cases = Cases(records, of_case, self.weights[records], levels.shape[1])
+        return Selection(cases, values, self.drawn_into(columns)[records], labels)
+
+    def outcome(self, name: str) -> Outcome | None:
+        return self._outcomes.get(loose(name))
+
+    def draws(self, name: str) -> list[Draws]:
+        """How a column was filled, if that allows Rao and Shao's adjustment."""
+        outcome = self.outcome(name)
+        if self._completed.derives(name) and self.drawn_into([name]).sum() > (
+            outcome.filled.sum() if outcome else 0
+        ):
+            raise unadjustable(f"{quoted(name)} is derived from imputed values")
+        if outcome is None or not outcome.filled.any():
+            return []
+        if outcome.stage.draw != Draw():
+            raise unadjustable(
+                f"{quoted(name)} was drawn with a cap, in sequence or by nearness", ", drawn at random"
+            )
+        if any(part.screened for part in outcome.parts):
+            raise unadjustable(f"donors for {quoted(name)} were screened by a rule or a block's pattern")
+        if len(self._workspace.stack.parts) > 1:
+            raise unadjustable(f"donors for {quoted(name)} came from other files")
+        return [self._draws(part, outcome) for part in outcome.parts]
+
+    def pooled_with(self, part: Part) -> Ints:
+        """By record, a number for the donors among whom it would draw, before any widening."""
+        cells = part.placement.cells
+        own = own_pools(total(cells.of_record[part.responds], None, cells.size), part.definition.pooling)
+        parts = [
+            cells.crossed(part.definition.within),
+            part.placement.labels,
+            np.where(own, np.arange(cells.size) + 1, 0),
+        ]
+        return cross(parts, cells.size)[1][cells.of_record[: self._size]]
+
+    def _draws(self, part: Part, outcome: Outcome) -> Draws:
+        recipients = np.intersect1d(part.recipients, outcome.recipients[outcome.filled], assume_unique=True)
+        cell, donors = part.placement.cells.of_record, np.flatnonzero(part.responds)
+        used, own = np.unique(part.allotment.of_cell[cell[recipients]], return_inverse=True)
+        ranks, pool_of_record = part.rank[cell[donors]], np.full(self._size, -1)
+        lineup = Lineup(
+            donors, np.argsort(ranks, kind="stable"), offsets(np.bincount(ranks, minlength=len(part.rank)))
+        )
+        places, pool = part.allotment.pools.members(lineup, used)
+        pool_of_record[recipients], members = own, lineup.records[places]
+        return Draws(members, pool, pool_of_record, self.weights[members])
+
+    def _check_not_imputed_before(self, name: str) -> None:
+        if (earlier := self._workspace.main.imputed(name)) is not None and earlier.any():
+            raise DataError(
+                f"{quoted(name)} holds values that an earlier run imputed, whose pools are not known now. "
+                "Estimate from that run's result or manifest, or impute the original file again."
+            )
+
+    def _check_no_gaps(self, name: str, gaps: Bools) -> None:
+        if not gaps.any():
+            return
+        for source in self._completed.inputs([name]):
+            outcome, lacking = (
+                self.outcome(source),
+                gaps & self._completed.underived(source, slice(self._size)),
+            )
+            if outcome is not None:
+                lacking &= np.isin(np.arange(self._size), outcome.recipients[~outcome.filled])
+            if lacking.any() and (outcome or not self._completed.derives(source)):
+                raise DataError(
+                    f"{quoted(source)} has {counted(int(lacking.sum()), 'unfilled gap')}, first in "
+                    f"{self._workspace.main.place(int(lacking.argmax()))}. Impute it, or leave those records "
+                    f'out with --among "{quoted(source)[1:-1]} IS NOT NULL" (Python: among=).'
+                )
+
+
+def unadjustable(fact: str, how: str = "") -> SettingsError:
+    return SettingsError(f"One imputation gives no valid standard error here: {fact}. {USE_SEVERAL}{how}.")
