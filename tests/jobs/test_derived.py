@@ -19,7 +19,7 @@ def test_gaps_are_recomputed_and_flagged_and_reported_values_stay():
         == [False, True, True, False]
     )
     assert result.audit.filter(source="derived", column="sum")["record"].to_list() == [2, 3]
-    assert "1 reported value stayed beside a filled input" in result.summary()
+    assert "1 given value stayed beside a filled input" in result.summary()
 
 
 def test_a_rule_on_a_derived_column_guides_the_draw_of_its_input():
@@ -65,3 +65,36 @@ def test_a_derived_value_never_donates_later():
 def test_a_formula_that_does_not_fit_is_refused(formula, error, words):
     with pytest.raises(error, match=words):
         dp.impute(pl.DataFrame({"a": [1, _], "b": [2, _]}), "a", derive={"b": formula})
+
+
+def test_a_formulas_inputs_are_filled_before_a_step_that_depends_on_it():
+    table = pl.DataFrame({"kg": [100] * 6 + [_, 100], "diet": ["a", "b"] * 3 + [_, _]})
+    steps = [dp.Step("diet", where="heavy", within="heavy"), "kg"]
+    assert dp.impute(table, steps, derive={"heavy": "kg > 90"}).data["diet"].null_count() == 0
+
+
+def test_a_derived_value_that_would_break_a_rule_is_not_written():
+    table = pl.DataFrame({"a": [3, 4, 15, _], "b": [7, 6, _, _]})
+    job = {"derive": {"b": "10 - a"}, "require": "b >= 0"}
+    with pytest.raises(dp.RuleError, match=r"row 3.*derived for 'b'"):
+        dp.impute(table, "a", **job)
+    assert dp.impute(table, "a", **job, allow="gaps").data.select("b", "b_unfilled").row(2) == (_, True)
+
+
+@pytest.mark.parametrize(
+    ("formula", "written"),
+    [
+        ("code", "00501"),
+        ("LEAST(day, DATE '2021-06-01')", "2021-06-01"),
+        ("CASE WHEN day < '2021-01-01' THEN day ELSE day + 1 END", "2022-01-02"),
+        ("big + 2", "12345678901234569"),
+        ("price + 0.01", "1234567890123,46"),
+        ("y / 4", "1,25"),
+    ],
+)
+def test_derived_values_keep_codes_dates_digits_and_the_decimal_mark(csv, tmp_path, formula, written):
+    row = "00501;2022-01-01;12345678901234567;1234567890123,45"
+    dp.impute(csv(f"code;day;big;price;y\n{row};5\n{row};\n"), "y", derive={"z": formula}).save(
+        tmp_path / "o.csv"
+    )
+    assert pl.read_csv(tmp_path / "o.csv", separator=";", infer_schema=False)["z"].to_list() == [written] * 2

@@ -66,7 +66,22 @@ def test_an_unusable_rule_is_refused(rule):
 
 
 @pytest.mark.parametrize(
-    "rule", ["out - start <= 5", "out <= start + 5", "out < start + INTERVAL '6 days'", "out < '2020-01-07'"]
+    "rule",
+    [
+        "out - start <= 5",
+        "out <= start + 5",
+        "out < start + INTERVAL '6 days'",
+        "out < '2020-01-07'",
+        "out - start <= INTERVAL '5 days'",
+        "out - start <= 5 AND out >= start + INTERVAL '1 day'",
+        "out < start + INTERVAL '1 month'",
+        "DATE '2020-02-01' - out > 0",
+        "EXTRACT(MONTH FROM out) - EXTRACT(MONTH FROM start) = 0",
+        "out - start >= 0 AND out < '2020-02-01'",
+        "out IN ('2020-01-04', '2021-01-01')",
+        "out BETWEEN '2020-01-01' AND TIMESTAMP '2020-01-05 12:00:00'",
+        "out LIKE '2020-01%'",
+    ],
 )
 def test_dates_subtract_in_days(rule):
     table = pl.DataFrame({"start": date(2020, 1, 1), "out": [date(2020, 1, 4), date(2020, 3, 1)] + [_] * 20})
@@ -95,3 +110,46 @@ def test_not_applicable_codes_are_neither_filled_nor_donated(values, code):
     assert result.data["y"].to_list() == [values[0], values[1], values[0], values[0]] * 10
     assert "Not applicable, and left as found: 10 values" in result.summary()
     assert dp.impute(table, "y", classes=result.classes).data.equals(result.data)
+
+
+@pytest.mark.parametrize("rule", ["y <= lim", "lim >= y AND sex = 'F'"])
+def test_a_word_among_numbers_does_not_make_a_rule_compare_text(csv, rule):
+    with pytest.raises(dp.DataError, match="'DK'"):
+        dp.impute(csv("lim,y,sex\n50,10,F\n50,30,F\n5,,F\nDK,40,F\n"), "y", require=rule)
+
+
+@pytest.mark.parametrize("rule", ["a + b = t", "t - b = a", "a + 0.2 = 0.3"])
+def test_parts_add_up_to_their_total_in_decimals(rule):
+    table = pl.DataFrame({"a": [0.1, 0.7, _], "b": 0.2, "t": 0.3})
+    assert dp.impute(table, "a", require=rule).audit["value"].to_list() == [0.1]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_under_a_cap_a_recipient_with_one_possible_donor_gets_it(seed):
+    table = pl.DataFrame({"lim": [9, 9, 9, 1], "y": [1, 5, _, _]})
+    filled = dp.impute(table, "y", require="y <= lim", draw="without-replacement", seed=seed).data
+    assert filled["y"].to_list() == [1, 5, 5, 1]
+
+
+def test_a_boundary_that_is_filled_later_holds_for_those_who_report_it():
+    table = pl.DataFrame(
+        {"region": ["N"] * 20 + ["S"] * 20 + ["N"] * 10 + [_], "sex": ["F", "M"] * 20 + [_] * 10 + ["F"]}
+    )
+    audit = dp.impute(table, ["sex", "region"], within=["sex", "region"]).audit
+    assert audit.filter(column="sex")["donor"].max() <= 20
+
+
+def test_donor_files_need_not_hold_what_only_recipients_are_tested_on():
+    table, donors = pl.DataFrame({"lim": [3, -9], "y": [_, _]}), pl.DataFrame({"y": [1, 9]})
+    step = dp.Step("y", recipients_where="lim > 0")
+    filled = dp.impute(table, step, donors=donors, require="y < lim", missing={"lim": -9}).data
+    assert filled["y"].to_list() == [1, _]
+
+
+def test_a_rule_that_excludes_whole_neighbourhoods_still_gets_near_donors():
+    random = np.random.default_rng(0)
+    x, limit = random.random(40_000), random.uniform(0.1, 1, 40_000)
+    table = pl.DataFrame({"x": x, "lim": limit, "y": np.where(random.random(40_000) < 0.3, np.nan, x)})
+    filled = dp.impute(table, "y", draw=dp.Draw(nearest="x"), require="y < lim").data.filter("y_imputed")
+    assert (filled["y"] < filled["lim"]).all()
+    assert filled.select((pl.min_horizontal("x", "lim") - pl.col("y")).abs().mean()).item() < 0.02

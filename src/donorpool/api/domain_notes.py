@@ -66,7 +66,9 @@ def _lean(analysis: Analysis, outcome: Outcome, chosen: Selection, values: Float
     respondents = np.flatnonzero(outcome.reported[: len(values)] & (analysis.weights > 0) & ~np.isnan(values))
     residual = np.full(len(values), np.nan)
     residual[respondents] = residuals(
-        values[respondents], analysis.weights[respondents], analysis.pooled_with(part)[respondents]
+        values[respondents],
+        analysis.weights[respondents],
+        part.pooled_with(part.placement.labels)[part.placement.cells.of_record[respondents]],
     )
     own = residual[cases.records]
     reported = ~np.isnan(own)

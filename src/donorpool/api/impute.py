@@ -22,12 +22,13 @@ from donorpool.jobs.step import Terms
 from donorpool.jobs.workspace import Workspace
 from donorpool.progress import announce
 from donorpool.sampling.design import as_design
-from donorpool.tables.completed import Derivation
-from donorpool.tables.flags import check_flags_are_ours
+from donorpool.tables.completed import Derivation, sources
+from donorpool.tables.flags import check_flags_are_ours, flag_names
 from donorpool.tables.formulas import Formula
 from donorpool.tables.names import among, without
 from donorpool.tables.opening import Data
 from donorpool.tables.reading import Names, as_names
+from donorpool.tables.table import Table
 
 MOST_IMPUTATIONS = 1000
 
@@ -88,11 +89,13 @@ def impute(
     check_count("The seed", seed, least=0)
     job = Step((), by, within, method, classes, options.get("draw"), independent=options.get("independent"))
     job, *steps = (replace(step, classes=as_classes(step.classes)) for step in (job, *as_steps(target)))
-    stages = plan_stages([_loaded(step) for step in steps], _loaded(job), id=id, weight=weight)
+    derivations = _derivations(options.get("derive"), [*as_names(id), *as_names(weight)])
+    stages = plan_stages(
+        [_loaded(step) for step in steps], _loaded(job), id=id, weight=weight, derivations=derivations
+    )
     for stage in stages:
         check_scope(stage.saved, options.get("where") is not None or bool(stage.recipients or stage.donors))
     rules = [Formula.parse(text) for text in as_names(options.get("require"))]
-    derivations = _derivations(options.get("derive"), [*as_names(id), *as_names(weight)])
     design, donors = as_design(options.get("design")), options.get("donors")
     _check_imputations(imputations, stages)
     if donors is not None and not as_tables(donors):
@@ -100,12 +103,12 @@ def impute(
 
     announce("Reading")
     saved = [definition for stage in stages for definition in stage.saved]
-    opener = partial(
-        open_records, names=_names(stages, rules, derivations), saved=saved, id=id, options=reading
+    shared = _shared_names(stages, derivations)
+    records = open_records(
+        data, [*shared, *_own_names(stages, rules, derivations), *design.names], saved, id, reading
     )
-    records = opener(data)
-    for name in [*(name for stage in stages for name in stage.columns), *(d.name for d in derivations)]:
-        check_flags_are_ours(records.table, name)
+    _check_new_names(records.table, stages, derivations)
+    opener = partial(open_records, names=shared, saved=saved, id=id, options=reading, lenient=True)
     others = open_several(as_tables(donors), opener, "donor table", [(data, records)])
     period = None if options.get("period") is None else str(options["period"])
     terms = Terms(
@@ -130,8 +133,8 @@ def impute(
         "imputations": int(imputations),
         **options,
     }
-    sources = side_files(item for step in (job, *steps) for item in (*step.classes, step.method))
-    return Imputation(completions, replace(terms, dealer=Dealer()), call, sources)
+    files = side_files(item for step in (job, *steps) for item in (*step.classes, step.method))
+    return Imputation(completions, replace(terms, dealer=Dealer()), call, files)
 
 
 def _check_imputations(count: int, stages: Sequence[Stage]) -> None:
@@ -169,10 +172,32 @@ def _derivations(derive: Mapping[str, str] | None, fixed: Sequence[str]) -> list
     return derivations
 
 
-def _names(stages: Sequence[Stage], rules: Sequence[Formula], derivations: Sequence[Derivation]) -> list[str]:
-    """The columns that the table must have. One that only SQL names may be new, if it is derived."""
-    formulas = [*rules, *(derivation.formula for derivation in derivations)]
-    in_sql = [name for formula in formulas for name in formula.names]
-    in_sql += [name for stage in stages for name in stage.conditioned_on]
+def _shared_names(stages: Sequence[Stage], derivations: Sequence[Derivation]) -> list[str]:
+    """The columns that a donor's table must have too. A derived one may be new, unless it is a target."""
+    targets = [name for stage in stages for name in stage.columns]
     named = [name for stage in stages for name in stage.names]
-    return [*named, *without(in_sql, [derivation.name for derivation in derivations])]
+    named += [name for stage in stages for formula in stage.donors for name in formula.names]
+    return [*targets, *without(sources(named, derivations), [derivation.name for derivation in derivations])]
+
+
+def _own_names(
+    stages: Sequence[Stage], rules: Sequence[Formula], derivations: Sequence[Derivation]
+) -> list[str]:
+    formulas = [*rules, *(d.formula for d in derivations), *(f for stage in stages for f in stage.recipients)]
+    return list(
+        without((name for formula in formulas for name in formula.names), (d.name for d in derivations))
+    )
+
+
+def _check_new_names(table: Table, stages: Sequence[Stage], derivations: Sequence[Derivation]) -> None:
+    changed = [*(name for stage in stages for name in stage.columns), *(d.name for d in derivations)]
+    for name in changed:
+        check_flags_are_ours(table, name)
+        if clash := among(changed, flag_names(table, name)):
+            raise SettingsError(
+                f"{listed(clash)} is a flag of {quoted(name)}. Fill or derive another column."
+            )
+    for index, derivation in enumerate(derivations):
+        for name in among(derivation.formula.names, (later.name for later in derivations[index:])):
+            if table.find(name) is None:
+                raise SettingsError(f"{quoted(name)} is used before it is derived. Put its formula earlier.")

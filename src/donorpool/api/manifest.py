@@ -44,7 +44,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
         except msgspec.MsgspecError as error:
             raise FileError(
                 f"{label} is no manifest that this donorpool reads: {printable(str(error))}. "
-                "Restore it, or give a recipe that ends in .toml."
+                "Restore it, or give a recipe in TOML."
             ) from None
 
     def check_inputs(self, folder: Path) -> None:

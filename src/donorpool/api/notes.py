@@ -39,11 +39,10 @@ def target_notes(workspace: Workspace, outcome: Outcome) -> list[str]:
     if ruled_out := int((outcome.matches.source == Source.RULED_OUT).sum()):
         notes.append(f"No donor suited {counted(ruled_out, 'gap')} under the rules, the block or the cap.")
     if nearest := as_names(outcome.stage.draw.nearest):
-        blind = int(
-            np.all([workspace.stack.operand(n).gaps[outcome.recipients] for n in nearest], axis=0).sum()
-        )
+        read = workspace.completed.reader(nearest, outcome.recipients)
+        blind = int(np.all([read(column).gaps for column in nearest], axis=0).sum())
         if blind:
-            notes.append(f"{counted(blind, 'recipient')} reported none of the columns to be near on.")
+            notes.append(f"{counted(blind, 'recipient')} had none of the columns to be near on.")
     return list(dict.fromkeys(notes))
 
 
@@ -90,15 +89,19 @@ def derived_notes(workspace: Workspace, derived: Derived) -> list[str]:
     gaps, notes = completed.underived(derivation.name, everyone), []
     if left := int(gaps.sum()) - len(derived.records):
         notes.append(f"The formula has no result for {counted(left, 'gap')}, left as found.")
+    if len(derived.withheld):
+        notes.append(
+            f"Left empty and flagged, since it would break a rule: {counted(len(derived.withheld), 'gap')}."
+        )
     stated = (
         np.flatnonzero(~workspace.stack.operand(derivation.name).gaps[everyone])
         if not gaps.all()
         else everyone[:0]
     )
-    changed = {key: np.isin(stated, filled) for key, (filled, _) in completed.fills.items()}
+    changed = completed.filled_among(stated)
     if kept := int(completed.affected(derivation.formula.names, stated, changed).sum()):
         notes.append(
-            f"{counted(kept, 'reported value')} stayed beside a filled input, and may disagree with it. "
+            f"{counted(kept, 'given value')} stayed beside a filled input, and may disagree with it. "
             "To avoid that, derive the input where it can be, too."
         )
     return notes
@@ -106,9 +109,8 @@ def derived_notes(workspace: Workspace, derived: Derived) -> list[str]:
 
 def rule_line(workspace: Workspace, breach: Breach) -> str:
     line = printable(breach.rule.text)
-    if len(breach.reported):
-        first = record_place(workspace, int(breach.reported[0]))
-        line += (
-            f"\n    Reported values break it in {counted(len(breach.reported), 'record')}, first in {first}."
-        )
+    for cause, records in (("Reported values", breach.reported), ("Earlier imputations", breach.earlier)):
+        if len(records):
+            first = record_place(workspace, int(records[0]))
+            line += f"\n    {cause} break it in {counted(len(records), 'record')}, first in {first}."
     return line

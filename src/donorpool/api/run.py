@@ -37,7 +37,7 @@ def run(
         text = path.read_bytes()
     except OSError as error:
         raise FileError(f"{label} cannot be opened ({error.strerror}). Check the path.") from None
-    manifest = Manifest.decoded(text, label) if path.suffix.lower() == ".json" else None
+    manifest = Manifest.decoded(text, label) if text.lstrip(b"\xef\xbb\xbf \r\n")[:1] == b"{" else None
     job = manifest.recipe if manifest else decoded(text, label)
     changes = {
         name: value

@@ -57,7 +57,7 @@ def imputation_summary(completion: Completion, derived: list[Derived], terms: Te
     if completion.breaches:
         lines += [
             "",
-            "No filled value breaks a rule:",
+            "No value filled by this run breaks a rule:",
             *(f"  {rule_line(workspace, b)}" for b in completion.breaches),
         ]
     return "\n".join(lines)

@@ -50,6 +50,8 @@ class Matcher:
     screen: Screen | None = None
     coordinates: Coordinates | None = None
     room: Ints | None = None
+    favoured: Bools | None = None
+    """The recipients who win any lot for a donor's last use."""
     times: Floats | None = None
     """How often each record is in a resample of the donors."""
 
@@ -108,9 +110,11 @@ class Matcher:
             if self.room is None:
                 donors[requests.who] = asked
                 return
-            granted = _granted(
-                asked, distances, mix(requests.keys, stream_of(search.stream, "turn")), self.room
-            )
+            lots = mix(requests.keys, stream_of(search.stream, "turn"))
+            if self.favoured is not None:
+                lots[self.favoured[requests.who]] >>= np.uint64(32)
+                distances[self.favoured[requests.who]] = 0
+            granted = _granted(asked, distances, lots, self.room)
             donors[requests.who[granted]] = asked[granted]
             np.subtract.at(self.room, asked[granted], 1)
             requests = requests.take(np.flatnonzero(~granted))

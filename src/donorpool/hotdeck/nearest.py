@@ -8,10 +8,12 @@ import numpy as np
 from donorpool.arrays import Bools, Floats, Ints, batches, cross
 from donorpool.hotdeck.draws import NO_DONOR
 from donorpool.hotdeck.lineup import Pools
-from donorpool.hotdeck.search import BATCH, Requests, Search, check_effort
+from donorpool.hotdeck.search import BATCH, Requests, Search
 from donorpool.sampling.keys import rough_order
 from donorpool.sampling.mixer import mix, stream_of, uniform
 
+EFFORT = 8  # neighbours tested at once, for each recipient, before those left settle for a near donor
+SAMPLE = 16
 TIE = 1e-9  # so that 0.1 and 0.3 are equally far from 0.2
 
 
@@ -35,7 +37,7 @@ class Neighbours:
     """Some requests' pools as points in space. A request is measured on the columns that it knows."""
 
     def __init__(self, search: Search, requests: Requests, coordinates: Coordinates) -> None:
-        self._own = coordinates.recipients
+        self._coordinates, self._own = coordinates, coordinates.recipients
         known = ~np.isnan(self._own[:, requests.who])
         patterns, pattern = cross(list(known.astype(np.int8)), len(requests.who))
         self._spaces = [
@@ -58,7 +60,11 @@ class Neighbours:
             at_points = replace(search, lineup=lineup, pools=space.points, last_resort=True)
             waiting, count = np.flatnonzero((known == space.columns[:, None]).all(axis=0)), 2 * spread
             while len(waiting):
-                check_effort(len(waiting) * count, search.screen)
+                if count > 8 * spread and len(waiting) * count > max(EFFORT * len(donors), BATCH):
+                    donors[waiting], distances[waiting] = self._sampled(
+                        search, requests.take(waiting), space.columns
+                    )
+                    break
                 settled = np.zeros(len(waiting), np.bool_)
                 for batch in batches(np.full(len(waiting), count), BATCH):
                     some = waiting[batch]
@@ -66,6 +72,19 @@ class Neighbours:
                     found = _best(at_points, asking, *space.query(asking, count), spread)
                     donors[some], distances[some], settled[batch] = found
                 waiting, count = waiting[~settled], 4 * count
+        return donors, distances
+
+    def _sampled(self, search: Search, requests: Requests, columns: Bools) -> tuple[Ints, Floats]:
+        """The nearest of a few admitted donors, for those whose whole neighbourhood is ruled out."""
+        donors, distances = np.full(len(requests.who), NO_DONOR), np.full(len(requests.who), np.inf)
+        for turn in range(SAMPLE):
+            drawn = replace(search, stream=stream_of(search.stream, "sample", turn)).donors(requests)
+            squares = np.where(drawn == NO_DONOR, np.inf, 0)
+            for index in np.flatnonzero(columns):
+                apart = self._coordinates.donors[index][drawn] - self._own[index, requests.who]
+                squares += (apart * self._coordinates.scales[index]) ** 2
+            nearer = np.sqrt(squares) < distances
+            donors[nearer], distances[nearer] = drawn[nearer], np.sqrt(squares[nearer])
         return donors, distances
 
 

@@ -80,7 +80,7 @@ class Search:
         first_kind = np.searchsorted(pool_of_kind, np.arange(len(wanted) + 1))
         (pool_of_case, _), case = cross([pool, screen.recipient_kinds(requests.who)], len(pool))
         askers, tests = requests.who[examples(case)], np.diff(first_kind)[pool_of_case]
-        check_effort(int(tests.sum()), screen)
+        _check_effort(int(tests.sum()), screen)
         donors, shares = np.empty(len(case), np.int64), uniform(requests.keys, stream_of(self.stream, "all"))
         for batch in batches(tests, BATCH):
             kinds, local = spans(first_kind[pool_of_case[batch]], tests[batch])
@@ -93,9 +93,9 @@ class Search:
         return donors
 
 
-def check_effort(tests: int, screen: Screen | None) -> None:
+def _check_effort(tests: int, screen: Screen) -> None:
     if tests > MOST_TESTS:
-        rules = listed(check.rule.text for check in screen.checks) if screen else ""
+        rules = listed(check.rule.text for check in screen.checks)
         raise SettingsError(
             f"So few donors suit{f' under {rules}' if rules else ''} that over {MOST_TESTS:,} pairs of "
             "records would have to be tested. Loosen the rules or the cap. If a rule fixes a value, derive "

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from donorpool.arrays import Floats, Ints, total
+from donorpool.arrays import Floats, Ints, cross, total, totals
+from donorpool.inference.optimism import Fold, hidden_moments
 from donorpool.inference.replicates import Pairs, pair_totals
 from donorpool.inference.rubin import Inference
 from donorpool.inference.schemes import Cases, Jackknife, Pooled, Scheme
@@ -21,6 +22,24 @@ class Draws:
     pool_of_donor: Ints
     pool_of_record: Ints
     weights: Floats
+    respondents: Ints
+    respondent_weights: Floats
+    folds: Sequence[Fold]
+
+
+def _hidden(draws: Draws, values: Pairs, pooled: Pooled) -> Floats:
+    """By domain, the moments that a total's error gains from what the fit hides in each pool."""
+    asking, pool, weights = pooled.recipients, draws.pool_of_donor, draws.weights
+    if not draws.folds:
+        return np.zeros((3, asking.domains))
+    each = hidden_moments(values[draws.respondents], draws.respondent_weights, draws.folds)
+    mass = total(pool, weights)
+    by_pool = (
+        totals(pool, each[:, np.searchsorted(draws.respondents, draws.donors)] * weights, len(mass)) / mass
+    )
+    (own, domain), pair = cross([pooled.pool_of_recipient, asking.domain], len(asking.domain))
+    shared = total(pair, asking.weights) ** 2 * (total(pool, weights**2) / mass**2)[own]
+    return totals(domain, by_pool[:, own] * (total(pair, asking.weights**2) + shared), asking.domains)
 
 
 def _pooled(draws: Draws, values: Pairs, cases: Cases) -> tuple[Pooled, Pairs]:
@@ -46,27 +65,30 @@ def adjusted(
 ) -> Inference:
     """`values` has a row of every record's for each column, and `draws` how each column was filled."""
     pairs, ratio = paired(statistic, values[:, cases.records]), statistic != "total"
-    totals = pair_totals(cases.domain, cases.weights * pairs, cases.domains)
-    each = [
-        _pooled(own, values[index] * 1j**index, cases) for index, column in enumerate(draws) for own in column
-    ]
-    value = quotient(statistic, totals)
+    sums = pair_totals(cases.domain, cases.weights * pairs, cases.domains)
+    value, each, hidden = quotient(statistic, sums), [], np.zeros((3, cases.domains))
+    for index, column in enumerate(draws):
+        for own in column:
+            each.append(_pooled(own, values[index] * 1j**index, cases))
+            hidden += _hidden(own, values[index] * 1j**index, each[-1][0])
+    below = np.where(sums.imag != 0, sums.imag, np.nan)
+    fitting = np.maximum(
+        (hidden[0] - 2 * value * hidden[1] + value**2 * hidden[2]) / below**2 if ratio else hidden[0], 0
+    )
     if scheme is not None:
         naive = scheme.deviations(cases, pairs)
         shifted = sum((scheme.shifts(pooled) for pooled, _ in each), naive)
-        right, wrong = (found.variance(totals, ratio=ratio, linearised=False) for found in (shifted, naive))
-        return Inference(value, right, wrong, scheme.freedom(cases))
+        right, wrong = (found.variance(sums, ratio=ratio, linearised=False) for found in (shifted, naive))
+        freedom = scheme.freedom(cases)
+        return Inference(value, np.where(np.isnan(freedom), np.nan, right + fitting), wrong, freedom)
 
     # In a whole population: the error of the pools' means, and of each draw and each true value about them.
     records = values.shape[1]
-    first, *rest = (
-        Jackknife(Units(np.arange(records), np.zeros(records, np.int64))).shifts(p) for p, _ in each
-    )
+    jackknife = Jackknife(Units(np.arange(records), np.zeros(records, np.int64)))
+    first, *rest = (jackknife.shifts(pooled) for pooled, _ in each)
     noise = cases.weights * sum(own for _, own in each)
-    errors = (
-        (noise.real - value[cases.domain] * noise.imag) / totals.imag[cases.domain] if ratio else noise.real
-    )
-    variance = sum(rest, first).variance(totals, ratio=ratio, linearised=True)
+    errors = (noise.real - value[cases.domain] * noise.imag) / below[cases.domain] if ratio else noise.real
+    variance = sum(rest, first).variance(sums, ratio=ratio, linearised=True) + fitting
     variance += 2 * total(cases.domain, errors**2, cases.domains)
     drawn = sum(total(pooled.recipients.domain, None, cases.domains) for pooled, _ in each)
     return Inference(value, variance, np.zeros(cases.domains), np.maximum(drawn, 1.0))

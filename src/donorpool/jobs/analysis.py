@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from donorpool.arrays import Bools, Floats, Ints, cross, offsets, total
-from donorpool.classes.selection import own_pools
+from donorpool.arrays import Bools, Floats, cross, offsets
 from donorpool.errors import DataError, SettingsError, counted, quoted
 from donorpool.hotdeck.draws import Draw
 from donorpool.hotdeck.lineup import Lineup
@@ -20,7 +19,6 @@ from donorpool.sampling.units import units_of
 from donorpool.sampling.weights import checked_weights
 from donorpool.tables.columns import Column
 from donorpool.tables.formulas import Formula
-from donorpool.tables.meaning import Declared, interpret
 from donorpool.tables.names import loose
 
 MOST_DOMAINS = 20_000
@@ -43,6 +41,7 @@ class Analysis:
     def __init__(self, completion: Completion, weight: str | None) -> None:
         self._workspace, self._completed = completion.workspace, completion.workspace.completed
         self._outcomes = {loose(outcome.target.name): outcome for outcome in completion.outcomes}
+        self._drawn: dict[str, list[Draws]] = {}
         self._size, self._weight = completion.workspace.main.size, weight
         weights = completion.workspace.weights(weight)
         self.weights = np.ones(self._size) if weights is None else weights[: self._size]
@@ -68,9 +67,6 @@ class Analysis:
 
     def column(self, name: str, *, applicable: bool = False) -> Column:
         """A column with its fills, as levels; perhaps without those that are not applicable."""
-        if not self._completed.exists(name):
-            stored = self._completed.reader([name], slice(self._size))(name).stored()
-            return interpret(stored.alias(name), "by", Declared(), str)
         column, inapplicable = (
             self._workspace.auxiliary(name, "by", None),
             self._workspace.stack.inapplicable(name),
@@ -90,11 +86,9 @@ class Analysis:
 
     def drawn_into(self, names: Sequence[str]) -> Bools:
         """The records for which these columns rest on a donor's value."""
-        changed = {}
-        for key, (filled, _) in self._completed.fills.items():
-            changed[key] = np.zeros(self._size, np.bool_)
-            changed[key][filled] = True
-        return self._completed.affected(names, slice(self._size), changed)
+        return self._completed.affected(
+            names, slice(self._size), self._completed.filled_among(slice(self._size))
+        )
 
     def select(
         self, columns: Sequence[str], values: Floats, domain: Sequence[str], where: Formula | None
@@ -140,18 +134,9 @@ class Analysis:
             raise unadjustable(f"donors for {quoted(name)} were screened by a rule or a block's pattern")
         if len(self._workspace.stack.parts) > 1:
             raise unadjustable(f"donors for {quoted(name)} came from other files")
-        return [self._draws(part, outcome) for part in outcome.parts]
-
-    def pooled_with(self, part: Part) -> Ints:
-        """By record, a number for the donors among whom it would draw, before any widening."""
-        cells = part.placement.cells
-        own = own_pools(total(cells.of_record[part.responds], None, cells.size), part.definition.pooling)
-        parts = [
-            cells.crossed(part.definition.within),
-            part.placement.labels,
-            np.where(own, np.arange(cells.size) + 1, 0),
-        ]
-        return cross(parts, cells.size)[1][cells.of_record[: self._size]]
+        if name not in self._drawn:
+            self._drawn[name] = [self._draws(part, outcome) for part in outcome.parts]
+        return self._drawn[name]
 
     def _draws(self, part: Part, outcome: Outcome) -> Draws:
         recipients = np.intersect1d(part.recipients, outcome.recipients[outcome.filled], assume_unique=True)
@@ -163,7 +148,10 @@ class Analysis:
         )
         places, pool = part.allotment.pools.members(lineup, used)
         pool_of_record[recipients], members = own, lineup.records[places]
-        return Draws(members, pool, pool_of_record, self.weights[members])
+        folds = part.folds(self._workspace.keys.values[donors]) if part.refit else []
+        return Draws(
+            members, pool, pool_of_record, self.weights[members], donors, self.weights[donors], folds
+        )
 
     def _check_not_imputed_before(self, name: str) -> None:
         if (earlier := self._workspace.main.imputed(name)) is not None and earlier.any():

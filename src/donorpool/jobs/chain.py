@@ -5,15 +5,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from donorpool.errors import RuleError
+from donorpool.errors import RuleError, listed
 from donorpool.hotdeck.pools import Source
 from donorpool.jobs.edits import Breach
 from donorpool.jobs.outcome import Outcome
 from donorpool.jobs.plan import Stage
-from donorpool.jobs.refusals import record_place, sql
+from donorpool.jobs.refusals import ALLOW_GAPS, record_place, sql
 from donorpool.jobs.step import Filling, Terms
 from donorpool.jobs.workspace import Workspace
 from donorpool.progress import announce
+from donorpool.tables.names import loose
 
 MOST_PASSES = 6
 
@@ -40,7 +41,8 @@ def complete(unfilled: Workspace, stages: Sequence[Stage], terms: Terms) -> Comp
         breaches = edits.breaches(workspace)
         ruled_out = [outcome.recipients[outcome.matches.source == Source.RULED_OUT] for outcome in outcomes]
         stuck = np.unique(np.concatenate(ruled_out + [breach.drawn for breach in breaches]))
-        curable = stuck[~edits.careful[stuck] & edits.drawn_into(workspace, stuck, edits.rules)]
+        rivalled = bool(edits.rules) and any(stage.draw.max_uses for stage in stages)
+        curable = stuck[~edits.careful[stuck] & (edits.drawn_into(workspace, stuck, edits.rules) | rivalled)]
         if not len(curable):
             break
         careful = edits.careful.copy()
@@ -53,6 +55,18 @@ def complete(unfilled: Workspace, stages: Sequence[Stage], terms: Terms) -> Comp
             f"In {record_place(workspace, int(breach.drawn[0]))}, the rule {sql(breach.rule.text)} is "
             "broken, because a gap that it tests was left. Fill that column too, or let the rule allow it."
         )
+    for breach in (breach for breach in breaches if len(breach.derived)):
+        completed = workspace.completed
+        names = [name for name in completed.inputs(breach.rule.names) if completed.derives(name)]
+        if "gaps" not in terms.allowed:
+            raise RuleError(
+                f"In {record_place(workspace, int(breach.derived[0]))}, the value derived for "
+                f"{listed(names)} would break the rule {sql(breach.rule.text)}. Check the record, or leave "
+                f"such gaps {ALLOW_GAPS}."
+            )
+        for name in names:
+            own = breach.derived[completed.underived(name, breach.derived)]
+            completed.withheld[loose(name)] = np.union1d(completed.withheld.get(loose(name), own), own)
     return Completion(workspace, outcomes, breaches)
 
 

@@ -57,6 +57,13 @@ class Dealer:
         """The classes from all the respondents, fit to be saved."""
         return without_column(self._fitted[task.roles.step, task.columns].definition, UNIT)
 
+    def refit(self, task: Task) -> Callable[[Floats], Definition] | None:
+        """For learned classes, their like for a resample, on the same cells."""
+        fitted = self._fitted[task.roles.step, task.columns]
+        return (
+            fitted.refit if isinstance(task.classes, Learned) and len(fitted.definition.classes) > 1 else None
+        )
+
     def resample(self, workspace: Workspace, task: Task, stream: int) -> Floats:
         """How often each record counts. Units are resampled where the classes cannot reflect them."""
         times = resampled_records(workspace.keys.values, stream)
@@ -89,7 +96,7 @@ class Dealer:
                 replace(task, roles=replace(task.roles, unit=UNIT)) if informed else task, scope
             )
             definition, placement, refit = build(training, task.classes)
-            self._fitted[key] = _Fitted(definition, refit if self._several else None)
+            self._fitted[key] = _Fitted(definition, refit)
             if len(given) == 1 == len(task.columns) or (training.jointly and given == task.columns):
                 placed = training.columns, placement, training.responds
 

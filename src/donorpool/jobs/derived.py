@@ -11,6 +11,7 @@ from donorpool.tables.columns import as_text
 from donorpool.tables.completed import Derivation
 from donorpool.tables.conversion import converted, decimal_mark
 from donorpool.tables.meaning import Declared, interpret
+from donorpool.tables.names import loose
 
 
 @dataclass(frozen=True)
@@ -18,13 +19,15 @@ class Derived:
     derivation: Derivation
     records: Ints
     values: pl.Series
+    withheld: Ints
 
 
 def derived_columns(workspace: Workspace) -> list[Derived]:
     found = []
     for derivation in workspace.completed.derivations:
         records, operand = workspace.completed.derived(derivation.name)
-        found.append(Derived(derivation, records, _fitted(workspace, derivation, operand.stored())))
+        withheld = workspace.completed.withheld.get(loose(derivation.name), records[:0])
+        found.append(Derived(derivation, records, _fitted(workspace, derivation, operand.stored()), withheld))
     return found
 
 
@@ -36,7 +39,7 @@ def _fitted(workspace: Workspace, derivation: Derivation, values: pl.Series) -> 
     if values.dtype.is_float() and (own is None or own.dtype == pl.String):
         texts = [n for n in workspace.completed.inputs([name]) if main.table.column(n).dtype == pl.String]
         marks = (decimal_mark(main.stored(n), main.column(n, "condition")) for n in texts)
-        if next(filter(None, marks), main.reading.decimal) == ",":
+        if next(filter(None, marks), main.reading.decimal or main.table.decimal_mark) == ",":
             return as_text(values).str.replace(".", ",", literal=True)
         return values if own is None else as_text(values)
     if own is None:
@@ -45,6 +48,5 @@ def _fitted(workspace: Workspace, derivation: Derivation, values: pl.Series) -> 
         return values.cast(own.dtype)
     meaning = interpret(values.alias(name), "condition", Declared(), str)
     origin = f"The formula {quoted(derivation.formula.text)} gives"
-    return converted(
-        values, meaning, main, origin, "Round it, as in ROUND(x, 0), or store the column as text."
-    )
+    remedy = "Round it, as in ROUND(x, 0)," if values.dtype.is_float() else "Change the formula,"
+    return converted(values, meaning, main, origin, f"{remedy} or store the column as text.")

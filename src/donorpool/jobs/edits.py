@@ -15,17 +15,20 @@ from donorpool.tables.names import among, loose
 
 @dataclass(frozen=True)
 class Breach:
-    """The records that break a rule: with some drawn value in it, and by reported values alone."""
+    """The records that break a rule, by the newest kind of value in it."""
 
     rule: Formula
     drawn: Ints
+    derived: Ints
+    earlier: Ints
     reported: Ints
 
 
 @dataclass(frozen=True)
 class Edits:
     """A value drawn early may leave a later step no way to keep a rule. Such a record is marked `careful`,
-    and then takes only donors whose own values for its later gaps would keep the rules too.
+    and then takes only donors whose own values for its later gaps would keep the rules too. Under a cap it
+    also chooses first.
     """
 
     rules: Sequence[Formula]
@@ -69,11 +72,20 @@ class Edits:
             everyone = slice(workspace.main.size)
             broken = np.flatnonzero(rule.fails(completed.reader(rule.names, everyone), workspace.main.size))
             drawn = self.drawn_into(workspace, broken, [rule])
-            found.append(Breach(rule, broken[drawn], broken[~drawn]))
+            derived, earlier = np.zeros((2, len(broken)), np.bool_)
+            for name in completed.inputs(rule.names):
+                if completed.derives(name):
+                    derived |= (
+                        completed.underived(name, broken) & ~completed.reader([name], broken)(name).gaps
+                    )
+                if (imputed := workspace.stack.imputed(name)) is not None:
+                    earlier |= imputed[broken]
+            cause = np.argmax([drawn, derived, earlier, np.ones(len(broken))], axis=0)
+            found.append(Breach(rule, *(broken[cause == kind] for kind in range(4))))
         return found
 
     def drawn_into(self, workspace: Workspace, records: Ints, rules: Sequence[Formula]) -> Bools:
         """The records for which some of these rules rest on a drawn value."""
         completed = workspace.completed
-        changed = {key: np.isin(records, filled) for key, (filled, _) in completed.fills.items()}
-        return completed.affected([name for rule in rules for name in rule.names], records, changed)
+        names = [name for rule in rules for name in rule.names]
+        return completed.affected(names, records, completed.filled_among(records))

@@ -16,7 +16,14 @@ from donorpool.tables.records import Records
 
 
 def open_records(
-    data: Data, names: Sequence[str], saved: Sequence[Definition], id: str | None, options: TableOptions
+    data: Data,
+    names: Sequence[str],
+    saved: Sequence[Definition],
+    id: str | None,
+    options: TableOptions,
+    *,
+    label: str | None = None,
+    lenient: bool = False,
 ) -> Records:
     """The records, read as the caller declares now and as was declared for any saved classes."""
     reading = options.get("reading") or Reading()
@@ -34,7 +41,15 @@ def open_records(
         exact += [name for name in declared.exact if name in names]
     reading, where = replace(reading, kind=kind, exact=exact), options.get("where")
     return Records(
-        data, names, id=id, where=where, missing=missing, not_applicable=inapplicable, reading=reading
+        data,
+        names,
+        id=id,
+        where=where,
+        missing=missing,
+        not_applicable=inapplicable,
+        reading=reading,
+        label=label,
+        lenient=lenient,
     )
 
 
@@ -45,7 +60,7 @@ def as_tables(data: "Data | Sequence[Data] | None") -> list[Data]:
 
 def open_several(
     tables: Sequence[Data],
-    opener: Callable[[Data], Records],
+    opener: Callable[..., Records],
     role: str,
     opened: Sequence[tuple[Data, Records]] = (),
 ) -> list[Records]:
@@ -53,9 +68,7 @@ def open_several(
     known, found = {_identity(data): records for data, records in opened}, {}
     for number, data in enumerate(tables, 1):
         if _identity(data) not in known:
-            records = known[_identity(data)] = opener(data)
-            if records.table.path is None and (opened or len(tables) > 1):
-                records.table.label = records.table.name = f"{role} {number}"
+            known[_identity(data)] = opener(data, label=f"{role} {number}" if opened or tables[1:] else None)
         found[_identity(data)] = known[_identity(data)]
     return list(found.values())
 

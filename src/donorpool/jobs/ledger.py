@@ -167,8 +167,11 @@ def _add_derived(patch: Patch, records: Records, derived: Derived) -> None:
         marks = np.zeros(table.height, np.bool_) if marks is None else marks
         marks[rows] = True
         patch.flags[flag] = pl.Series(marks)
-    if names.unfilled in patch.flags:
-        patch.flags[names.unfilled] = patch.flags[names.unfilled] & ~patch.flags[names.derived]
+    if names.unfilled in patch.flags or len(derived.withheld):
+        unfilled = patch.flags.get(names.unfilled, pl.repeat(False, table.height, eager=True)).clone()
+        patch.flags[names.unfilled] = (
+            unfilled.scatter(records.rows(derived.withheld), True) & ~patch.flags[names.derived]
+        )
 
 
 def _audit_of(

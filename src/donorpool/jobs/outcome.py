@@ -1,17 +1,22 @@
 """The sparse result of a job, from which the filled table, the audit and the standard errors derive."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from donorpool.arrays import Bools, Floats, Ints
-from donorpool.classes.placement import Placement
+from donorpool.arrays import Bools, Floats, Ints, Keys, cross, total
+from donorpool.classes.placement import Placement, place
 from donorpool.classes.saved import Definition
+from donorpool.classes.selection import own_pools
+from donorpool.classes.tally import ENOUGH_HELD_OUT, FOLDS
 from donorpool.hotdeck.draws import NO_DONOR
 from donorpool.hotdeck.extrapolation import Unasked
 from donorpool.hotdeck.matching import Matches
 from donorpool.hotdeck.pools import Allotment
+from donorpool.inference.optimism import Fold
 from donorpool.jobs.plan import Stage
+from donorpool.sampling.mixer import stream_of, uniform
 from donorpool.tables.columns import Column
 
 
@@ -28,10 +33,33 @@ class Part:
     recipients: Ints
     unasked: list[Unasked]
     screened: bool
+    refit: Callable[[Floats], Definition] | None
 
     @property
     def cells(self) -> Ints:
         return self.placement.cells.of_record[self.recipients]
+
+    def pooled_with(self, labels: Ints) -> Ints:
+        """By cell, a number for the donors among whom it would draw, before any widening."""
+        cells, pooling = self.placement.cells, self.definition.pooling
+        sizes = total(cells.of_record[self.responds], None, cells.size)
+        own = np.where(own_pools(sizes, pooling), np.arange(cells.size) + 1, 0)
+        return cross([cells.crossed(self.definition.within), labels * (own == 0), own], cells.size)[1]
+
+    def folds(self, keys: Keys) -> list[Fold]:
+        """The respondents, who have these keys, held out a part at a time until enough have been."""
+        assert self.refit is not None
+        cells, respondents = self.placement.cells, np.flatnonzero(self.responds)
+        fold, cell = (uniform(keys, stream_of("folds")) * FOLDS).astype(np.int8), cells.of_record[respondents]
+        fitted, folds = self.pooled_with(self.placement.labels)[cell], []
+        for number in range(min(FOLDS, -(-ENOUGH_HELD_OUT * FOLDS // len(keys)))):
+            if 0 < (held := fold == number).sum() < len(held):
+                times = np.ones(len(self.responds))
+                times[respondents[held]] = 0
+                other = self.refit(times)
+                labels = place(cells, other.auxiliaries, other.rule, [p.centre for p in other.classes]).labels
+                folds.append(Fold(held, fitted, self.pooled_with(labels)[cell]))
+        return folds
 
 
 @dataclass(frozen=True)

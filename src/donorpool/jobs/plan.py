@@ -9,6 +9,7 @@ from donorpool.classes.training import Roles
 from donorpool.errors import SettingsError, listed, printable, quoted
 from donorpool.hotdeck.draws import Draw, as_draw
 from donorpool.jobs.settings import Step
+from donorpool.tables.completed import Derivation, sources
 from donorpool.tables.formulas import Formula
 from donorpool.tables.names import among, loose, without
 from donorpool.tables.reading import Names, as_names
@@ -75,7 +76,14 @@ class Stage:
         return Task(columns, Roles(columns[0], by, self.within, self.weight, self.number, also), self.method)
 
 
-def plan_stages(steps: Sequence[Step], job: Step, *, id: str | None, weight: str | None) -> list[Stage]:
+def plan_stages(
+    steps: Sequence[Step],
+    job: Step,
+    *,
+    id: str | None,
+    weight: str | None,
+    derivations: Sequence[Derivation] = (),
+) -> list[Stage]:
     """The `job` has the settings that a step leaves out. Classes must have been loaded as definitions."""
     for role, column in (("id", id), ("weight", weight)):
         if not isinstance(column, str | None):
@@ -95,12 +103,12 @@ def plan_stages(steps: Sequence[Step], job: Step, *, id: str | None, weight: str
         alone = given.by is not None or all(other.saved for other in stages)
         _check_replay(stage, without(as_names(step.by), targets) if alone else ())
 
-    order, planned = _order(stages), []
+    order, planned = _order(stages, derivations), []
     filled_in_turn = [name for index in order for name in stages[index].columns]
     for number, index in enumerate(order, 1):
-        stage, later = stages[index], filled_in_turn[filled_in_turn.index(stages[index].columns[0]) :]
+        stage = stages[index]
         bounded = [other for other in stages if other is not stage and among(_bounds(other), stage.columns)]
-        stage = replace(stage, within=without(stage.within, later), number=number)
+        stage = replace(stage, within=without(stage.within, stage.columns), number=number)
         own = _for_a_boundary(stage, bounded) if bounded and len(stage.columns) == 1 else stage
         # Only the learned method can take in the other targets without shattering its cells.
         informed = (
@@ -160,16 +168,24 @@ def _stage(step: Step, targets: Sequence[str], weight: str | None) -> Stage:
     return Stage(columns, by, within, weight, method, tuple(step.classes), draw, recipients, donors)
 
 
-def _order(stages: Sequence[Stage]) -> list[int]:
+def _order(stages: Sequence[Stage], derivations: Sequence[Derivation]) -> list[int]:
     """A target that bounds or scopes another goes before it, then one that is in its `by`, else as given."""
     left, order, replayed = list(range(len(stages))), [], all(stage.saved for stage in stages)
 
     def turn(index: int) -> tuple[int, int, int]:
         stage, unfilled = stages[index], [n for i in left if i != index for n in stages[i].columns]
-        must = len(among(unfilled, [*_bounds(stage), *stage.conditioned_on]))
+        must = len(among(unfilled, sources([*_bounds(stage), *stage.conditioned_on], derivations)))
         if replayed:
             return must, min(definition.step for definition in stage.saved), index
-        return must, len(among(unfilled, [*stage.by, *as_names(stage.draw.nearest)])), index
+        return (
+            must,
+            len(
+                among(
+                    unfilled, sources([*stage.by, *as_names(stage.draw.nearest), *stage.columns], derivations)
+                )
+            ),
+            index,
+        )
 
     while left:
         order.append(min(left, key=turn))

@@ -6,7 +6,6 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from donorpool.arrays import Bools, Floats, Ints, cross
-from donorpool.classes.saved import Definition
 from donorpool.errors import DataError, NoDonorsError, listed, quoted
 from donorpool.hotdeck.draws import draw_stream
 from donorpool.hotdeck.extrapolation import Unasked, find_unasked
@@ -84,18 +83,7 @@ class Filling:
                 if len(columns) == 1 or "gaps" not in terms.allowed:
                     raise
             else:
-                parts.append(
-                    (
-                        members,
-                        self._draw(
-                            replace(task, columns=columns),
-                            dealt,
-                            members,
-                            times,
-                            terms.dealer.definition(task),
-                        ),
-                    )
-                )
+                parts.append((members, self._draw(task, columns, dealt, members, times)))
         outcomes = [self._outcome(index, parts) for index in range(len(stage.columns))]
         for outcome in outcomes:
             filled = outcome.filled
@@ -125,8 +113,9 @@ class Filling:
         return [name for name, has in zip(others, known, strict=True) if has.any() or not len(recipients)]
 
     def _draw(
-        self, task: Task, dealt: Dealt, members: Ints, times: Floats | None, definition: Definition
+        self, fitted: Task, given: tuple[str, ...], dealt: Dealt, members: Ints, times: Floats | None
     ) -> Part:
+        task = replace(fitted, columns=given)
         workspace, stage, terms, asking = self._workspace, self._stage, self._terms, dealt.recipients
         served = dealt.allotment.of_cell[asking.cells] != NO_POOL
         if not served.all() and "gaps" not in terms.allowed:
@@ -147,6 +136,7 @@ class Filling:
             terms.edits.screen(workspace, asking.records, lacks, task.columns, self._later),
             _coordinates(workspace, as_names(stage.draw.nearest), dealt),
             self._room,
+            terms.edits.careful[asking.records],
             times,
         )
         found = matcher.match(dealt.allotment, dealt.widened, dealt.definition.pooling.min_donors)
@@ -159,8 +149,21 @@ class Filling:
         for field in fields(Matches):
             getattr(self._matches, field.name)[members] = getattr(found, field.name)
         self._labels[members] = dealt.placement.labels[asking.cells]
-        served_by = (definition, dealt.placement, dealt.allotment, dealt.deck.rank, dealt.responds)
-        return Part(task.columns, *served_by, asking.records, unasked, matcher.screen is not None)
+        served_by = (
+            terms.dealer.definition(fitted),
+            dealt.placement,
+            dealt.allotment,
+            dealt.deck.rank,
+            dealt.responds,
+        )
+        return Part(
+            task.columns,
+            *served_by,
+            asking.records,
+            unasked,
+            matcher.screen is not None,
+            terms.dealer.refit(fitted),
+        )
 
     def _outcome(self, index: int, parts: list[tuple[Ints, Part]]) -> Outcome:
         workspace, name, lacks = self._workspace, self._stage.columns[index], self._lacks[index]
@@ -199,13 +202,12 @@ def _coordinates(workspace: Workspace, names: Sequence[str], dealt: Dealt) -> Co
         return None
     donors, recipients = [], []
     for name in names:
-        own = workspace.completed.reader([name], dealt.recipients.records)(name).values
-        reported, imputed = workspace.stack.operand(name).values, workspace.stack.imputed(name)
-        if not reported.dtype.is_numeric() or reported.cast(float).is_infinite().any():
-            workspace.column(name, "weight")  # which names the first value that is no number
+        values = workspace.completed.reader([name], slice(workspace.stack.size))(name).values
+        if not values.dtype.is_numeric() or values.cast(float).is_infinite().any():
+            workspace.auxiliary(name, "weight", None)  # which names the first value that is no number
             raise DataError(f"{quoted(name)} holds no numbers to be near on. Put it in by or within instead.")
-        values = reported.cast(float).to_numpy()
-        donors.append(values if imputed is None else np.where(imputed, np.nan, values))
-        recipients.append(own.cast(float).to_numpy())
+        numbers, imputed = values.cast(float).to_numpy(), workspace.imputed(name)
+        donors.append(np.where(imputed, np.nan, numbers) if imputed.any() else numbers)
+        recipients.append(numbers[dealt.recipients.records])
     scales = [scale_of(values[dealt.responds]) for values in donors]
     return Coordinates(donors, np.array(recipients), np.array(scales))

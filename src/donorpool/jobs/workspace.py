@@ -53,7 +53,6 @@ class Workspace:
     ) -> None:
         self.main, self.donors = main, list(donors) or [main]
         self.stack = Stack([main, *(part for part in donors if part is not main)])
-        main.table.load(design.names if design else [])
         self.completed, self.design = Completed(self.stack, derivations), design or Design()
         self.units = units_of(main, self.design, self.keys.values[: main.size]) if self.design.names else None
         self.clusters = self.units if self.design.psu else None
@@ -142,6 +141,8 @@ class Workspace:
         if name == UNIT and self.units is not None:
             column = self.units.as_column(UNIT, clustered=self.clusters is not None)
             return column.with_codes(np.pad(column.codes, (0, self.stack.size - self.main.size)))
+        if not self.completed.exists(name):
+            return self._new_column(name, role, responds, form)
         column, imputed = self.column(name, role, form), self.stack.imputed(name)
         fills, derives = self.completed.fills.get(loose(name)), self.completed.derives(name)
         if fills is None and not derives and (imputed is None or responds is None):
@@ -160,6 +161,22 @@ class Workspace:
             codes[imputed & responds] = UNKNOWN
         return column.with_codes(codes)
 
+    def imputed(self, name: str) -> Bools:
+        """The records for which a column rests on a value that this run or an earlier one imputed."""
+        everyone = slice(self.stack.size)
+        changed = self.completed.filled_among(everyone)
+        for source in self.completed.inputs([name]):
+            if (earlier := self.stack.imputed(source)) is not None:
+                changed[loose(source)] = changed.get(loose(source), earlier) | earlier
+        return self.completed.affected([name], everyone, changed)
+
+    def _new_column(self, name: str, role: Role, responds: Bools | None, form: Form | None) -> Column:
+        values = self.completed.reader([name], slice(self.stack.size))(name).stored()
+        column = interpret(values.alias(name), role, Declared(form=form), self.stack.place)
+        return (
+            column if responds is None else column.with_codes(column.codes * ~(self.imputed(name) & responds))
+        )
+
     def training(self, task: Task, scope: Scope = EVERYONE) -> Training:
         """Learned classes for a block rest on those who report all of it."""
         roles, jointly = task.roles, isinstance(task.classes, Learned) and len(task.columns) > 1
@@ -170,7 +187,11 @@ class Workspace:
         role_of: dict[str, Role] = {} if roles.weight is None else {roles.weight: "weight"}
         role_of |= dict.fromkeys(roles.by, "by") | dict.fromkeys(roles.within, "within")  # type: ignore[arg-type]
         columns = {name: self.auxiliary(name, role, responds) for name, role in role_of.items()}
-        said = {name: self.main.declared(name) for name in (roles.target, *roles.also, *columns)}
+        said = {
+            name: self.main.declared(name)
+            for name in (roles.target, *roles.also, *columns)
+            if self.completed.exists(name)
+        }
         if roles.unit is not None:
             columns[roles.unit] = self.auxiliary(roles.unit, "by", responds)
         return Training(

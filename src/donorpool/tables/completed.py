@@ -8,9 +8,9 @@ import polars as pl
 
 from donorpool.arrays import Bools, Ints
 from donorpool.errors import SettingsError, quoted
-from donorpool.tables.formulas import Formula, Reader
+from donorpool.tables.formulas import Formula
 from donorpool.tables.names import loose
-from donorpool.tables.operands import Operand
+from donorpool.tables.operands import Operand, Reader
 from donorpool.tables.stack import Stack
 
 
@@ -22,12 +22,32 @@ class Derivation:
     formula: Formula
 
 
+def _needed(names: Iterable[str], derivations: Sequence[Derivation]) -> list[Derivation]:
+    wanted, needed = {loose(name) for name in names}, []
+    for derivation in reversed(derivations):
+        if loose(derivation.name) in wanted:
+            needed.append(derivation)
+            wanted |= {loose(name) for name in derivation.formula.names}
+    return needed[::-1]
+
+
+def sources(names: Sequence[str], derivations: Sequence[Derivation]) -> list[str]:
+    """These columns, and all from which they are derived."""
+    every = [
+        *names,
+        *(name for derivation in _needed(names, derivations) for name in derivation.formula.names),
+    ]
+    return list({loose(name): name for name in every}.values())
+
+
 class Completed:
     """Columns are keyed by their loose names. Derivations apply once each, in order, and only to gaps."""
 
     def __init__(self, stack: Stack, derivations: Sequence[Derivation] = ()) -> None:
         self._stack, self.derivations = stack, list(derivations)
         self.fills: dict[str, tuple[Ints, Ints]] = {}
+        self.withheld: dict[str, Ints] = {}
+        """By column, the records whose derived value would break a rule."""
         self._drawn: dict[str, Operand] = {}
 
     def fill(self, name: str, recipients: Ints, donors: Ints) -> None:
@@ -58,9 +78,7 @@ class Completed:
 
     def inputs(self, names: Iterable[str]) -> list[str]:
         """The table's columns on which these depend, themselves included."""
-        names = list(names)
-        every = names + [name for derivation in self._needed(names) for name in derivation.formula.names]
-        return [name for name in {loose(name): name for name in every}.values() if self.exists(name)]
+        return [name for name in sources(list(names), self.derivations) if self.exists(name)]
 
     def reader(
         self, names: Iterable[str], records: Ints | slice, origins: Mapping[str, Ints] | None = None
@@ -74,7 +92,7 @@ class Completed:
                 found[key] = self.drawn(name).take((origins or {}).get(key, records))
             return found[key]
 
-        for derivation in self._needed(names):
+        for derivation in _needed(names, self.derivations):
             name, value = derivation.name, derivation.formula.value(read, _count(records))
             found[loose(name)] = (
                 self._merged(derivation, read(name), value, records) if self.exists(name) else value
@@ -88,17 +106,26 @@ class Completed:
         def any_moved(among: Iterable[str]) -> Bools:
             return np.asarray(np.logical_or.reduce([none, *(moved.get(loose(name), none) for name in among)]))
 
-        for derivation in self._needed(names):
+        for derivation in _needed(names, self.derivations):
             name = derivation.name
             follows = any_moved(derivation.formula.names) & self.underived(name, records)
             moved[loose(name)] = follows | any_moved([name])
         return any_moved(names)
+
+    def filled_among(self, records: Ints | slice) -> dict[str, Bools]:
+        """By column, which of some records took a donor's value."""
+        marks = {key: np.zeros(self._stack.size, np.bool_) for key in self.fills}
+        for key, (recipients, _) in self.fills.items():
+            marks[key][recipients] = True
+        return {key: mark[records] for key, mark in marks.items()}
 
     def underived(self, name: str, records: Ints | slice) -> Bools:
         """The records that have a gap for a formula to fill."""
         if not self.exists(name):
             return np.ones(self._stack.size, np.bool_)[records]
         gaps, inapplicable = self.drawn(name).take(records).gaps, self._stack.inapplicable(name)
+        if loose(name) in self.withheld:
+            gaps = gaps & ~np.isin(np.arange(self._stack.size)[records], self.withheld[loose(name)])
         return gaps if inapplicable is None else gaps & ~inapplicable[records]
 
     def derived(self, name: str) -> tuple[Ints, Operand]:
@@ -108,14 +135,6 @@ class Completed:
         found = np.flatnonzero(~operand.gaps)
         return records[found], operand.take(found)
 
-    def _needed(self, names: Iterable[str]) -> list[Derivation]:
-        wanted, needed = {loose(name) for name in names}, []
-        for derivation in reversed(self.derivations):
-            if loose(derivation.name) in wanted:
-                needed.append(derivation)
-                wanted |= {loose(name) for name in derivation.formula.names}
-        return needed[::-1]
-
     def _merged(self, derivation: Derivation, own: Operand, value: Operand, records: Ints | slice) -> Operand:
         gaps = pl.Series(self.underived(derivation.name, records) & own.gaps)
         if not value.values.count():
@@ -123,7 +142,9 @@ class Completed:
         if not self.drawn(derivation.name).values.count():
             return Operand(value.values.set(~gaps, None), value.dated)
         if own.values.dtype == pl.String or (value.values.dtype == pl.String and not own.dated):
-            return Operand(value.typed(value.typings[-1]).zip_with(gaps, own.typed(own.typings[-1])))
+            return Operand(value.text.zip_with(gaps, own.text))
+        if value.values.dtype == pl.Int64:
+            own = Operand(own.values.cast(pl.Int64)) if not (own.values % 1).sum() else own
         if own.dated != value.dated or value.values.dtype == pl.String:
             raise SettingsError(
                 f"{quoted(derivation.name)} holds {'dates' if own.dated else 'no dates'}, unlike the result "

@@ -33,6 +33,8 @@ def converted(stored: pl.Series, meaning: Column, into: Records, origin: str, re
         moments = stored if stored.dtype.is_temporal() else _moments(meaning)
         values = moments.cast(receiver.dtype, strict=False)
         intact = values.cast(moments.dtype) == moments
+    elif receiver.dtype.is_temporal():
+        values, intact = receiver.clear(len(stored)), stored.is_null()
     elif receiver.dtype == pl.Boolean:
         values = plain.str.to_lowercase().replace_strict({"true": True, "false": False}, default=None)
         intact = values.is_not_null()
@@ -59,9 +61,10 @@ def _respelt_dates(texts: pl.Series, meaning: Column, into: Records) -> pl.Serie
     """In the receiving column's own pattern, where that loses nothing."""
     own = into.column(meaning.name, "target").labels
     _, pattern = parse_dates(own, meaning.name, into.reading.dates)
-    if pattern is None or "z" in pattern:
+    if pattern is None:
         return texts
-    respelt = _moments(meaning).dt.strftime(pattern)
+    written = pattern.replace(" %H", "T%H") if own.str.contains(r"\dT\d").any() else pattern
+    respelt = _moments(meaning).dt.replace_time_zone("UTC").dt.strftime(written.replace("%#z", "%:z"))
     intact = moments_of(parse_dates(respelt, meaning.name, pattern)[0]) == _moments(meaning)
     return respelt if intact.all() else texts
 

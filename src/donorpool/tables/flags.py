@@ -1,5 +1,6 @@
 """The columns that mark imputed values, which are honoured in every input."""
 
+import re
 from typing import NamedTuple
 
 import polars as pl
@@ -7,7 +8,6 @@ import polars as pl
 from donorpool.arrays import Bools
 from donorpool.errors import SettingsError, quoted
 from donorpool.tables.columns import as_text, distinct_values
-from donorpool.tables.names import loose
 from donorpool.tables.table import Table
 
 # A spreadsheet or statistics package may have respelt the flags on their way back to us.
@@ -46,9 +46,14 @@ def truth(table: Table, name: str) -> Bools | None:
 
 def donor_columns(table: Table) -> list[str]:
     """The columns in which earlier runs named their donors."""
-    stems = [name[: -len("_imputed")] for name in table.names if loose(name).endswith("_imputed")]
-    flags = [flag_names(table, stem) for stem in stems]
-    return [name for names in flags for name in (names.donor, names.donor_file) if name in table.names]
+    endings = (re.fullmatch(r"(.+)_donor(_file)?", name.strip(), re.IGNORECASE) for name in table.names)
+    found = [(match[1], table.require(match[0])) for match in endings if match]
+    for stem, name in found:
+        if table.find(stem) and earlier_imputations(table, stem) is None:
+            raise SettingsError(
+                f"{quoted(name)} has no flag beside it, but may name donors. Drop or rename it."
+            )
+    return [name for stem, name in found if earlier_imputations(table, stem) is not None]
 
 
 def _holds_digits(table: Table, name: str) -> bool:

@@ -1,7 +1,6 @@
 """SQL expressions on a table's columns: scopes, edit rules and derivations."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import islice, product
 
@@ -9,31 +8,40 @@ import numpy as np
 import polars as pl
 
 from donorpool.arrays import Bools
-from donorpool.errors import SettingsError, printable, quoted
-from donorpool.tables.operands import Operand, Typing
+from donorpool.errors import DataError, SettingsError, printable, quoted
+from donorpool.tables.operands import Operand, Reader
+from donorpool.tables.sql_dates import Lifted, lifted
 
 MOST_TYPINGS = 256
-Reader = Callable[[str], Operand]
+_EXACT = pl.Decimal(38, 12)
+_COUNTS = r"[-+*/%]|<(?!>)|(?<!<)>|\b(BETWEEN|GREATEST|LEAST)\b"
+_WORDING = (
+    r"\b(SUBSTR\w*|LEFT|RIGHT|\w*LENGTH|UPPER|LOWER|\w*TRIM|CONCAT\w*|\w+_WITH|REPLACE|REGEXP_LIKE|\w*CAST)"
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Formula:
-    """A column of digits serves as numbers or as text, and a date as days or a date, as the SQL needs."""
+    """A column of digits serves as numbers, or as text where the SQL treats it as text. Dates are days."""
 
     text: str
+    sql: str
     expression: pl.Expr
-    by_record: bool = True
+    dates: dict[str, Lifted]
+    names: list[str]
+    by_record: bool
 
     @classmethod
     def parse(cls, text: str, *, by_record: bool = True) -> "Formula":
         try:
-            return cls(text, pl.sql_expr(text), by_record)
-        except (pl.exceptions.PolarsError, TypeError) as error:
+            names = list(dict.fromkeys(pl.sql_expr(text).meta.root_names()))
+            sql, dates = lifted(text)
+            formula = cls(text, sql, pl.sql_expr(sql), dates, names, by_record)
+        except (pl.exceptions.PolarsError, TypeError, ValueError) as error:
             raise _unusable(str(text), error) from None
-
-    @property
-    def names(self) -> list[str]:
-        return list(dict.fromkeys(self.expression.meta.root_names()))
+        if formula._uses(r"\bINTERVAL\s*'|(\bAS\s+|::\s*)(TIMESTAMP|DATETIME|INTERVAL)\b"):
+            raise _unusable(text, "dates count in days, and only a column can be moved by months or years")
+        return formula
 
     @property
     def sees_gaps(self) -> bool:
@@ -42,56 +50,48 @@ class Formula:
 
     def holds(self, read: Reader, height: int) -> Bools:
         """As in SQL's WHERE, not where it is unknown."""
-        return np.broadcast_to(self._truth(read).fill_null(False).to_numpy(), height)
+        return np.broadcast_to(self._truth(read, height).fill_null(False).to_numpy(), height)
 
     def fails(self, read: Reader, height: int) -> Bools:
         """As in SQL's CHECK, not where it is unknown."""
-        return np.broadcast_to(~self._truth(read).fill_null(True).to_numpy(), height)
+        return np.broadcast_to(~self._truth(read, height).fill_null(True).to_numpy(), height)
 
     def value(self, read: Reader, height: int) -> Operand:
-        """The result for each record; a gap where it is unknown or infinite."""
-        found = self._evaluate(read)
-        found = found if len(found) == height else found.new_from_index(0, height)
-        if found.dtype == pl.Duration:
-            return Operand(found.dt.total_microseconds() / 86_400e6)
-        if found.dtype in (pl.Date, pl.Datetime):
-            return Operand(found.dt.epoch("us") / 86_400e6, dated=True)
-        if not found.dtype.is_numeric():
-            return Operand(found if found.dtype == pl.Boolean else found.cast(pl.String))
-        found = found.cast(pl.Float64)
-        found = found.set(~found.is_finite().fill_null(True), None)
-        if self._moves_with_dates(read, found):
-            return Operand(found, dated=True)
-        # So that 0.1 + 0.2 is written, and compared, as 0.3.
-        return Operand(found.zip_with((found == found.floor()).fill_null(True), found.round_sig_figs(14)))
+        operands = self._operands(read, height)
+        result = self._evaluate(operands)
+        found = Operand.of_result(result if len(result) == height else result.new_from_index(0, height))
+        if found.dated or found.values.dtype != pl.Float64:
+            return found
+        if any(operand.dated for operand in operands.values()):
+            # A number of days is a date if it moves by a day whenever all dates do, as a difference does not.
+            later = {n: replace(o, values=o.values + 1) if o.dated else o for n, o in operands.items()}
+            moved = (Operand.of_result(self._evaluate(later)).values - found.values).drop_nulls()
+            if len(moved) and ((moved - 1).abs() < 1e-6).all():
+                return replace(found, dated=True)
+        whole = (found.values == found.values.floor()).fill_null(True)
+        return Operand(found.values.zip_with(whole, found.values.round_sig_figs(15)))  # 0.1 * 3 is 0.3
 
-    def _moves_with_dates(self, read: Reader, found: pl.Series) -> bool:
-        """A number of days is a date if it moves by a day whenever all dates do, as a difference does not."""
-
-        def next_day(name: str) -> Operand:
-            operand = read(name)
-            return replace(operand, values=operand.values + 1) if operand.dated else operand
-
-        if not any(read(name).dated for name in self.names):
-            return False
-        moved = (self._evaluate(next_day) - found).drop_nulls()
-        return len(moved) > 0 and bool(((moved - 1).abs() < 1e-6).all())
-
-    def _truth(self, read: Reader) -> pl.Series:
-        outcome = self._evaluate(read)
+    def _truth(self, read: Reader, height: int) -> pl.Series:
+        outcome = self._evaluate(self._operands(read, height))
         if outcome.dtype != pl.Boolean:
             raise _unusable(self.text, "it is not true or false")
         return outcome
 
-    def _evaluate(self, read: Reader) -> pl.Series:
-        operands = {name: read(name) for name in self.names}
-        unsound = self._unsound(sum(operand.dated for operand in operands.values()))
-        choices = ([t for t in o.typings if not (o.dated and t in unsound)] for o in operands.values())
+    def _operands(self, read: Reader, height: int) -> dict[str, Operand]:
+        names = dict.fromkeys(self.expression.meta.root_names())
+        try:
+            return {
+                name: self.dates[name](read, height) if name in self.dates else read(name) for name in names
+            }
+        except (pl.exceptions.PolarsError, ValueError) as error:
+            raise _unusable(self.text, error) from None
+
+    def _evaluate(self, operands: dict[str, Operand]) -> pl.Series:
         failures: list[object] = []
-        for typings in islice(product(*choices), MOST_TYPINGS):
-            if {"plain", "moment"} <= {t for o, t in zip(operands.values(), typings, strict=True) if o.dated}:
-                continue
-            frame = pl.DataFrame({n: operands[n].typed(t) for n, t in zip(operands, typings, strict=True)})
+        plain = self._plain(operands)
+        for as_text in islice(product(*(self._typings(*pair) for pair in operands.items())), MOST_TYPINGS):
+            typed = zip(operands.items(), as_text, strict=True)
+            frame = pl.DataFrame({name: own.text if text else plain[name] for (name, own), text in typed})
             try:
                 outcome = frame.select(self.expression).to_series()
             except pl.exceptions.PolarsError as error:
@@ -102,14 +102,38 @@ class Formula:
             return outcome
         raise _unusable(self.text, failures[0])
 
-    def _unsound(self, dates: int) -> list[Typing]:
-        """Polars would compare days with a timestamp, or a duration with a number, in microseconds."""
-        unsound: list[Typing] = ["plain"] if self._uses(r"\b(TIMESTAMP|DATETIME|VARCHAR|TEXT)\b") else []
-        subtracts = dates and self._uses("-") and not self._uses(r"\bINTERVAL\b")
-        return [*unsound, "moment"] if subtracts and (dates > 1 or self._uses(r"\bDATE\b")) else unsound
+    def _plain(self, operands: dict[str, Operand]) -> dict[str, pl.Series]:
+        """Where numbers are only added and subtracted, in decimals, so that parts add up to their total."""
+        plain = {name: operand.values for name, operand in operands.items()}
+        floats = {name: values for name, values in plain.items() if values.dtype == pl.Float64}
+        additive = self._uses(r"[\w)\"]\s*[-+]") and not self._uses(
+            r"[*/%^]|\b(?!ABS|COALESCE|AND|OR|NOT|IN)\w+\s*\("
+        )
+        if not additive or not any((values != values.floor()).any() for values in floats.values()):
+            return plain
+        exact = {name: values.cast(pl.String).cast(_EXACT, strict=False) for name, values in floats.items()}
+        return plain | exact if all(exact[name].count() == floats[name].count() for name in floats) else plain
+
+    def _typings(self, name: str, operand: Operand) -> tuple[bool, ...]:
+        """Whether to try a column as text. Beside an order or a sum, only if the SQL treats it as text."""
+        own = rf'(?<!\w)"?{re.escape(name)}"?(?!\w)'
+        beside_text = rf"{own}\s*(NOT\s+)?([<>=!~]+|I?LIKE|IN\s*\(|BETWEEN)\s*'|'\s*[<>=!]+\s*{own}"
+        worded = re.search(
+            rf"{beside_text}|{_WORDING}\s*\(\s*{own}|{own}\s*(\|\||::)|\|\|\s*{own}", self.sql, re.I
+        )
+        counted = self._uses(_COUNTS) and not worded and name not in self.dates
+        if counted and operand.odd is not None:
+            raise DataError(
+                f"{quoted(self.text)} takes {quoted(name)} for a number, but it holds {quoted(operand.odd)}. "
+                f"Correct that, or declare it with --missing {printable(name)}={quoted(operand.odd)}."
+            )
+        if counted or operand.values.dtype == pl.String:
+            return (False,)
+        return (True, False) if operand.padded else (False, True)
 
     def _uses(self, pattern: str) -> bool:
-        return bool(re.search(pattern, re.sub(r"'[^']*'|\"[^\"]*\"", "", self.text), re.IGNORECASE))
+        """Outside quotes."""
+        return bool(re.search(pattern, re.sub(r"""(['"]).*?\1""", r"\1\1", self.sql), re.IGNORECASE))
 
 
 def _unusable(text: str, reason: object) -> SettingsError:

@@ -61,7 +61,14 @@ class PandasTable(Table):
                     [v for v in fill.values.unique(maintain_order=True) if v not in values.categories]
                 )
                 dtype = values.dtype
-            values[fill.rows] = fill.values.to_list() if fill.sources is None else values.take(fill.sources)
+            try:
+                values[fill.rows] = (
+                    fill.values.to_list() if fill.sources is None else values.take(fill.sources)
+                )
+            except (OverflowError, TypeError):
+                raise DataError(
+                    f"{quoted(name)} cannot hold its new values as {dtype}. Give it a wider type."
+                ) from None
             frame.isetitem(position, type(original)(values, index=frame.index, dtype=dtype))
         for name, flag in patch.flags.items():
             frame[frame.columns[self.names.index(name)] if name in self.names else name] = _to_pandas(flag)

@@ -1,15 +1,14 @@
 """A column as SQL sees it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Literal
 
+import numpy as np
 import polars as pl
 
 from donorpool.arrays import Bools, Ints
 from donorpool.tables.columns import Column, as_text
 from donorpool.tables.spellings import moments_of
-
-Typing = Literal["plain", "moment", "text"]
 
 
 @dataclass(frozen=True)
@@ -20,6 +19,10 @@ class Operand:
     dated: bool = False
     labels: pl.Series | None = None
     codes: Ints | None = None
+    padded: bool = False
+    """Whether these are numbers with leading zeros, and so codes."""
+    odd: str | None = None
+    """A value that keeps a column of mostly numbers from being numbers."""
 
     @classmethod
     def of(cls, column: Column) -> "Operand":
@@ -30,7 +33,25 @@ class Operand:
         elif levels.abs().gt(2**53).any():
             whole = words.cast(pl.Int64, strict=False)
             levels = whole if whole.count() == levels.count() else levels
-        return cls(levels.gather(column.codes), column.form == "date", column.labels, column.codes)
+        numeric = ~np.isnan(column.numbers)
+        mostly = levels.dtype == pl.String and 2 * column.counts[numeric].sum() >= column.counts[1:].sum()
+        odd = column.labels[int(numeric[1:].argmin()) + 1] if mostly else None
+        padded = column.form == "code" and column.is_quantity and bool(words.str.contains(r"^0\d").any())
+        return cls(
+            levels.gather(column.codes), column.form == "date", column.labels, column.codes, padded, odd
+        )
+
+    @classmethod
+    def of_result(cls, found: pl.Series) -> "Operand":
+        """What an expression gave; a gap where that is infinite."""
+        if found.dtype in (pl.Date, pl.Datetime):
+            return cls(found.dt.epoch("us") / 86_400e6, dated=True)
+        if not found.dtype.is_numeric():
+            return cls(found if found.dtype == pl.Boolean else found.cast(pl.String))
+        if found.dtype.is_integer():
+            return cls.of_numbers(found) or cls(found)
+        found = found.cast(pl.String).cast(pl.Float64) if found.dtype.is_decimal() else found.cast(pl.Float64)
+        return cls(found.set(~found.is_finite().fill_null(True), None))
 
     @classmethod
     def of_numbers(cls, stored: pl.Series) -> "Operand | None":
@@ -53,12 +74,6 @@ class Operand:
         """Equal for records that no formula can tell apart, and in an order that the values alone decide."""
         return self.values.rank("dense").fill_null(0).to_numpy() if self.codes is None else self.codes
 
-    @property
-    def typings(self) -> tuple[Typing, ...]:
-        if self.dated:
-            return "plain", "moment", "text"
-        return ("plain",) if self.values.dtype == pl.String else ("plain", "text")
-
     def stored(self) -> pl.Series:
         """The values in the plainest type that holds them."""
         whole = (
@@ -68,14 +83,14 @@ class Operand:
             return moments_of(self.values).dt.date() if whole else moments_of(self.values)
         return self.values.cast(pl.Int64) if whole else self.values
 
-    def typed(self, typing: Typing) -> pl.Series:
-        if typing == "plain":
-            return self.values
-        if self.dated:
-            moments = moments_of(self.values)
-            if typing == "moment":
-                return moments
-            return moments.cast(pl.String).str.strip_suffix(" 00:00:00.000000")
+    @property
+    def text(self) -> pl.Series:
+        """As typed; but dates, unless they are part of a formula, in ISO's form."""
+        if self.dated and (self.labels is None or len(self.labels) > 1):
+            return moments_of(self.values).cast(pl.String).str.strip_suffix(" 00:00:00.000000")
         if self.labels is None or self.codes is None:
             return as_text(self.values)
         return self.labels.gather(self.codes)
+
+
+Reader = Callable[[str], Operand]

@@ -33,6 +33,10 @@ class Reading:
     dates: str | None = None
 
     def __post_init__(self) -> None:
+        if not isinstance(self.kind, Mapping):
+            raise SettingsError(
+                f"kind is {quoted(self.kind)}. Give kinds by column, as in {{'age': 'number'}}."
+            )
         for column, kind in self.kind.items():
             check_choice(f"The kind of {quoted(column)}", kind, get_args(Kind))
         if self.decimal is not None:

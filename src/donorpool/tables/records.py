@@ -1,6 +1,6 @@
 """The records of a table that are in scope, read column by column as the user declared."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -31,15 +31,21 @@ class Records:
         missing: Missing = None,
         not_applicable: Missing = None,
         reading: Reading | None = None,
+        label: str | None = None,
+        lenient: bool = False,
     ) -> None:
+        """A frame goes by its `label`. If `lenient`, columns may be declared that this table lacks."""
         self.reading, self.id, self.where = reading or Reading(), id, where
         condition = None if where is None else Formula.parse(where, by_record=False)
         wanted = [*names, *as_names(id), *(condition.names if condition else ())]
         self.table: Table = open_table(data, wanted, self.reading, keyed=id is not None)
+        if label is not None and self.table.path is None:
+            self.table.label = self.table.name = label
+        self._own: Callable[[str], str | None] = self.table.find if lenient else self.table.require
         flags = [flag for name in names for flag in flag_names(self.table, name) if flag in self.table.names]
         self._missing, self._not_applicable = self._by_column(missing), self._by_column(not_applicable)
-        self._kinds = {self.table.require(name): kind for name, kind in self.reading.kind.items()}
-        self._exact = {self.table.require(name) for name in as_names(self.reading.exact)}
+        self._kinds = {self._own(name): kind for name, kind in self.reading.kind.items()}
+        self._exact = {self._own(name) for name in as_names(self.reading.exact)}
         self.table.load([*wanted, *flags])
         self._scope: Ints | None = None
         if condition:
@@ -126,6 +132,6 @@ class Records:
     def _by_column(self, codes: Missing) -> dict[str, tuple[str, ...]]:
         found: dict[str, tuple[str, ...]] = {}
         for name, given in as_codes(codes).items():
-            own = name if name == "*" else self.table.require(name)
+            own = name if name == "*" else self._own(name) or name
             found[own] = found.get(own, ()) + given
         return found

@@ -39,7 +39,9 @@ class Stack:
 
     def inapplicable(self, name: str) -> Bools | None:
         if name not in self._inapplicable:
-            self._inapplicable[name] = self._marks([part.inapplicable(name) for part in self.parts])
+            self._inapplicable[name] = self._marks(
+                [part.inapplicable(name) if part.table.find(name) else None for part in self.parts]
+            )
         return self._inapplicable[name]
 
     def operand(self, name: str) -> Operand:
@@ -58,15 +60,22 @@ class Stack:
         )
 
     def column(self, name: str, role: Role, form: Form | None = None) -> Column:
-        columns = [part.column(name, role, form) for part in self.parts]
+        """In a later table that lacks the column, as one of donors may, every value is unknown."""
+        first = self.parts[0].column(name, role, form)
+        columns = [first] + [
+            part.column(name, role, form)
+            if part.table.find(name)
+            else first.with_codes(np.zeros(part.size, np.int16))
+            for part in self.parts[1:]
+        ]
         if len(columns) == 1:
             return columns[0]
         filled = [(part, column) for part, column in zip(self.parts, columns, strict=True) if column.size > 1]
         kinds = {(column.is_quantity, column.form == "date"): part for part, column in filled}
         if len(kinds) > 1 and (role == "target" or any(dated for _, dated in kinds)):
-            first, second, *_ = (part.table.label for part in kinds.values())
+            one, other, *_ = (part.table.label for part in kinds.values())
             raise DataError(
-                f"{quoted(name)} holds one kind of value in {first}, another in {second}. Code it alike."
+                f"{quoted(name)} holds one kind of value in {one}, another in {other}. Code it alike."
             )
         forms = {column.form for _, column in filled}
         if len(forms) > 1:

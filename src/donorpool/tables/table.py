@@ -51,6 +51,8 @@ class Table(ABC):
     """A table's records. Each column is read once, and only if a job names it."""
 
     usual_decimal: str | None = "."
+    decimal_mark = "."
+    """The one for new numbers."""
 
     def __init__(self, path: Path | None = None) -> None:
         self.path = None if path is None else path.resolve()

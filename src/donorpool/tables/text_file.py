@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import IO, Literal
@@ -42,6 +43,10 @@ class TextTable(Table):
         self._header = find_header(head, wanted, reading.separator, self.label)
         self.names = self._header.names
         self.usual_decimal = None if self._header.separator == ";" else "."
+        commas, points = (
+            len(re.findall(rf'[;\t|"]-?\d+[{mark}]\d+[;\t|"\r\n]', head[: 2**16])) for mark in ",."
+        )
+        self.decimal_mark = "," if commas > points and self._header.separator != "," else "."
         self._empty_is_record = not keyed and len(self.names) == len({self.find(n) for n in wanted} - {None})
         self._strays: pl.DataFrame | None = None
         self._row_count = 0
