@@ -93,7 +93,7 @@ def main(source, samples, imputations, only):
         pl.col("estimate") - pl.col("truth"),
         pl.col("truth").is_between(pl.col("low"), pl.col("high")),
     )
-    print("| Case | Estimate | Method | Covers | Naive covers | Bias / SE | SE / true SE | Noted as biased |")
+    print("| Case | Estimate | Method | Covers | Naive covers | Bias / SE | SE / RMSE | Noted as biased |")
     print("|---|---|---|--:|--:|--:|--:|--:|")
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as workers:
         for case in only or CASES:
@@ -104,7 +104,7 @@ def main(source, samples, imputations, only):
                     covers=covers.mean(),
                     naive=(error.abs() <= 1.96 * pl.col("naive_se")).mean(),
                     bias=error.mean() / pl.col("se").mean(),
-                    ratio=(pl.col("se").pow(2).mean() / error.var()).sqrt(),
+                    ratio=(pl.col("se").pow(2).mean() / error.pow(2).mean()).sqrt(),
                     noted=pl.col("noted").mean(),
                 )
                 .sort("question", maintain_order=True)

@@ -79,7 +79,7 @@ def test_formats_convert_by_the_outputs_ending(csv, tmp_path):
     dp.impute(tmp_path / "out.parquet", "y").save(tmp_path / "out.tsv")
     assert (tmp_path / "out.tsv").read_text().splitlines()[2] == "02\t5\ttrue\t1"
     with pytest.raises(dp.FileError, match="format"):
-        dp.impute(tmp_path / "out.parquet", "y").save(tmp_path / "out.xlsx")
+        dp.impute(tmp_path / "out.parquet", "y").save(tmp_path / "out.doc")
 
 
 def test_a_pandas_frame_is_saved_with_its_index_and_times(tmp_path):

@@ -1,7 +1,7 @@
 """Estimates with standard errors that count the imputation."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from numbers import Real
 from typing import Any
@@ -13,7 +13,7 @@ from donorpool.api.domain_notes import with_bias
 from donorpool.api.result import Imputation
 from donorpool.arrays import Floats, total
 from donorpool.errors import SettingsError, listed, quoted
-from donorpool.inference.rao_shao import adjusted
+from donorpool.inference.rao_shao import adjusted, shortfall
 from donorpool.inference.rubin import Inference, combined
 from donorpool.inference.schemes import Scheme
 from donorpool.inference.statistics import LINEAR, Function, check_statistic, estimates
@@ -184,6 +184,10 @@ def _tables(
         if len(analyses) > 1:
             labels, inference = _by_rubin(statistic, [first], selections, len(analyses), scheme)
             method = "Rubin"
+            if scheme is None:  # with a sample's own variance beside it, this would not show
+                rows = zip(question.columns, first.values, strict=True)
+                short = max(shortfall(analyses[0].first_draws(n), own, first.cases) for n, own in rows)
+                inference = replace(inference, variance=inference.variance * (1 + short))
         else:
             labels, (inference, method) = first.labels, _from_one(question, analyses[0], first, scheme)
         cases, extra = first.cases, (0, len(inference.value) - first.cases.domains)

@@ -143,7 +143,7 @@ def _gaps(records: Records, name: str) -> Floats:
 def _numbers(records: Records, name: str, wanted: bool) -> Floats | str:
     """A column's numbers, or what it is instead."""
     stored, declared = records.stored(name), records.declared(name)
-    if (stored.dtype.is_integer() or stored.dtype == pl.Float64) and not (declared.missing or declared.kind):
+    if (stored.dtype.is_integer() or stored.dtype == pl.Float64) and not (declared.gaps or declared.kind):
         numbers = stored.to_numpy().astype(np.float64, copy=False)
         if not np.isinf(numbers).any():
             return numbers

@@ -13,6 +13,7 @@ from msgspec import Struct
 import donorpool
 from donorpool.api.recipe import Recipe, recipe_of, relative
 from donorpool.errors import FileError, printable, quoted
+from donorpool.tables.formats import files_of
 
 
 class Counts(Struct, frozen=True):
@@ -49,7 +50,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
 
     def check_inputs(self, folder: Path) -> None:
         for name, expected in self.inputs.items():
-            if not (folder / name).is_file() or checksum(folder / name) != expected:
+            if not (folder / name).exists() or checksum(folder / name) != expected:
                 raise FileError(
                     f"{quoted(folder / name)} has changed or gone since the manifest was written, so the run "
                     "cannot be repeated. Restore that file, or run a recipe."
@@ -57,6 +58,10 @@ class Manifest(Struct, frozen=True, kw_only=True):
 
 
 def checksum(path: Path) -> str:
+    """For a folder, that of a list of its parts' names and checksums."""
+    if path.is_dir():
+        parts = (f"{checksum(file)}  {file.relative_to(path).as_posix()}\n" for file in files_of(path))
+        return hashlib.sha256("".join(parts).encode()).hexdigest()
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

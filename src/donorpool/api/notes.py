@@ -11,10 +11,12 @@ from donorpool.jobs.edits import Breach
 from donorpool.jobs.outcome import Outcome, Part
 from donorpool.jobs.refusals import record_place
 from donorpool.jobs.workspace import UNIT, Workspace
+from donorpool.tables.columns import as_text
 from donorpool.tables.reading import as_names
 
 LARGE_CELL = 30
 MOST_NAMED = 3
+MOST_KINDS = 28  # as many as SAS has
 
 
 def target_notes(workspace: Workspace, outcome: Outcome) -> list[str]:
@@ -30,6 +32,7 @@ def target_notes(workspace: Workspace, outcome: Outcome) -> list[str]:
         notes.append(
             f"{counted(int(earlier), 'value')} imputed by an earlier run kept the flag and did not donate."
         )
+    notes += _kinds_of_gap(workspace, outcome)
     if outside := main.gaps_out_of_scope(name) + outcome.out_of_scope:
         notes.append(f"Out of scope, and left as found: {counted(outside, 'gap')}.")
     if (inapplicable := workspace.stack.inapplicable(name)) is not None:
@@ -44,6 +47,29 @@ def target_notes(workspace: Workspace, outcome: Outcome) -> list[str]:
         if blind:
             notes.append(f"{counted(blind, 'recipient')} had none of the columns to be near on.")
     return list(dict.fromkeys(notes))
+
+
+def _kinds_of_gap(workspace: Workspace, outcome: Outcome) -> list[str]:
+    main, name = workspace.main, outcome.target.name
+    if not main.declared(name).gaps:
+        return []
+    stored = main.table.column(name).gather(main.rows(outcome.recipients))
+    counts = (
+        as_text(stored)
+        .fill_null("blank")
+        .alias("kind")
+        .value_counts()
+        .sort("count", "kind", descending=[True, False])
+    )
+    kinds = []
+    for code, count in counts.head(MOST_KINDS).iter_rows():
+        label = main.table.dictionary.value_label(main.table.require(name), code)
+        kinds.append(f"{code}{f' ({label})' if label else ''}: {count:,}")
+    return (
+        [printable(f"Gaps by kind. {'; '.join(kinds)}{'; others' * (counts.height > MOST_KINDS)}.")]
+        if kinds
+        else []
+    )
 
 
 def _part_notes(outcome: Outcome, part: Part, size: int) -> list[str]:

@@ -58,7 +58,7 @@ def estimate(output: Path | None, **given: Any) -> None:
     elif given["target"] or given["block"]:
         source = imputed(given)
     else:
-        _refuse_others(["weight", *_DESIGN, "kind", "exact", "encoding", "separator", "decimal", "dates"])
+        _refuse_others(["weight", *_DESIGN, *(str(parameter.name) for parameter in JOB["Reading"][1:])])
         options["reading"] = reading_arguments(given)["reading"]
     tables = [donorpool.estimate(source, statistic, columns, **options) for statistic, columns in questions]
     table = pl.concat(tables, how="diagonal_relaxed").select(max((own.columns for own in tables), key=len))

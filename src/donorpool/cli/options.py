@@ -72,6 +72,9 @@ READING = [
     option("--separator", "CHAR", "By default, found from the header."),
     option("--decimal", "CHAR", "The decimal mark, where 1,234 is ambiguous."),
     option("--dates", "PATTERN", "Such as %d/%m/%Y, where dates are ambiguous."),
+    option("--sheet", "NAME", "A workbook's sheet, if several have the columns."),
+    option("--layout", "FILE", "For fixed-width text: a CSV of name, start and width.", type=FILE),
+    option("--catalog", "FILE", "A SAS catalog of value labels.", type=FILE),
 ]
 
 
@@ -121,9 +124,8 @@ def reading_arguments(given: dict[str, Any]) -> dict[str, Any]:
     kinds: Any = {
         column: kinds[-1] for column, kinds in by_column(given["kind"], "--kind age=number").items()
     }
-    reading = Reading(
-        kinds, names(given["exact"]), given["encoding"], separator, given["decimal"], given["dates"]
-    )
+    plain = {name: given[name] for name in ("encoding", "decimal", "dates", "sheet", "layout", "catalog")}
+    reading = Reading(kinds, names(given["exact"]), separator=separator, **plain)
     return {"missing": by_column(given["missing"], "--missing age=999"), "reading": reading}
 
 

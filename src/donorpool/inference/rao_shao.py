@@ -27,19 +27,47 @@ class Draws:
     folds: Sequence[Fold]
 
 
-def _hidden(draws: Draws, values: Pairs, pooled: Pooled) -> Floats:
-    """By domain, the moments that a total's error gains from what the fit hides in each pool."""
-    asking, pool, weights = pooled.recipients, draws.pool_of_donor, draws.weights
-    if not draws.folds:
-        return np.zeros((3, asking.domains))
+def _by_pool(draws: Draws, each: Floats) -> Floats:
+    """Each pool's mean of some rows, which have an entry for each of its donors."""
+    pool = draws.pool_of_donor
+    return np.asarray(totals(pool, each * draws.weights, int(pool.max()) + 1) / total(pool, draws.weights))
+
+
+def _hidden_by_pool(draws: Draws, values: Pairs) -> Floats:
     each = hidden_moments(values[draws.respondents], draws.respondent_weights, draws.folds)
-    mass = total(pool, weights)
-    by_pool = (
-        totals(pool, each[:, np.searchsorted(draws.respondents, draws.donors)] * weights, len(mass)) / mass
-    )
+    return _by_pool(draws, each[:, np.searchsorted(draws.respondents, draws.donors)])
+
+
+def _exposure(draws: Draws, pooled: Pooled) -> tuple[Ints, Ints, Floats, Floats]:
+    """For each pool and domain: what multiplies its variance through single values, and through its mean."""
+    asking, pool, weights = pooled.recipients, draws.pool_of_donor, draws.weights
     (own, domain), pair = cross([pooled.pool_of_recipient, asking.domain], len(asking.domain))
-    shared = total(pair, asking.weights) ** 2 * (total(pool, weights**2) / mass**2)[own]
-    return totals(domain, by_pool[:, own] * (total(pair, asking.weights**2) + shared), asking.domains)
+    shared = total(pair, asking.weights) ** 2 * (total(pool, weights**2) / total(pool, weights) ** 2)[own]
+    return own, domain, total(pair, asking.weights**2), shared
+
+
+def _hidden(draws: Draws, values: Pairs, pooled: Pooled) -> Floats:
+    """By domain, the moments that a total's error gains from the fit.
+
+    What it hides counts once in the spread of the true values, and once more as the fit's own error.
+    """
+    if not draws.folds or not len(draws.donors):
+        return np.zeros((3, pooled.recipients.domains))
+    pool, domain, single, shared = _exposure(draws, pooled)
+    return totals(
+        domain, _hidden_by_pool(draws, values)[:, pool] * (2 * single + shared), pooled.recipients.domains
+    )
+
+
+def shortfall(draws: Sequence[Draws], values: Floats, cases: Cases) -> float:
+    """By what share imputations vary too little. Their refits count the fit's error, but not the spread."""
+    hidden = seen = 0.0
+    for own in (own for own in draws if own.folds and len(own.donors)):
+        pooled, _ = _pooled(own, values.astype(np.complex128), cases)
+        pool, _, single, shared = _exposure(own, pooled)
+        hidden += _hidden_by_pool(own, values.astype(np.complex128))[0, pool] @ single
+        seen += _by_pool(own, pooled.residuals.real[None] ** 2)[0, pool] @ (single + shared)
+    return float(np.clip(hidden / seen, 0, 1)) if seen > 0 else 0.0
 
 
 def _pooled(draws: Draws, values: Pairs, cases: Cases) -> tuple[Pooled, Pairs]:

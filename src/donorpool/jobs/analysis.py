@@ -134,6 +134,13 @@ class Analysis:
             raise unadjustable(f"donors for {quoted(name)} were screened by a rule or a block's pattern")
         if len(self._workspace.stack.parts) > 1:
             raise unadjustable(f"donors for {quoted(name)} came from other files")
+        return self.first_draws(name)
+
+    def first_draws(self, name: str) -> list[Draws]:
+        """The pools in which a column's recipients first tried, if the donors are the table's own."""
+        outcome = self.outcome(name)
+        if outcome is None or not outcome.filled.any() or len(self._workspace.stack.parts) > 1:
+            return []
         if name not in self._drawn:
             self._drawn[name] = [self._draws(part, outcome) for part in outcome.parts]
         return self._drawn[name]

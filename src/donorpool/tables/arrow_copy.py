@@ -1,8 +1,9 @@
 """Copying a Parquet file through Arrow, which keeps the types and labels that Polars has no place for."""
 
 from base64 import b64encode
+from collections.abc import Callable
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +14,7 @@ from donorpool.tables.table import Patch
 BATCH_ROWS = 2**18
 
 
-def _with_flags(schema: pa.Schema, patch: Patch) -> pa.Schema:
+def with_flags(schema: pa.Schema, patch: Patch) -> pa.Schema:
     for name, flag in patch.flags.items():
         field, index = pa.field(name, flag.clear().to_arrow().type), schema.get_field_index(name)
         schema = schema.append(field) if index < 0 else schema.set(index, field)
@@ -22,26 +23,31 @@ def _with_flags(schema: pa.Schema, patch: Patch) -> pa.Schema:
 
 def plain_schema(path: Path, patch: Patch) -> str | None:
     """The output's encoded schema, if the faster Polars stores these types just as Arrow does."""
-    schema = _with_flags(pq.read_schema(path), patch)
+    schema = with_flags(pq.read_schema(path), patch)
     plain = {pa.bool_(), pa.float32(), pa.float64(), pa.string(), pa.large_string(), pa.date32()}
     if all(field.nullable and (field.type in plain or pa.types.is_integer(field.type)) for field in schema):
         return b64encode(schema.serialize()).decode()
     return None
 
 
+def changed_columns(read: Callable[[str], Any], patch: Patch) -> dict[str, Any]:
+    changes = {name: flag.to_arrow() for name, flag in patch.flags.items()}
+    for name, fill in patch.fills.items():
+        column = read(name)
+        origin = np.arange(len(column))
+        if fill.sources is None:
+            origin[fill.rows] = len(column) + np.arange(len(fill.rows))
+            column = pa.chunked_array([*column.chunks, fill.values.to_arrow().cast(column.type)])
+        else:
+            origin[fill.rows] = fill.sources
+        changes[name] = column.take(origin)
+    return changes
+
+
 def copy_patched(path: Path, patch: Patch, file: IO[bytes]) -> None:
     with pq.ParquetFile(path) as source:
-        schema = _with_flags(source.schema_arrow, patch)
-        changes = {name: flag.to_arrow() for name, flag in patch.flags.items()}
-        for name, fill in patch.fills.items():
-            column = source.read([name]).column(name)
-            origin = np.arange(len(column))
-            if fill.sources is None:
-                origin[fill.rows] = len(column) + np.arange(len(fill.rows))
-                column = pa.chunked_array([*column.chunks, fill.values.to_arrow().cast(column.type)])
-            else:
-                origin[fill.rows] = fill.sources
-            changes[name] = column.take(origin)
+        schema = with_flags(source.schema_arrow, patch)
+        changes = changed_columns(lambda name: source.read([name]).column(name), patch)
         with pq.ParquetWriter(file, schema, compression="zstd") as writer:
             start = 0
             for batch in source.iter_batches(BATCH_ROWS):

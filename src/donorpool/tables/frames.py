@@ -6,7 +6,7 @@ from typing import IO, TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from donorpool.errors import DataError, quoted
+from donorpool.errors import DataError, SettingsError, quoted
 from donorpool.tables.table import Patch, Table, overlay
 
 if TYPE_CHECKING:
@@ -25,6 +25,39 @@ class PolarsTable(Table):
         return overlay(self._frame.lazy(), self.names, self.changes(patch), patch.dropped).collect()
 
 
+class LazyTable(PolarsTable):
+    """The query runs once, since a second run need not give the rows in the same order."""
+
+    def scan(self, patch: Patch) -> pl.LazyFrame:
+        return super().patched(patch).lazy()
+
+    def patched(self, patch: Patch) -> Any:
+        return self.scan(patch)
+
+    def stacked(self, patches: Iterable[Patch]) -> Any:
+        return super().stacked(patches).lazy()
+
+
+class ArrayTable(PolarsTable):
+    """A NumPy matrix, whose columns go by X1, X2 and so on. It has no place for flags."""
+
+    def __init__(self, array: Any) -> None:
+        if array.ndim != 2 or array.dtype.kind not in "biuf":
+            raise SettingsError(
+                "An array must be a matrix of numbers, with NaN for a gap. Pass one, or a frame."
+            )
+        values = np.ma.filled(array.astype(np.float64), np.nan)
+        super().__init__(
+            pl.DataFrame({f"X{place}": np.asarray(own) for place, own in enumerate(np.asarray(values).T, 1)})
+        )
+
+    def scan(self, patch: Patch) -> pl.LazyFrame:
+        return super().patched(patch).lazy()
+
+    def patched(self, patch: Patch) -> Any:
+        return super().patched(patch)[:, : len(self.names)].to_numpy(writable=True)
+
+
 class PandasTable(Table):
     """Only named columns are converted, and filled values are copied within pandas, so no type changes."""
 
@@ -37,6 +70,11 @@ class PandasTable(Table):
         places = {name: place for place, name in enumerate(self.names)}
         columns = self._frame.iloc[:, [places[name] for name in wanted]].items()
         return pl.DataFrame([_from_pandas(own, name) for name, (_, own) in zip(wanted, columns, strict=True)])
+
+    def scan(self, patch: Patch) -> pl.LazyFrame:
+        frame = self.patched(patch)
+        frame = frame.reset_index() if any(name is not None for name in frame.index.names) else frame
+        return pl.LazyFrame([_from_pandas(own, str(name)) for name, own in frame.items()])
 
     def write_text(self, patch: Patch, file: IO[bytes], separator: str | None) -> None:
         frame = self.patched(patch)

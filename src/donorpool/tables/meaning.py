@@ -22,6 +22,7 @@ class Declared:
     """What the user, the file or saved classes say about one column."""
 
     missing: tuple[str, ...] = ()
+    special: tuple[str, ...] = ()
     not_applicable: tuple[str, ...] = ()
     kind: Kind | None = None
     exact: bool = False
@@ -29,6 +30,11 @@ class Declared:
     decimal: str | None = None
     usual_decimal: str | None = "."
     dates: str | None = None
+
+    @property
+    def gaps(self) -> tuple[str, ...]:
+        """The codes that the user declares missing, and those that the file does."""
+        return self.missing + self.special
 
 
 def interpret(series: pl.Series, role: Role, declared: Declared, place: Callable[[int], str]) -> Column:
@@ -45,7 +51,7 @@ def interpret(series: pl.Series, role: Role, declared: Declared, place: Callable
     values, places = distinct_values(series)
     texts = as_text(values)
     _check_commas(name, texts, declared.missing)
-    texts = texts.set(texts.is_in(declared.missing).fill_null(False), None)
+    texts = texts.set(texts.is_in(declared.gaps).fill_null(False), None)
     counts = np.bincount(places, minlength=len(texts))
 
     def first(among: pl.Series) -> tuple[str, str]:
@@ -98,7 +104,7 @@ def holding(series: pl.Series, codes: tuple[str, ...], declared: Declared) -> Bo
     values, places = distinct_values(series)
     texts = as_text(values)
     spelt = texts.is_in(codes).fill_null(False)
-    others = texts.set(spelt | texts.is_in(declared.missing).fill_null(False), None)
+    others = texts.set(spelt | texts.is_in(declared.gaps).fill_null(False), None)
     by_value = _equals_declared(others, *_quantities(others, series.name, declared), codes)
     return np.asarray((spelt | by_value).to_numpy()[places])
 

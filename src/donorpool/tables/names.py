@@ -46,3 +46,8 @@ def among(names: Iterable[str], others: Iterable[str]) -> tuple[str, ...]:
     """Those that are among the others, however they are spelt."""
     seen = set(map(loose, others))
     return tuple(name for name in dict.fromkeys(names) if loose(name) in seen)
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """For a frame, which cannot repeat a name as a header can."""
+    return [name if names.count(name) == 1 else f"{name}_{place}" for place, name in enumerate(names, 1)]

@@ -2,14 +2,17 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
+import numpy as np
 import polars as pl
 
 from donorpool.errors import FileError, SettingsError, quoted
-from donorpool.tables.frames import PandasTable, PolarsTable
+from donorpool.tables.formats import STATISTICAL, TABBED, ending, input_format
+from donorpool.tables.frames import ArrayTable, LazyTable, PandasTable, PolarsTable
 from donorpool.tables.parquet_file import ParquetTable
 from donorpool.tables.reading import Reading
 from donorpool.tables.table import Table
@@ -18,36 +21,58 @@ from donorpool.tables.text_file import TextTable
 if TYPE_CHECKING:
     import pandas as pd
 
-Data: TypeAlias = "pl.DataFrame | pd.DataFrame | str | os.PathLike[str]"
+Frame: TypeAlias = "pl.DataFrame | pl.LazyFrame | pd.DataFrame | ArrowStream | np.ndarray[Any, Any]"
+Data: TypeAlias = "Frame | str | os.PathLike[str]"
 
-PARQUET_SUFFIXES = (".parquet", ".pq")
-_UNREAD_SUFFIXES = (
-    *(".xlsx", ".xls", ".ods", ".sas7bdat", ".xpt", ".sav", ".zsav", ".dta"),
-    *(".arrow", ".feather", ".json", ".gz", ".zst", ".zip"),
-)
+
+class ArrowStream(Protocol):
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
 
 
 def open_table(data: Data, wanted: Sequence[str], reading: Reading, *, keyed: bool = False) -> Table:
-    """`wanted` are the columns that the job names; in a text file they show where the header is."""
+    """`wanted` are the columns that the job names; in a text file or sheet they show where the header is."""
+    if isinstance(data, str | os.PathLike):
+        path = Path(data).expanduser()
+        if not (path.is_file() or path.is_dir()):
+            fact = "is not an ordinary file" if path.exists() else "does not exist"
+            raise FileError(f"{quoted(path)} {fact}. Check the path.")
+        try:
+            return _open_file(path, wanted, reading, keyed)
+        except OSError as error:
+            raise FileError(
+                f"{quoted(Path(error.filename or path))} cannot be opened ({error.strerror or error}). "
+                "Check the path, and who may read it."
+            ) from error
     if isinstance(data, pl.DataFrame):
         return PolarsTable(data)
+    if isinstance(data, pl.LazyFrame):
+        return LazyTable(data.collect())
     if "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame):
         return PandasTable(data)
-    if not isinstance(data, str | os.PathLike):
-        raise SettingsError(
-            f"The data is a {type(data).__name__}. Pass a Polars or pandas DataFrame, or a file's path."
-        )
-    path = Path(data).expanduser()
-    if not path.is_file():
-        fact = "is not an ordinary file" if path.exists() else "does not exist"
-        raise FileError(f"{quoted(path)} {fact}. Give the path of a CSV or Parquet file.")
-    if path.suffix.lower() in _UNREAD_SUFFIXES:
-        raise FileError(f"The format of {quoted(path)} cannot be read. Save it as CSV or Parquet.")
-    try:
-        if path.suffix.lower() in PARQUET_SUFFIXES:
-            return ParquetTable(path)
-        return TextTable(path, wanted, reading, keyed)
-    except OSError as error:
-        raise FileError(
-            f"{quoted(path)} cannot be opened ({error.strerror}). Check who may read it."
-        ) from error
+    if isinstance(data, np.ndarray):
+        return ArrayTable(data)
+    if hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema"):
+        return _reader("arrow_table").ArrowTable(data)  # type: ignore[no-any-return]
+    raise SettingsError(
+        f"The data is a {type(data).__name__}. Pass a Polars, pandas or Arrow table, or a path."
+    )
+
+
+def _open_file(path: Path, wanted: Sequence[str], reading: Reading, keyed: bool) -> Table:
+    kind = input_format(path)
+    openers: dict[str, Callable[[], Table]] = {
+        "text": lambda: TextTable(path, wanted, reading, keyed),
+        "fixed": lambda: _reader("fixed_width").FixedTable(path, reading),
+        "parquet": lambda: ParquetTable(path),
+        "folder": lambda: _reader("parquet_folder").FolderTable(path),
+        "arrow": lambda: _reader("arrow_table").ArrowTable(path),
+        "workbook": lambda: _reader("workbook").WorkbookTable(path, wanted, reading, keyed),
+        **dict.fromkeys(STATISTICAL, lambda: _reader("package_file").PackageTable(path, kind, reading)),
+    }
+    fixed = kind == "text" and reading.layout is not None and ending(path) not in (".csv", *TABBED)
+    return openers["fixed" if fixed else kind]()
+
+
+def _reader(module: str) -> Any:
+    """On first use, since start-up is most of a small job."""
+    return import_module(f"donorpool.tables.{module}")

@@ -2,19 +2,16 @@
 
 import os
 import shutil
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import IO
 
 import polars as pl
 
-from donorpool.errors import FileError, listed, quoted
-from donorpool.tables.frames import PolarsTable
-from donorpool.tables.opening import PARQUET_SUFFIXES
-from donorpool.tables.table import Patch, Table
+from donorpool.errors import FileError, quoted
+from donorpool.tables.formats import output_format as check_table_name
+from donorpool.tables.writers import Accompanied, Folder, Writer, table_writer
 
-Writer = Callable[[IO[bytes]], object]
-_TABBED = (".tsv", ".tab")
+__all__ = ["Writer", "check_destinations", "check_table_name", "table_writer", "write_all"]
 
 
 def check_destinations(destinations: Sequence[Path], inputs: Iterable[Path | None]) -> None:
@@ -25,8 +22,10 @@ def check_destinations(destinations: Sequence[Path], inputs: Iterable[Path | Non
                 path.exists() and other.exists() and path.samefile(other)
             ):
                 raise FileError(f"{quoted(path)} is already {role} of this run. Write to another file.")
+            if other.resolve() in path.resolve().parents:
+                raise FileError(f"{quoted(path)} is inside {role} of this run. Write elsewhere.")
         if path.exists() and not path.is_file():
-            raise FileError(f"{quoted(path)} is not an ordinary file. Name a file to write.")
+            raise FileError(f"{quoted(path)} exists, and is not an ordinary file. Name a new one to write.")
         if not path.parent.is_dir():
             raise FileError(
                 f"The folder {quoted(path.parent)} does not exist. Create it, or write elsewhere."
@@ -34,27 +33,10 @@ def check_destinations(destinations: Sequence[Path], inputs: Iterable[Path | Non
         taken.append((path, "an output"))
 
 
-def check_table_name(path: Path, source: Path | None = None) -> None:
-    """A table is written as Parquet or text, or under whatever ending its source has."""
-    endings = [".csv", ".txt", *_TABBED, *PARQUET_SUFFIXES]
-    if path.suffix.lower() not in endings and (source is None or path.suffix != source.suffix):
-        raise FileError(
-            f"The format of {quoted(path)} is unknown. End its name with one of {listed(endings)}."
-        )
-
-
-def table_writer(table: Table | pl.DataFrame, path: Path, patch: Patch | None = None) -> Writer:
-    source = PolarsTable(table) if isinstance(table, pl.DataFrame) else table
-    check_table_name(path, source.path)
-    if path.suffix.lower() in PARQUET_SUFFIXES:
-        return lambda file: source.write_parquet(patch or Patch(), file)
-    tabbed, was_tabbed = (p is not None and p.suffix.lower() in _TABBED for p in (path, source.path))
-    separator = None if tabbed == was_tabbed else "\t" if tabbed else ","
-    return lambda file: source.write_text(patch or Patch(), file, separator)
-
-
 def write_all(outputs: Sequence[tuple[Path, Writer]], inputs: Iterable[Path | None] = ()) -> None:
     """Write each file beside its destination, and move them into place only when all are complete."""
+    beside = [pair for _, write in outputs if isinstance(write, Accompanied) for pair in write.others.items()]
+    outputs = [*outputs, *beside]
     check_destinations([path for path, _ in outputs], inputs)
     drafts: list[tuple[Path, Path]] = []
     try:
@@ -62,6 +44,9 @@ def write_all(outputs: Sequence[tuple[Path, Writer]], inputs: Iterable[Path | No
             final = path.resolve()
             draft = final.with_name(f".{final.name[:100]}.{os.urandom(4).hex()}.part")
             drafts.append((draft, final))
+            if isinstance(write, Folder):
+                write.write(draft)
+                continue
             with draft.open("xb") as file:
                 if final.exists():
                     shutil.copymode(final, draft)
@@ -76,4 +61,4 @@ def write_all(outputs: Sequence[tuple[Path, Writer]], inputs: Iterable[Path | No
         ) from error
     finally:
         for draft, _ in drafts:
-            draft.unlink(missing_ok=True)
+            shutil.rmtree(draft) if draft.is_dir() else draft.unlink(missing_ok=True)

@@ -1,8 +1,9 @@
 """What a user can say about how a table is to be read."""
 
 import codecs
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from os import PathLike
 from typing import Literal, get_args
 
 from donorpool.errors import SettingsError, check_choice, quoted
@@ -23,6 +24,10 @@ class Reading:
         separator: The separator of a text file. By default, the one that splits the header.
         decimal: The decimal mark, where numbers such as `1,234` could be read either way.
         dates: A strftime pattern, where dates such as `01/02/2024` could be read either way.
+        sheet: A workbook's sheet. By default, the one that has the named columns.
+        layout: For fixed-width text: a table of each column's name, start and width or end; or else each
+            column's first and last position, by name.
+        catalog: A SAS catalog of value labels. By default, one with the data's own name.
     """
 
     kind: Mapping[str, Kind] = field(default_factory=dict)
@@ -31,6 +36,9 @@ class Reading:
     separator: str | None = None
     decimal: Literal[".", ","] | None = None
     dates: str | None = None
+    sheet: str | None = None
+    layout: str | PathLike[str] | Mapping[str, Sequence[int]] | None = None
+    catalog: str | PathLike[str] | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.kind, Mapping):

@@ -106,6 +106,9 @@ class Records:
         missing, not_applicable = (
             codes.get(own, ()) + codes.get("*", ()) for codes in (self._missing, self._not_applicable)
         )
+        special = self.table.special_codes(own) if self.table.dictionary.family else ()
+        spelt = {_bare(code): code for code in special}
+        not_applicable = tuple(spelt.get(_bare(code), code) for code in not_applicable)
         if both := set(missing) & set(not_applicable):
             raise SettingsError(
                 f"In {quoted(name)}, {listed(sorted(both))} is declared both missing and not applicable. "
@@ -113,6 +116,7 @@ class Records:
             )
         return Declared(
             missing=missing,
+            special=tuple(code for code in special if code not in not_applicable),
             not_applicable=not_applicable,
             kind=self._kinds.get(own),
             exact=own in self._exact,
@@ -125,7 +129,7 @@ class Records:
     def whole_operand(self, name: str) -> Operand:
         """A column for SQL, in and out of scope, with each spelling kept apart."""
         stored, declared = self.table.column(name), self.declared(name)
-        undeclared = not (declared.missing or declared.not_applicable or declared.kind)
+        undeclared = not (declared.gaps or declared.not_applicable or declared.kind)
         numbers = Operand.of_numbers(stored) if undeclared else None
         return numbers or Operand.of(interpret(stored, "condition", declared, self.row_place))
 
@@ -135,3 +139,8 @@ class Records:
             own = name if name == "*" else self._own(name) or name
             found[own] = found.get(own, ()) + given
         return found
+
+
+def _bare(code: str) -> str:
+    """So that N and .n find the special value .N, and 9.0 finds 9."""
+    return code.removesuffix(".0").upper().lstrip("." if code[-1:].isalpha() else "")

@@ -25,7 +25,8 @@ class Stack:
 
     @property
     def paths(self) -> tuple[Path, ...]:
-        return tuple(part.table.path for part in self.parts if part.table.path is not None)
+        tables = [part.table for part in self.parts]
+        return tuple(path for table in tables for path in (table.path, *table.also_read) if path is not None)
 
     def part_of(self, records: Ints) -> Ints:
         return np.searchsorted(self.starts, records, "right") - 1

@@ -2,11 +2,12 @@
 
 import csv
 import re
-from pathlib import Path
 
 import polars as pl
 
+from donorpool.errors import counted, quoted
 from donorpool.tables.header import Header
+from donorpool.tables.text_source import TextSource
 
 _TOTAL = r"(?i)^\s*(grand |sub)?(totals?|totale|totaal|sum|summe|gesamt|insgesamt)\s*:?\s*$"
 _WORDY = r"\S\s+\S|^[_=*-]{3}"
@@ -21,7 +22,7 @@ def may_be_stray(width: int) -> pl.Expr:
 
 
 def stray_rows(
-    source: Path | bytes, header: Header, rows: pl.LazyFrame, suspect: pl.Series, empty_is_record: bool
+    source: TextSource, header: Header, rows: pl.LazyFrame, suspect: pl.Series, empty_is_record: bool
 ) -> pl.DataFrame:
     """The `row` and the `text`, as typed, of those suspects that really are not records."""
     if not suspect.any():
@@ -29,7 +30,7 @@ def stray_rows(
     quotes = pl.col("line").str.count_matches('"', literal=True)
     starts_row = (quotes.cum_sum() - quotes) % 2 == 0
     typed = (
-        pl.scan_lines(source, glob=False)
+        pl.scan_lines(source.content, glob=False)
         .slice(header.lines)
         .with_columns(row=(starts_row.cum_sum() - 1).cast(pl.UInt32))
         .filter(pl.col("row").is_in(suspect.arg_true().implode()))
@@ -37,12 +38,17 @@ def stray_rows(
         .agg(text=pl.col("line").str.join(header.line_end))
         .collect()
     )
-    mark = header.separator
+    firsts = rows.select(pl.first()).head(1000).collect().to_series().filter(~suspect.head(1000))
+    return confirmed(typed, header.separator, len(suspect), firsts, empty_is_record)
+
+
+def confirmed(
+    typed: pl.DataFrame, mark: str, height: int, firsts: pl.Series, empty_is_record: bool
+) -> pl.DataFrame:
+    """Of suspects, those that are blank or in the foot. `firsts` are some records' first fields."""
     blank = typed["text"].str.strip_chars(" " if empty_is_record else f' "{mark}') == ""
     totals = typed["text"].str.split(mark).list.first().str.strip_chars('"').str.contains(_TOTAL).sum()
-    firsts = rows.select(pl.first()).head(1000).collect().to_series().filter(~suspect.head(1000))
-    wordy_records = bool(firsts.str.contains(_WORDY).any())
-    foot = len(suspect)
+    wordy_records, foot = bool(firsts.str.contains(_WORDY).any()), height
     for row, text, is_blank in typed.with_columns(blank=blank).reverse().iter_rows():
         if row != foot - 1 or not (is_blank or _is_footnote(text, mark, totals == 1, wordy_records)):
             break
@@ -58,3 +64,10 @@ def _is_footnote(text: str, mark: str, only_total: bool, wordy_records: bool) ->
             re.search(r"[^\W\d]", field) and not re.match(_TOTAL, field) for field in rest
         )
     return bool(re.search(_WORDY, first)) and (not wordy_records or not rest or ": " in first)
+
+
+def stray_note(strays: pl.DataFrame) -> str:
+    worded = strays["text"].filter(strays["text"].str.contains(r"\w"))
+    example = f", such as {quoted(worded[0])}" if len(worded) else ""
+    rows = counted(strays.height, "blank row or footnote", "blank rows or footnotes")
+    return f"Passed through, not as records: {rows}{example}."

@@ -12,6 +12,8 @@ import polars as pl
 from donorpool.arrays import Ints
 from donorpool.errors import FileError, quoted
 from donorpool.tables import names
+from donorpool.tables.dictionary import Dictionary
+from donorpool.tables.formats import files_of
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,8 @@ class Table(ABC):
         self._stamp = self._current_stamp()
         self.names: list[str] = []
         self.notes: list[str] = []
+        self.dictionary = Dictionary()
+        self.also_read: list[Path] = []
         self._columns: dict[str, pl.Series] = {}
 
     @abstractmethod
@@ -70,9 +74,13 @@ class Table(ABC):
         """The whole table with the patch applied."""
         return cast(pl.DataFrame, self.patched(patch)).lazy()
 
-    def _current_stamp(self) -> tuple[int, int] | None:
-        status = self.path.stat() if self.path is not None and self.path.exists() else None
-        return None if status is None else (status.st_size, status.st_mtime_ns)
+    def special_codes(self, name: str) -> tuple[str, ...]:
+        """The values in a column that the file itself declares missing."""
+        return ()
+
+    def _current_stamp(self) -> list[tuple[int, int]]:
+        files = [] if self.path is None else files_of(self.path)
+        return [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, files)]
 
     def check_unchanged(self) -> None:
         """A file is read again for writing, and a patch fits only the rows that it was made for."""
@@ -90,6 +98,9 @@ class Table(ABC):
         unread = [name for name in dict.fromkeys(map(self.require, wanted)) if name not in self._columns]
         if unread:
             self._columns |= self._read(unread).to_dict()
+
+    def forget(self) -> None:
+        self._columns.clear()
 
     def column(self, name: str) -> pl.Series:
         if name not in self._columns:
@@ -115,18 +126,20 @@ class Table(ABC):
         whole = self.scan(Patch()).collect()
         parts = []
         for number, patch in enumerate(patches):
-            changes = {
-                name: self.like(new.to_frame()).to_series() for name, new in self.changes(patch).items()
-            }
+            changes = {name: self.retyped(new) for name, new in self.changes(patch).items()}
             part = overlay(whole.lazy(), whole.columns, changes, patch.dropped).collect()
             parts.append(
                 part.with_row_index(".id", 1).insert_column(0, pl.lit(number, pl.Int32).alias(".imp"))
             )
         return pl.concat(parts, how="vertical_relaxed")
 
+    def retyped(self, column: pl.Series) -> pl.Series:
+        """A column that is held as text, in the type that a frame should have."""
+        return column
+
     def like(self, frame: pl.DataFrame) -> Any:
         """One of our own tables as the kind of frame that the caller expects."""
-        return frame
+        return pl.DataFrame([self.retyped(column) for column in frame]) if frame.width else frame
 
     def series_like(self, column: pl.Series) -> Any:
         """A value for each record, as the kind of series that the caller expects."""
@@ -138,6 +151,9 @@ class Table(ABC):
 
     def write_parquet(self, patch: Patch, file: IO[bytes]) -> None:
         self.scan(patch).sink_parquet(file)
+
+    def write_arrow(self, patch: Patch, file: IO[bytes]) -> None:
+        self.scan(patch).sink_ipc(file)
 
 
 def overlay(

@@ -1,45 +1,30 @@
 """Delimited text files as tables. Every field stays text, so it is written back as it was typed."""
 
-import codecs
 import csv
 import io
 import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import IO, Literal
+from typing import IO, Any, Literal
 
 import polars as pl
 
-from donorpool.errors import FileError, counted, quoted
+from donorpool.errors import FileError, quoted
 from donorpool.tables.header import find_header
+from donorpool.tables.names import distinct_names
 from donorpool.tables.reading import Reading
-from donorpool.tables.stray_rows import may_be_stray, stray_rows
+from donorpool.tables.stray_rows import may_be_stray, stray_note, stray_rows
 from donorpool.tables.table import Patch, Table, overlay, scattered
-
-HEAD_BYTES = 2**20
-# Polars ends lines at LF. Swapping the two bytes lets it read CR-only files, and undoes itself.
-_SWAP_CR_LF = bytes.maketrans(b"\r\n", b"\n\r")
+from donorpool.tables.text_source import TextSource
 
 
 class TextTable(Table):
     def __init__(self, path: Path, wanted: Sequence[str], reading: Reading, keyed: bool) -> None:
         """`keyed` says that the job names an id, so that a row of empty fields cannot be a record."""
         super().__init__(path)
-        self._encoding = codecs.lookup(reading.encoding).name
-        try:
-            self._source: Path | bytes = (
-                path.resolve()
-                if self._encoding == "utf-8"
-                else path.read_bytes().decode(self._encoding).encode()
-            )
-            head = self._head()
-            self._cr_only = head.count("\r") > 2 * head.count("\n") + 1 or ("\n" not in head and "\r" in head)
-            if self._cr_only:
-                with self._open() as file:
-                    self._source = file.read().translate(_SWAP_CR_LF)
-                head = self._head()
-        except UnicodeError as error:
-            raise self._undecodable(error) from None
+        self._source = TextSource(path, reading.encoding)
+        head = self._source.head
         self._header = find_header(head, wanted, reading.separator, self.label)
         self.names = self._header.names
         self.usual_decimal = None if self._header.separator == ";" else "."
@@ -51,20 +36,10 @@ class TextTable(Table):
         self._strays: pl.DataFrame | None = None
         self._row_count = 0
 
-    def _open(self) -> IO[bytes]:
-        return io.BytesIO(self._source) if isinstance(self._source, bytes) else self._source.open("rb")
-
-    def _head(self) -> str:
-        with self._open() as file:
-            head = codecs.getincrementaldecoder("utf-8")().decode(file.read(HEAD_BYTES))
-        if "\0" in head[:4]:
-            raise UnicodeError
-        return head
-
     def _rows(self) -> pl.LazyFrame:
         """Every row below the header. Fields are named by position, since a header may repeat a name."""
         return pl.scan_csv(
-            self._source,
+            self._source.content,
             has_header=False,
             skip_lines=self._header.lines,
             separator=self._header.separator,
@@ -90,7 +65,7 @@ class TextTable(Table):
                 self._source, self._header, self._rows(), rows["suspect"], self._empty_is_record
             )
             if self._strays.height:
-                self.notes.append(_stray_note(self._strays))
+                self.notes.append(stray_note(self._strays))
         return (
             self._records(rows.lazy()).select(fields).collect().rename(dict(zip(fields, wanted, strict=True)))
         )
@@ -108,30 +83,21 @@ class TextTable(Table):
     def _records(self, rows: pl.LazyFrame) -> pl.LazyFrame:
         return rows.filter(pl.lit(self._is_record())) if self._stray_rows().height else rows
 
-    def patched(self, patch: Patch) -> pl.DataFrame:
+    def patched(self, patch: Patch) -> Any:
         """Columns become numbers only where that loses nothing, so `0389` and `1.50` stay text."""
         rows = self._records(self._rows()).collect()
-        names = [
-            name if self.names.count(name) == 1 else f"{name}_{i + 1}" for i, name in enumerate(self.names)
-        ]
-        rows.columns = names
+        rows.columns = names = distinct_names(self.names)
         patched = overlay(rows.lazy(), names, self.changes(patch), patch.dropped).collect()
         return self.like(patched)
 
-    def like(self, frame: pl.DataFrame) -> pl.DataFrame:
-        return pl.DataFrame([losslessly_typed(column) for column in frame])
+    def retyped(self, column: pl.Series) -> pl.Series:
+        return losslessly_typed(column)
 
     def write_text(self, patch: Patch, file: IO[bytes], separator: str | None) -> None:
         if separator is not None:
             super().write_text(patch, file, separator)
             return
-        if self._encoding == "utf-8" and not self._cr_only:
-            self._write_utf8(patch, file)
-            return
-        buffer = io.BytesIO()
-        self._write_utf8(patch, buffer)
-        content = buffer.getvalue().translate(_SWAP_CR_LF if self._cr_only else None)
-        file.write(content.decode().encode(self._encoding))
+        self._source.write_alike(partial(self._write_utf8, patch), file)
 
     def _write_utf8(self, patch: Patch, file: IO[bytes]) -> None:
         mark, line_end = self._header.separator, self._header.line_end
@@ -153,18 +119,11 @@ class TextTable(Table):
         style: Literal["never"] | None = "never" if strays.height else None
         rows.sink_csv(file, include_header=False, separator=mark, line_terminator=line_end, quote_style=style)
 
-    def _undecodable(self, error: UnicodeError) -> FileError:
-        byte = f" (byte {error.object[error.start]:#04x})" if isinstance(error, UnicodeDecodeError) else ""
-        return FileError(
-            f"{self.label} is not {self._encoding} text{byte}. Name its encoding, as in --encoding cp1252 "
-            "or --encoding utf-16 (Python: Reading(encoding=))."
-        )
-
     def _malformed(self) -> FileError:
         """Polars does not say where a file goes wrong, so look again, slowly."""
         width, mark, line, loose_quote = len(self.names), self._header.separator, self._header.lines, 0
         fact = "a quotation mark is out of place"
-        with io.TextIOWrapper(self._open(), "utf-8", newline="\n") as file:
+        with self._source.opened() as raw, io.TextIOWrapper(raw, "utf-8", newline="\n") as file:
             try:
                 for _ in range(self._header.lines):
                     file.readline()
@@ -182,7 +141,7 @@ class TextTable(Table):
                         loose_quote = line + 1
                     line = self._header.lines + rows.line_num
             except UnicodeError as error:
-                return self._undecodable(error)
+                return self._source.undecodable(error)
             except csv.Error:
                 pass
         return FileError(
@@ -208,10 +167,3 @@ def _joined(rows: pl.LazyFrame, mark: str) -> pl.LazyFrame:
     in_quotes = pl.lit('"') + text.str.replace_all('"', '""', literal=True) + pl.lit('"')
     fields = pl.when(text.str.contains_any([mark, '"', "\n", "\r"])).then(in_quotes).otherwise(text)
     return rows.select(line=pl.concat_str(fields, separator=mark))
-
-
-def _stray_note(strays: pl.DataFrame) -> str:
-    worded = strays["text"].filter(strays["text"].str.contains(r"\w"))
-    example = f", such as {quoted(worded[0])}" if len(worded) else ""
-    rows = counted(strays.height, "blank row or footnote", "blank rows or footnotes")
-    return f"Passed through, not as records: {rows}{example}."
