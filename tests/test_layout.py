@@ -6,8 +6,19 @@ from pathlib import Path
 import donorpool
 
 LAYERS = [
-    *("errors", "arrays", "progress", "tables", "sampling", "clustering", "normal", "classes", "hotdeck"),
-    *("inference", "jobs", "variables", "studies", "report", "api", "cli"),
+    *(
+        "errors",
+        "threads",
+        "arrays",
+        "progress",
+        "tables",
+        "sampling",
+        "clustering",
+        "normal",
+        "classes",
+        "hotdeck",
+    ),
+    *("inference", "jobs", "variables", "studies", "report", "spark", "api", "cli"),
 ]
 SOURCE = Path(donorpool.__file__).parent
 

@@ -1,22 +1,17 @@
 """Array types, and the few grouping operations that every layer needs."""
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
+
+from donorpool.threads import in_blocks
 
 Bools = NDArray[np.bool_]
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
 Keys = NDArray[np.uint64]
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-MOST_THREADS = 4  # each holds its own temporaries
 
 
 def index_type(size: int) -> type[np.signedinteger[Any]]:
@@ -34,11 +29,11 @@ def compact(values: Ints, bound: int) -> tuple[Ints, Ints]:
         distinct, places = np.unique(values, return_inverse=True)
         return distinct, places.astype(index_type(len(distinct)))
     present = np.zeros(bound, np.bool_)
-    present[values] = True
+    in_blocks(lambda block: present.__setitem__(values[block], True), len(values))
     distinct = np.flatnonzero(present)
     place = np.zeros(bound, index_type(len(distinct)))
     place[distinct] = np.arange(len(distinct))
-    return distinct, place[values]
+    return distinct, looked_up(place, values)
 
 
 def cross(columns: list[Ints], size: int) -> tuple[Ints, Ints]:
@@ -59,7 +54,11 @@ def cross(columns: list[Ints], size: int) -> tuple[Ints, Ints]:
         bound, number = radices[0], places
         while waiting and (len(radices) == 1 or bound * waiting[0][1] <= 4 * size + 2**16):
             codes, radix = waiting.pop(0)
-            number = codes if bound == 1 else np.multiply(number, radix, dtype=np.int64) + codes
+            if bound == 1:
+                number = codes
+            else:
+                number = np.multiply(number, radix, dtype=index_type(bound * radix), casting="unsafe")
+                np.add(number, codes, out=number, casting="unsafe")
             bound *= radix
             radices.append(radix)
         distinct, places = compact(number, bound)
@@ -75,7 +74,9 @@ def totals(groups: Ints, rows: Floats, size: int) -> Floats:
 
 def total(groups: Ints, values: Floats | Bools | None, size: int = 0) -> Floats:
     """The sum of some values by group, or without them the count."""
-    return np.bincount(groups, values, size).astype(np.float64, copy=False)
+    return (counts_of(groups, size) if values is None else np.bincount(groups, values, size)).astype(
+        np.float64, copy=False
+    )
 
 
 def offsets(sizes: Ints | Bools) -> Ints:
@@ -113,12 +114,19 @@ def batches(costs: Ints, budget: int) -> list[slice]:
     return [slice(start, stop) for start, stop in pairwise([*starts, len(costs)])]
 
 
-def in_parallel(
-    work: Callable[[Item], Result], items: Sequence[Item], worthwhile: bool = True
-) -> list[Result]:
-    """In threads, since NumPy and Polars let go of the interpreter while they work on long arrays."""
-    workers = min(len(items), pl.thread_pool_size(), MOST_THREADS)
-    if workers < 2 or not worthwhile:
-        return list(map(work, items))
-    with ThreadPoolExecutor(workers) as pool:
-        return list(pool.map(work, items))
+def counts_of(groups: Ints, size: int = 0, among: Bools | None = None) -> Ints:
+    """How many are in each group. NumPy would first widen all of a long, narrow array."""
+    size = max(size, int(groups.max()) + 1 if len(groups) else 0)
+    step = max(2**18, 8 * size)
+    counts = np.zeros(size, np.int64)
+    for start in range(0, len(groups), step):
+        own = groups[start : start + step]
+        counts += np.bincount(own if among is None else own[among[start : start + step]], minlength=size)
+    return counts
+
+
+def looked_up(table: NDArray[Any], places: Ints) -> NDArray[Any]:
+    """`table[places]`, a block at a time, which is faster for a long, narrow array."""
+    found = np.empty(len(places), table.dtype)
+    in_blocks(lambda block: table.take(places[block], out=found[block], mode="wrap"), len(places))
+    return found

@@ -18,7 +18,7 @@ def test_distances_between_mean_vectors_follow_the_energy_distance():
     random = np.random.default_rng(0)
     samples = [random.gamma(shape, scale, 4000) for shape, scale in ((2, 1), (4, 1), (16, 0.25), (1, 3))]
     target = Records(pl.DataFrame({"y": np.concatenate(samples)}), ["y"]).column("y", "target")
-    found = target_vectors(target, target.codes)
+    found = target_vectors(target, target.counts, target.codes)
     means = found.vectors[:, found.bins].reshape(-1, 4, 4000).mean(axis=2).T
     ratios = [
         np.linalg.norm(means[a] - means[b]) / energy_distance(samples[a], samples[b])

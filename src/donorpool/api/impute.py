@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from donorpool.hotdeck.draws import Draw
 from donorpool.jobs.chain import complete_often
 from donorpool.jobs.dealing import Dealer
 from donorpool.jobs.edits import Edits
-from donorpool.jobs.inputs import as_tables, open_records, open_several, side_files
+from donorpool.jobs.inputs import as_tables, is_spark, open_records, open_several, side_files
 from donorpool.jobs.plan import Stage, check_scope, plan_stages
 from donorpool.jobs.settings import Options, Step, Targets, as_steps, table_options
 from donorpool.jobs.step import Terms
@@ -50,7 +50,7 @@ def impute(
     """Fill each gap with the reported value of a donor drawn from the record's class.
 
     Args:
-        data: A Polars or pandas frame, or the path of a CSV or Parquet file. It is not changed.
+        data: A Polars, pandas, Arrow or Spark table, or a file's path. It is not changed.
         target: The column to fill, or several, which are filled in turn and inform each other.
             A `Step(...)` among them has settings of its own, or is a block that shares one donor.
         by: Columns that predict the target: codes or quantities, as many as help.
@@ -101,7 +101,16 @@ def impute(
     if donors is not None and not as_tables(donors):
         raise SettingsError("The list of donor tables is empty. Name at least one, or leave it out.")
 
+    period = None if options.get("period") is None else str(options["period"])
     announce("Reading")
+    if is_spark(data):
+        from donorpool.api.on_spark import impute_on_spark
+        from donorpool.spark.job import check_supported
+
+        check_supported(stages, options, imputations, id)
+        return cast(
+            Imputation, impute_on_spark(data, stages[0], str(id), int(seed), period, allowed, reading)
+        )
     saved = [definition for stage in stages for definition in stage.saved]
     shared = _shared_names(stages, derivations)
     records = open_records(
@@ -110,7 +119,6 @@ def impute(
     _check_new_names(records.table, stages, derivations)
     opener = partial(open_records, names=shared, saved=saved, id=id, options=reading, lenient=True)
     others = open_several(as_tables(donors), opener, "donor table", [(data, records)])
-    period = None if options.get("period") is None else str(options["period"])
     terms = Terms(
         int(seed), period, allowed, Edits(rules, np.zeros(records.size, np.bool_)), Dealer(imputations > 1)
     )

@@ -36,7 +36,7 @@ def cluster_variables(
     """The tree of variables that complete data would probably have given.
 
     Args:
-        data: A Polars or pandas frame, or the path of a CSV or Parquet file.
+        data: A Polars, pandas or Arrow table, a NumPy matrix, or a file's path.
         columns: The variables. By default every column of numbers that is not an id; `notes` names the rest.
         similarity: "pearson", "spearman", "affinity" or "signed-affinity"; all but "affinity" also after
             "abs-" or "squared-", for reverse-keyed items. "missingness" clusters the patterns of gaps.

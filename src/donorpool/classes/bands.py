@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from donorpool.arrays import Floats, Ints, index_type
+from donorpool.arrays import Floats, Ints, index_type, looked_up
 from donorpool.classes.saved import FEWEST_TO_SHOW
 from donorpool.tables.columns import Column
 
@@ -81,5 +81,10 @@ def banded(column: Column, edges: list[float]) -> Column:
     labels = pl.Series([None, *band_labels(edges, column.form == "date")])
     numbers = np.array([np.nan, np.nextafter(edges[0], -np.inf), *edges])
     return Column(
-        column.name, column.form, band_of(column.numbers, edges)[column.codes], labels, labels, numbers
+        column.name,
+        column.form,
+        looked_up(band_of(column.numbers, edges), column.codes),
+        labels,
+        labels,
+        numbers,
     )

@@ -16,7 +16,7 @@ from donorpool.classes.methods import Cells, Grouping, Langlet, Learned, Method
 from donorpool.classes.placement import Placement, place
 from donorpool.classes.plain import draft_plain
 from donorpool.classes.profiles import profiles
-from donorpool.classes.saved import FORMAT, VERSION, Definition
+from donorpool.classes.saved import FORMAT, VERSION, Auxiliary, Definition
 from donorpool.classes.training import Draft, Training
 
 _DRAFTS: dict[type, Callable[..., Draft]] = {
@@ -35,8 +35,8 @@ class Built(NamedTuple):
     refit: Callable[[Floats], Definition] | None
 
 
-def build(training: Training, method: Method) -> Built:
-    roles, target = training.roles, training.target
+def plan_auxiliaries(training: Training, method: Method) -> list[Auxiliary]:
+    roles = training.roles
     role_of = dict.fromkeys(roles.within, "within")
     role_of |= dict.fromkeys(roles.by, "listed" if isinstance(method, Grouping) else "by")
     for name in roles.by if isinstance(method, Langlet) else ():
@@ -49,12 +49,19 @@ def build(training: Training, method: Method) -> Built:
     if roles.unit is not None:
         role_of[roles.unit] = "listed"
     auxiliaries = [
-        plan_auxiliary(training.columns[name], training.responds, role) for name, role in role_of.items()
+        plan_auxiliary(training.columns[name], training.level_counts(training.columns[name]), role)
+        for name, role in role_of.items()
     ]
     if isinstance(method, Langlet) and method.bands and len(roles.by) > 1:
         auxiliaries = [
             a if a.name in patterned else categorised(a, training, method.bands) for a in auxiliaries
         ]
+    return auxiliaries
+
+
+def build(training: Training, method: Method) -> Built:
+    roles, target = training.roles, training.target
+    auxiliaries = plan_auxiliaries(training, method)
     cells = form_cells(auxiliaries, training.columns, len(training.responds))
     draft = _DRAFTS[type(method)](training, cells, auxiliaries, method)
     placement = place(draft.cells, draft.auxiliaries, draft.rule, draft.centres)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from donorpool.arrays import Bools, Ints, cross
+from donorpool.arrays import Bools, Ints, cross, looked_up
 from donorpool.classes.bands import band_edges, banded
 from donorpool.classes.saved import FEWEST_TO_SHOW, Auxiliary
 from donorpool.tables.columns import UNKNOWN, Column
@@ -42,7 +42,7 @@ class CellTable:
         if len(names) == len(self.columns):
             return self
         coarser = CellTable.of([self.columns[name] for name in names], self.size)
-        return CellTable(coarser.columns, coarser.of_record[self.of_record], coarser.size)
+        return CellTable(coarser.columns, looked_up(coarser.of_record, self.of_record), coarser.size)
 
     def title(self, cell: int, names: Sequence[str]) -> str:
         """Some of a cell's values as a heading, such as `sex=F`."""
@@ -54,11 +54,10 @@ class CellTable:
         return " and ".join(column.describe(int(column.codes[cell])) for column in columns)
 
 
-def plan_auxiliary(column: Column, responds: Bools, role: str) -> Auxiliary:
-    """Decide from the respondents how finely a column can define cells."""
+def plan_auxiliary(column: Column, counts: Ints, role: str) -> Auxiliary:
+    """Decide from the respondents at each level how finely a column can define cells."""
     if role == "within":
         return Auxiliary(name=column.name, form=column.form)
-    counts = np.bincount(column.codes[responds], minlength=column.size)
     distinct = np.count_nonzero(counts[1:])
     continuous = distinct > FINEST_BANDS and counts[1:].sum() < FEWEST_TO_SHOW * distinct
     measured = distinct > FINEST_BANDS and (column.numbers[1:] % 1 != 0).any() and column.form != "code"

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from donorpool.arrays import Floats, compact, total
+from donorpool.arrays import Floats, compact
 from donorpool.classes.cells import CellTable
 from donorpool.classes.effects import EffectModel
 from donorpool.classes.methods import Learned
@@ -13,7 +13,6 @@ from donorpool.classes.selection import capped, choose_count, cluster, reaches
 from donorpool.classes.tally import Tally
 from donorpool.classes.training import Draft, Training
 from donorpool.clustering.kmeans import nearest
-from donorpool.sampling.mixer import stream_of, uniform
 
 MOST_CELLS = 150_000  # beyond this, the fit sees a sample of about as many respondents
 MIN_DONORS = 10
@@ -22,7 +21,7 @@ MIN_DONORS = 10
 def draft_learned(
     training: Training, cells: CellTable, auxiliaries: list[Auxiliary], method: Learned
 ) -> Draft:
-    roles, respondents = training.roles, len(training.reported)
+    roles, respondents = training.roles, training.respondents
     sample, count_up, gaps = _sample(training, cells)
     tally = count_up(None)
     least = int(method.min_donors or np.clip(respondents // 20, 2, MIN_DONORS))
@@ -57,15 +56,20 @@ def draft_learned(
     )
 
 
+def fitted_share(respondents: int) -> float:
+    return MOST_CELLS / max(respondents, MOST_CELLS)
+
+
 def _sample(
     training: Training, cells: CellTable
 ) -> tuple[CellTable, Callable[[Floats | None], Tally], Floats]:
     """The cells, a way to tally them, and their gaps. Of very many cells, those of a sample chosen by key."""
     fitted, lacks, bins = training.responds, training.lacks, training.vectors.bins
-    responds = fitted
+    responds, lacking = fitted, lacks
     if cells.size > MOST_CELLS:
-        chosen = uniform(training.keys.values, stream_of("fit")) < MOST_CELLS / max(len(bins), MOST_CELLS)
+        chosen = training.sampled(fitted_share(training.respondents))
         chosen &= responds | lacks
+        lacking = lacks & chosen
         present, of_record = compact(cells.of_record[chosen], cells.size)
         cells = CellTable(
             {n: column.take(present) for n, column in cells.columns.items()}, of_record, len(present)
@@ -79,9 +83,10 @@ def _sample(
     cell, vectors = cells.of_record[responds], training.vectors.vectors
 
     def count_up(times: Floats | None) -> Tally:
+        times = training.repeats if times is None else times
         return Tally.of(cell, bins, cells.size, vectors, None if times is None else times[fitted])
 
-    return cells, count_up, total(cells.of_record[lacks], None, cells.size)
+    return cells, count_up, training.counted(cells.of_record[lacks], lacking, cells.size)
 
 
 def _shapes_pools(auxiliary: Auxiliary, sample: CellTable, tally: Tally, by: tuple[str, ...]) -> bool:

@@ -70,7 +70,7 @@ def centres_of(training: Training, cells: CellTable, labels: Ints, count: int) -
     """Where classes stand, only so that a thin pool can find its neighbours; as coarse as an effect."""
     vectors = training.vectors
     label = labels[cells.of_record[training.responds]]
-    tally = Tally.of(label, vectors.bins, count + 1, vectors.vectors)
+    tally = Tally.of(label, vectors.bins, count + 1, vectors.vectors, training.times)
     grain = np.where(tally.sizes < FEWEST_TO_SHOW, THIN_GRAIN, GRAIN)
     centres = np.round(np.round(tally.sums / grain) * grain / np.maximum(tally.sizes, 1)).T.astype(np.int64)
     shown = (tally.sizes >= vectors.fewest_for_effect).tolist()

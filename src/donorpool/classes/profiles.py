@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from donorpool.arrays import Floats, Ints, cross, examples, total
+from donorpool.arrays import Floats, Ints, cross, examples, looked_up, total
 from donorpool.classes.bands import spelt
 from donorpool.classes.cells import CellTable
 from donorpool.classes.placement import Placement
@@ -25,7 +25,7 @@ def profiles(training: Training, draft: Draft, placement: Placement) -> tuple[li
     """Each class's profile, and the `within` groups by which its donors are counted."""
     cells, labels, count = placement.cells, placement.labels, len(draft.centres) + 1
     cell = cells.of_record[training.responds]
-    sizes = total(cell, None, cells.size)
+    sizes = total(cell, training.times, cells.size)
     donors = np.bincount(labels, sizes, count).astype(np.int64)
     occupied = np.bincount(labels[sizes > 0], minlength=count)
     pools = np.bincount(labels[own_pools(sizes, draft.pooling)], minlength=count)
@@ -33,7 +33,9 @@ def profiles(training: Training, draft: Draft, placement: Placement) -> tuple[li
     codes = [
         _main_codes(cells.columns[name], labels, sizes, count, name in _quantities(draft)) for name in named
     ]
-    statistics = _statistics(training.target, labels[cell], training.reported, count)
+    statistics = _statistics(
+        training.target, looked_up(labels, cell), training.reported, count, training.times
+    )
     groups, matrix = _matrix(cells, training.roles.within, labels, sizes, count)
     return [
         Profile(
@@ -104,9 +106,11 @@ def _quantities(draft: Draft) -> set[str]:
     return {view.column for view in views if view.edges} - {view.column for view in views if view.prefix}
 
 
-def _statistics(target: Column, labels: Ints, levels: Ints, count: int) -> list[dict[str, Any]]:
+def _statistics(
+    target: Column, labels: Ints, levels: Ints, count: int, repeats: Floats | None
+) -> list[dict[str, Any]]:
     (label, level), entry = cross([labels, levels], len(labels))
-    times = np.bincount(entry)
+    times = total(entry, repeats)
     size = np.maximum(np.bincount(label, times, count), 1)
     statistics: list[dict[str, Any]] = [{} for _ in range(count)]
     if target.is_quantity:

@@ -4,13 +4,14 @@ from itertools import islice
 
 import numpy as np
 
-from donorpool.arrays import Bools, Floats, Ints, cross, in_parallel, totals
+from donorpool.arrays import Bools, Floats, Ints, cross, totals
 from donorpool.classes.effects import EffectModel
 from donorpool.classes.methods import Learned
 from donorpool.classes.saved import Pooling
 from donorpool.classes.tally import Tally
 from donorpool.clustering.kmeans import nearest, thinned
 from donorpool.clustering.neighbours import Sets, widen
+from donorpool.threads import in_parallel
 
 MOST_CLASSES = 400
 MOST_POINTS = 4000

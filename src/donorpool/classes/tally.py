@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from donorpool.arrays import Floats, Ints, cross, totals
+from donorpool.arrays import Floats, Ints, cross, total, totals
 from donorpool.sampling.mixer import stream_of, uniform
 
 FOLDS = 5
@@ -28,7 +28,7 @@ class Tally:
     def of(cls, cell: Ints, bins: Ints, cells: int, vectors: Floats, times: Floats | None = None) -> "Tally":
         """In a resample, each respondent counts so many whole `times`."""
         (entry_cell, entry_bin), entry = cross([cell, bins], len(cell))
-        return cls(entry_cell, entry_bin, np.bincount(entry, times).astype(np.int64), cells, vectors)
+        return cls(entry_cell, entry_bin, total(entry, times).astype(np.int64), cells, vectors)
 
     @cached_property
     def sizes(self) -> Floats:

@@ -6,12 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
-from donorpool.arrays import Bools, Floats, Ints
+from donorpool.arrays import Bools, Floats, Ints, counts_of, total
 from donorpool.classes.cells import CellTable
 from donorpool.classes.saved import Auxiliary, Declarations, Fit, Listed, Pooling, Scored
 from donorpool.classes.vectors import TargetVectors, joint_vectors, target_vectors
 from donorpool.sampling.keys import RecordKeys
+from donorpool.sampling.mixer import stream_of, uniform
 from donorpool.tables.columns import Column
+
+FIT_STREAM = stream_of("fit")
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,30 @@ class Training:
     """The records in scope that did not respond."""
     jointly: bool = False
     """Whether the respondents report the others too, and the vectors stand for all at once."""
+    repeats: Floats | None = None
+    """In a summary of a file, how many records each of these stands for."""
+
+    def level_counts(self, column: Column) -> Ints:
+        """The respondents at each level of a column."""
+        return counts_of(column.codes, column.size, self.responds)
+
+    def sampled(self, share: float) -> Bools:
+        return uniform(self.keys.values, FIT_STREAM) < share
+
+    def counted(self, groups: Ints, records: Bools, size: int) -> Floats:
+        """How many of some records are in each group, given theirs."""
+        return total(groups, None if self.repeats is None else self.repeats[records], size)
+
+    @cached_property
+    def respondents(self) -> int:
+        return int(
+            np.count_nonzero(self.responds) if self.repeats is None else self.repeats[self.responds].sum()
+        )
+
+    @cached_property
+    def times(self) -> Floats | None:
+        """Each respondent's repeats."""
+        return None if self.repeats is None else self.repeats[self.responds]
 
     def resampled(self, times: Floats) -> "Training":
         """With each record repeated so many times."""
@@ -67,8 +94,11 @@ class Training:
     def vectors(self) -> TargetVectors:
         columns = [self.target, *(column for column, _ in self.others if self.jointly)]
         levels = [self.reported, *(column.codes[self.responds] for column in columns[1:])]
-        each = [target_vectors(column, own) for column, own in zip(columns, levels, strict=True)]
-        return joint_vectors(each) if self.jointly else each[0]
+        each = [
+            target_vectors(column, self.level_counts(column), own)
+            for column, own in zip(columns, levels, strict=True)
+        ]
+        return joint_vectors(each, self.times) if self.jointly else each[0]
 
 
 @dataclass(frozen=True)

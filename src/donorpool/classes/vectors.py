@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from donorpool.arrays import Floats, Ints, cross, index_type
+from donorpool.arrays import Floats, Ints, cross, index_type, looked_up, total
 from donorpool.classes.bands import quantile_cuts
 from donorpool.sampling.mixer import uniform
 from donorpool.tables.columns import Column
@@ -40,9 +40,8 @@ class TargetVectors:
         return 3 if self.discrete else 1
 
 
-def target_vectors(target: Column, reported: Ints) -> TargetVectors:
-    """`reported` are the respondents' levels of the target."""
-    counts = np.bincount(reported, minlength=target.size)
+def target_vectors(target: Column, counts: Ints, reported: Ints) -> TargetVectors:
+    """`counts` are the respondents at each level of the target, and `reported` the levels to put in bins."""
     levels = np.flatnonzero(counts)
     bins, vectors = (
         _quantity(target.numbers[levels], counts[levels]) if target.is_quantity else _category(counts[levels])
@@ -55,17 +54,18 @@ def target_vectors(target: Column, reported: Ints) -> TargetVectors:
     bin_of_level = np.zeros(target.size, index_type(len(share)))
     bin_of_level[levels] = bins
     return TargetVectors(
-        bin_of_level[reported],
+        looked_up(bin_of_level, reported),
         np.round(vectors * (UNIT / scale if scale else 0.0)),
         not target.is_quantity or len(levels) <= FEW_VALUES,
     )
 
 
-def joint_vectors(each: list[TargetVectors]) -> TargetVectors:
+def joint_vectors(each: list[TargetVectors], times: Floats | None) -> TargetVectors:
     """A block's vectors: its targets' own, which have the same variance, end to end and then shortened."""
     combinations, bins = cross([part.bins for part in each], len(each[0].bins))
     vectors = np.vstack([part.vectors[:, own] for part, own in zip(each, combinations, strict=True)])
-    leading = _principal(vectors / np.sqrt(len(each)), np.bincount(bins) / len(bins), BLOCK_COMPONENTS)
+    sizes = total(bins, times)
+    leading = _principal(vectors / np.sqrt(len(each)), sizes / sizes.sum(), BLOCK_COMPONENTS)
     return TargetVectors(bins, np.round(leading), any(part.discrete for part in each))
 
 

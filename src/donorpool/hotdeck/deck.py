@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from donorpool.arrays import Floats, Ints, index_type, offsets, totals
+from donorpool.arrays import Bools, Floats, Ints, index_type, looked_up, offsets, total
 from donorpool.hotdeck.lineup import Lineup
 from donorpool.sampling.keys import RecordKeys, order_by_key
 from donorpool.sampling.weights import effective_size, whole_weights
@@ -12,7 +12,7 @@ from donorpool.sampling.weights import effective_size, whole_weights
 
 @dataclass(frozen=True)
 class Side:
-    """The donors, or the recipients: each one's record number, cell, key and weight."""
+    """The recipients: each one's record number, cell, key and weight."""
 
     records: Ints
     cells: Ints
@@ -25,22 +25,30 @@ class Side:
 
 
 class Deck:
-    """Donors in order of group, class, cell and key. A cell's `rank` is its place in that order."""
+    """Cells in order of group and class, with their donors' totals. A cell's `rank` is its place there."""
 
-    def __init__(self, donors: Side, groups: Ints, labels: Ints) -> None:
+    def __init__(self, groups: Ints, labels: Ints, counts: Ints) -> None:
         self.cells = np.lexsort((labels, groups))
-        self.rank = np.empty(len(groups), index_type(len(groups)))
+        self.rank = np.empty(len(groups), index_type(len(groups) + 1))
         self.rank[self.cells] = np.arange(len(groups))
-        ranks = self.rank[donors.cells]
-        order, starts = order_by_key(ranks, donors.keys), offsets(np.bincount(ranks, minlength=len(groups)))
-        self.counts: Floats = np.diff(starts).astype(np.float64)[self.rank]
-        self.sizes = self.counts
+        self.starts, self.counts = offsets(counts[self.cells]), counts.astype(np.float64)
+        self.sizes: Floats = self.counts
         """Each cell's effective number of donors."""
-        cumulative = None
-        if donors.weights is not None:
-            whole = whole_weights(donors.weights)[order]
-            cumulative = offsets(whole)
-            total = np.diff(cumulative[starts]).astype(np.float64)[self.rank]
-            squares = totals(donors.cells[order], np.square(whole[None], dtype=np.float64), len(groups))
-            self.sizes = effective_size(total, squares[0])
-        self.lineup = Lineup(donors.records, order, starts, cumulative)
+
+    def weigh(self, whole: Ints, squares: Floats) -> None:
+        """From each cell's total of whole weights, and of their squares."""
+        self.sizes = effective_size(whole.astype(np.float64), squares)
+
+    def line_up(self, cells: Ints, responds: Bools, keys: RecordKeys, weights: Floats | None) -> Lineup:
+        """The records that respond, by cell and key. This also weighs the cells."""
+        ranks = looked_up(self.rank, cells)
+        np.putmask(ranks, ~responds, len(self.rank))
+        records = order_by_key(ranks, keys)[: self.starts[-1]]
+        if weights is None:
+            return Lineup(records, self.starts)
+        whole = whole_weights(looked_up(weights, records))
+        cumulative, squares = offsets(whole), np.square(whole, dtype=np.float64)
+        self.weigh(
+            np.diff(cumulative[self.starts])[self.rank], total(cells[records], squares, len(self.rank))
+        )
+        return Lineup(records, self.starts, cumulative)

@@ -1,10 +1,11 @@
 """The ways to draw, and the draw itself: a position in a pool's cumulative weight."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from donorpool.arrays import Floats, Ints, offsets
+from donorpool.arrays import Bools, Floats, Ints, offsets
 from donorpool.errors import SettingsError, check_choice, check_count, quoted
 from donorpool.hotdeck.lineup import Lineup, Pools
 from donorpool.sampling.mixer import stream_of
@@ -54,15 +55,27 @@ def draw_stream(seed: int, target: str, period: str | None = None, imputation: i
 
 def draw(lineup: Lineup, pools: Pools, pool: Ints, shares: Floats) -> Ints:
     """The donor who stands so far through each pool's weight; none, if the pool has no weight."""
+    places, found = positions(lineup.weight_before, pools, pool, shares)
+    if found.all():
+        return lineup.record_at(places)
+    donors = np.full(len(pool), NO_DONOR)
+    donors[found] = lineup.record_at(places[found])
+    return donors
+
+
+def positions(
+    weight_before: Callable[[Ints], Ints], pools: Pools, pool: Ints, shares: Floats
+) -> tuple[Ints, Bools]:
+    """Where that is in the cumulative weight of all donors, which needs only the runs' totals to find."""
     low, high = pools.bounds[pool], pools.bounds[pool + 1]
     searching = np.flatnonzero(high - low != 1)
-    if not len(searching):
-        start = lineup.weight_before(pools.first[low])
-        total = lineup.weight_before(pools.last[low]) - start
-        return _holders(lineup, start + _position(shares, total), total)
-    run_start = lineup.weight_before(pools.first)
+    if len(pool) < len(pools.first) and not len(searching):
+        start = weight_before(pools.first[low])
+        total = weight_before(pools.last[low]) - start
+        return start + _position(shares, total), total > 0
+    run_start = weight_before(pools.first)
     # Pools overlap, so this sum may wrap round; differences within one pool stay exact.
-    before = offsets(lineup.weight_before(pools.last) - run_start)
+    before = offsets(weight_before(pools.last) - run_start)
     base = before[low]
     total = before[high] - base
     position = _position(shares, total)
@@ -70,16 +83,8 @@ def draw(lineup: Lineup, pools: Pools, pool: Ints, shares: Floats) -> Ints:
         middle = (low[searching] + high[searching]) // 2
         beyond = before[middle] - base[searching] <= position[searching]
         low[searching[beyond]], high[searching[~beyond]] = middle[beyond], middle[~beyond]
-    return _holders(lineup, np.append(run_start, 0)[low] + position - (before[low] - base), total)
+    return np.append(run_start, 0)[low] + position - (before[low] - base), total > 0
 
 
 def _position(shares: Floats, total: Ints) -> Ints:
     return np.minimum((shares * total).astype(np.int64), total - 1)
-
-
-def _holders(lineup: Lineup, positions: Ints, total: Ints) -> Ints:
-    if total.all():
-        return lineup.record_at(positions)
-    donors = np.full(len(total), NO_DONOR)
-    donors[total > 0] = lineup.record_at(positions[total > 0])
-    return donors

@@ -1,7 +1,6 @@
 """Donors in a fixed order, cut into runs, with the weight by which each is drawn."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -13,16 +12,11 @@ TRACE = 2.0**-20
 
 @dataclass(frozen=True)
 class Lineup:
-    """The donor at each place is `donors[order[place]]`. Without `cumulative` weights, each weighs 1."""
+    """`records` has the donor at each place. Without `cumulative` weights, each weighs 1."""
 
-    donors: Ints
-    order: Ints
+    records: Ints
     starts: Ints
     cumulative: Ints | None = None
-
-    @cached_property
-    def records(self) -> Ints:
-        return self.donors[self.order]
 
     def weight_before(self, runs: Ints) -> Ints:
         """The whole-number weight of all donors in earlier runs."""
@@ -40,7 +34,7 @@ class Lineup:
             found = np.empty_like(positions)
             found[ordered] = np.searchsorted(self.cumulative, positions[ordered], "right") - 1
             positions = found
-        return self.donors[self.order[positions]]
+        return self.records[positions].astype(np.int64)
 
     def limited(self, able: Bools) -> "Lineup":
         """With only those records that are `able` ever drawn."""
@@ -62,7 +56,7 @@ class Lineup:
         weights = (
             None if self.cumulative is None else whole_weights(self.weight_at(places).astype(np.float64))
         )
-        return Lineup(self.donors, self.order[places], starts, None if weights is None else offsets(weights))
+        return Lineup(self.records[places], starts, None if weights is None else offsets(weights))
 
 
 @dataclass(frozen=True)
@@ -78,10 +72,10 @@ class Pools:
     sizes: Ints
 
     @classmethod
-    def of(cls, lineup: Lineup, owner: Ints, first: Ints, last: Ints, count: int) -> "Pools":
-        """`count` pools, from stretches listed in order of their `owner`."""
+    def of(cls, starts: Ints, owner: Ints, first: Ints, last: Ints, count: int) -> "Pools":
+        """`count` pools, from stretches listed in order of their `owner`, of runs with these `starts`."""
         bounds = offsets(np.bincount(owner, minlength=count))
-        return cls(bounds, first, last, np.diff(offsets(lineup.starts[last] - lineup.starts[first])[bounds]))
+        return cls(bounds, first, last, np.diff(offsets(starts[last] - starts[first])[bounds]))
 
     @classmethod
     def singly(cls, lineup: Lineup) -> "Pools":

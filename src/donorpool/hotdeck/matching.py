@@ -9,6 +9,7 @@ import numpy as np
 from donorpool.arrays import Bools, Floats, Ints, Keys
 from donorpool.hotdeck.deck import Deck, Side
 from donorpool.hotdeck.draws import NO_DONOR, Draw
+from donorpool.hotdeck.lineup import Lineup
 from donorpool.hotdeck.nearest import Coordinates, Neighbours
 from donorpool.hotdeck.pools import NO_POOL, Allotment, Source
 from donorpool.hotdeck.screen import Screen
@@ -44,6 +45,7 @@ class Matcher:
     """`room` is the uses that each record has left under a cap. It is shared by a block's matchers."""
 
     deck: Deck
+    lineup: Lineup
     recipients: Side
     how: Draw
     stream: int
@@ -58,10 +60,10 @@ class Matcher:
     def match(self, first: Allotment, widen: Callable[[Bools, float], Allotment], least: int) -> Matches:
         """`widen` gives some cells pools of at least so many donors."""
         cells, found = self.recipients.cells, Matches.none(len(self.recipients.cells))
-        lineup = self.deck.lineup if self.times is None else self.deck.lineup.resampled(self.times)
+        lineup = self.lineup if self.times is None else self.lineup.resampled(self.times)
         found.source[:] = first.source[cells]
         waiting, allotment, earlier_pools = np.flatnonzero(first.of_cell[cells] != NO_POOL), first, 0
-        for level, floor in enumerate(floors(least, len(self.deck.lineup.order))):
+        for level, floor in enumerate(floors(least, len(lineup.records))):
             last = floor == np.inf
             if level:
                 # A cell's own pool gives way to its class, whatever their sizes.

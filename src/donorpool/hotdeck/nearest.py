@@ -135,11 +135,9 @@ def _points(owner: Ints, values: list[Floats]) -> tuple[Ints, Ints]:
     for column in values:
         digest ^= column.view(np.uint64)
         digest = mix(digest)
-    order, tops = rough_order(owner, digest)
+    order, ties = rough_order(owner, digest)
     starts = np.ones(len(order) + 1, np.bool_)
-    starts[1:-1] = tops[1:] != tops[:-1]
-    alike = np.flatnonzero(~starts)
-    starts[alike] = digest[order[alike]] != digest[order[alike - 1]]
+    starts[ties + 1] = digest[order[ties]] != digest[order[ties + 1]]
     return order, np.flatnonzero(starts)
 
 

@@ -174,6 +174,6 @@ class _Former:
         )
 
     def allotment(self) -> Allotment:
-        runs, lineup = np.hstack(self._runs), self._deck.lineup
-        owner, first, last = runs[:, lineup.starts[runs[2]] > lineup.starts[runs[1]]]
-        return Allotment(Pools.of(lineup, owner, first, last, self._count), self.of_cell, self._source)
+        runs, starts = np.hstack(self._runs), self._deck.starts
+        owner, first, last = runs[:, starts[runs[2]] > starts[runs[1]]]
+        return Allotment(Pools.of(starts, owner, first, last, self._count), self.of_cell, self._source)

@@ -72,7 +72,7 @@ class Search:
         """Test each kind of recipient against each kind of donor in its pool, and draw from what passes."""
         wanted, pool = np.unique(requests.pool, return_inverse=True)
         places, owner = self.pools.members(self.lineup, wanted)
-        records = self.lineup.donors[self.lineup.order[places]]
+        records = self.lineup.records[places]
         (pool_of_kind, _), kind = cross([owner, screen.donor_kinds(records)], len(places))
         by_kind, _ = rough_order(kind, np.zeros(len(kind), np.uint64))
         lineup = self.lineup.regrouped(places[by_kind], offsets(np.bincount(kind)))
@@ -86,7 +86,7 @@ class Search:
             kinds, local = spans(first_kind[pool_of_case[batch]], tests[batch])
             passed = screen.admits(askers[batch][local], specimens[kinds])
             pools = Pools.of(
-                lineup, local[passed], kinds[passed], kinds[passed] + 1, batch.stop - batch.start
+                lineup.starts, local[passed], kinds[passed], kinds[passed] + 1, batch.stop - batch.start
             )
             served = np.flatnonzero((case >= batch.start) & (case < batch.stop))
             donors[served] = draw(lineup, pools, case[served] - np.int64(batch.start), shares[served])

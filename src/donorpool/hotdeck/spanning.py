@@ -15,7 +15,7 @@ def spanning(
 ) -> Allotment:
     """Widen each pool within one `unit` until it spans two, or is its whole group."""
     changes = np.cumsum(np.diff(unit[lineup.records], prepend=0) != 0)
-    for floor in list(floors(least, len(lineup.order)))[1:]:
+    for floor in list(floors(least, len(lineup.records)))[1:]:
         pools = allotment.pools
         low, high = lineup.starts[pools.first], lineup.starts[pools.last] - 1
         owner, first_unit = (

@@ -151,7 +151,7 @@ class Analysis:
         used, own = np.unique(part.allotment.of_cell[cell[recipients]], return_inverse=True)
         ranks, pool_of_record = part.rank[cell[donors]], np.full(self._size, -1)
         lineup = Lineup(
-            donors, np.argsort(ranks, kind="stable"), offsets(np.bincount(ranks, minlength=len(part.rank)))
+            donors[np.argsort(ranks, kind="stable")], offsets(np.bincount(ranks, minlength=len(part.rank)))
         )
         places, pool = part.allotment.pools.members(lineup, used)
         pool_of_record[recipients], members = own, lineup.records[places]

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from donorpool.arrays import Bools, Floats, Ints
+from donorpool.arrays import Bools, Floats, Ints, counts_of
 from donorpool.classes.build import build
 from donorpool.classes.methods import Learned
 from donorpool.classes.placement import Placement
 from donorpool.classes.saved import Definition, without_column
 from donorpool.hotdeck.deck import Deck, Side
+from donorpool.hotdeck.lineup import Lineup
 from donorpool.hotdeck.pools import Allotment, form_pools
 from donorpool.hotdeck.spanning import spanning
 from donorpool.jobs.plan import Task
@@ -28,6 +29,7 @@ class Dealt:
     columns: dict[str, Column]
     responds: Bools
     deck: Deck
+    lineup: Lineup
     recipients: Side
     allotment: Allotment
 
@@ -110,7 +112,7 @@ class Dealer:
         if workspace.clusters is not None and not self._several and len(workspace.stack.parts) == 1:
             unit, least = workspace.clusters.of_record, definition.pooling.min_donors
             dealt = replace(
-                dealt, allotment=spanning(dealt.allotment, dealt.deck.lineup, unit, dealt.widened, least)
+                dealt, allotment=spanning(dealt.allotment, dealt.lineup, unit, dealt.widened, least)
             )
         if self._several and refit is None and not workspace.completed.fills:
             self._settled[key[0], given] = dealt
@@ -127,12 +129,10 @@ def _dealt(
     responds: Bools,
 ) -> Dealt:
     cells, weights = placement.cells, workspace.weights(task.roles.weight)
-
-    def side(records: Ints, chosen: Ints | Bools) -> Side:
-        own = None if weights is None else weights[chosen]
-        return Side(records, cells.of_record[chosen], workspace.keys.take(chosen), own)
-
-    deck = Deck(side(np.flatnonzero(responds), responds), cells.crossed(task.roles.within), placement.labels)
-    asking = side(recipients, recipients)
-    allotment = form_pools(deck, placement, definition, np.bincount(asking.cells, minlength=cells.size) > 0)
-    return Dealt(definition, placement, columns, responds, deck, asking, allotment)
+    counts = counts_of(cells.of_record, cells.size, responds)
+    deck = Deck(cells.crossed(task.roles.within), placement.labels, counts)
+    lineup = deck.line_up(cells.of_record, responds, workspace.keys, weights)
+    own = None if weights is None else weights[recipients]
+    asking = Side(recipients, cells.of_record[recipients], workspace.keys.take(recipients), own)
+    allotment = form_pools(deck, placement, definition, counts_of(asking.cells, cells.size) > 0)
+    return Dealt(definition, placement, columns, responds, deck, lineup, asking, allotment)

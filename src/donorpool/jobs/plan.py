@@ -54,6 +54,11 @@ class Stage:
     number: int = 1
 
     @property
+    def key(self) -> str:
+        """What its draws go by, however its columns are spelt or ordered."""
+        return "+".join(sorted(map(loose, self.columns)))
+
+    @property
     def conditioned_on(self) -> list[str]:
         return [name for formula in (*self.recipients, *self.donors) for name in formula.names]
 

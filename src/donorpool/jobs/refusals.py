@@ -3,6 +3,7 @@
 import numpy as np
 
 from donorpool.arrays import Ints
+from donorpool.classes.cells import CellTable
 from donorpool.errors import ExtrapolationError, NoDonorsError, RuleError, counted, listed, printable
 from donorpool.hotdeck.extrapolation import Unasked
 from donorpool.hotdeck.matching import Matcher
@@ -22,10 +23,11 @@ def record_place(workspace: Workspace, record: int) -> str:
     return f"{main.place(record)} ({printable(main.id)} {printable(name)})"
 
 
-def no_donors(task: Task, dealt: Dealt, cells: Ints) -> NoDonorsError:
-    within, table = task.roles.within, dealt.placement.cells
+def no_donors(task: Task, table: CellTable, unserved: Ints) -> NoDonorsError:
+    """`unserved` counts each cell's recipients without a pool."""
+    within, cells = task.roles.within, np.flatnonzero(unserved)
     groups = table.crossed(within)[cells]
-    sizes = np.bincount(groups)
+    sizes = np.bincount(groups, unserved[cells])
     largest, others = int(sizes.argmax()), np.count_nonzero(sizes) - 1
     group = table.describe(int(cells[groups == largest][0]), within)
     more = f" The same holds in {counted(int(others), 'other group')}." if others else ""
@@ -39,7 +41,7 @@ def ruled_out(
     workspace: Workspace, names: list[str], dealt: Dealt, matcher: Matcher, stuck: Ints
 ) -> NoDonorsError:
     """The cause for the first of the `stuck` recipients, which lacks these columns."""
-    who, screen, lineup = int(stuck[0]), matcher.screen, dealt.deck.lineup
+    who, screen, lineup = int(stuck[0]), matcher.screen, dealt.lineup
     cell = np.arange(dealt.placement.cells.size) == dealt.recipients.cells[who]
     group = dealt.widened(cell, np.inf)
     donors = lineup.records[group.pools.members(lineup, group.of_cell[cell])[0]]

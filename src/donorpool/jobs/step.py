@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from donorpool.arrays import Bools, Floats, Ints, cross
+from donorpool.arrays import Bools, Floats, Ints, counts_of, cross
 from donorpool.errors import DataError, NoDonorsError, listed, quoted
 from donorpool.hotdeck.draws import draw_stream
 from donorpool.hotdeck.extrapolation import Unasked, find_unasked
@@ -13,6 +13,7 @@ from donorpool.hotdeck.matching import Matcher, Matches
 from donorpool.hotdeck.nearest import Coordinates, scale_of
 from donorpool.hotdeck.pools import NO_POOL, Source
 from donorpool.jobs import refusals
+from donorpool.jobs.blocks import block_parts
 from donorpool.jobs.dealing import Dealer, Dealt
 from donorpool.jobs.edits import Edits
 from donorpool.jobs.outcome import Outcome, Part
@@ -20,10 +21,8 @@ from donorpool.jobs.plan import Stage, Task
 from donorpool.jobs.workspace import Scope, Workspace
 from donorpool.progress import announce
 from donorpool.sampling.mixer import stream_of
-from donorpool.tables.names import loose, without
+from donorpool.tables.names import without
 from donorpool.tables.reading import as_names
-
-MOST_JOINT_PATTERNS = 8  # each costs a fit; the others use the classes of the first column that they lack
 
 
 @dataclass(frozen=True)
@@ -97,14 +96,8 @@ class Filling:
             yield columns, np.arange(len(self._recipients))
             return
         patterns, pattern = cross(list(self._lacks.astype(np.int8)), len(self._recipients))
-        width, counts = patterns.sum(axis=0), np.bincount(pattern)
-        rare = np.lexsort((-counts, width < len(columns), width == 1))[MOST_JOINT_PATTERNS:]
-        patterns[:, rare] = np.arange(len(columns))[:, None] == patterns[:, rare].argmax(axis=0)
-        served, part = cross(list(patterns), patterns.shape[1])
-        # Those who lack most have the fewest donors, so under a cap they choose first.
-        for number in np.argsort(-served.sum(axis=0), kind="stable"):
-            lacking = tuple(name for name, lacks in zip(columns, served[:, number], strict=True) if lacks)
-            yield lacking, np.flatnonzero(part[pattern] == number)
+        for lacking, served in block_parts(columns, patterns, np.bincount(pattern)):
+            yield lacking, np.flatnonzero(served[pattern])
 
     def _guides(self, columns: tuple[str, ...], recipients: Ints) -> list[str]:
         """The other targets, but for any that none of these recipients has."""
@@ -119,7 +112,7 @@ class Filling:
         workspace, stage, terms, asking = self._workspace, self._stage, self._terms, dealt.recipients
         served = dealt.allotment.of_cell[asking.cells] != NO_POOL
         if not served.all() and "gaps" not in terms.allowed:
-            raise refusals.no_donors(task, dealt, asking.cells[~served])
+            raise refusals.no_donors(task, dealt.placement.cells, counts_of(asking.cells[~served]))
         first = (terms.imputation or 1) == 1
         unasked = _unasked(workspace, task, dealt, asking.records[served], self._scope) if first else []
         if unasked and "extrapolation" not in terms.allowed:
@@ -128,11 +121,10 @@ class Filling:
         lacks = dict(zip(stage.columns, self._lacks[:, members], strict=True))
         matcher = Matcher(
             dealt.deck,
+            dealt.lineup,
             asking,
             stage.draw,
-            draw_stream(
-                terms.seed, "+".join(sorted(map(loose, stage.columns))), terms.period, terms.imputation or 1
-            ),
+            draw_stream(terms.seed, stage.key, terms.period, terms.imputation or 1),
             terms.edits.screen(workspace, asking.records, lacks, task.columns, self._later),
             _coordinates(workspace, as_names(stage.draw.nearest), dealt),
             self._room,
@@ -191,7 +183,10 @@ def _open_gaps(workspace: Workspace, name: str) -> Bools:
 def _unasked(workspace: Workspace, task: Task, dealt: Dealt, recipients: Ints, scope: Scope) -> list[Unasked]:
     found, reported = [], workspace.offered(task.columns, scope)
     for column in (dealt.columns[n] for n in (*task.roles.within, *task.roles.by) if n in dealt.columns):
-        counts = (np.bincount(column.codes[side], minlength=column.size) for side in (reported, recipients))
+        counts = (
+            counts_of(column.codes, column.size, reported),
+            counts_of(column.codes[recipients], column.size),
+        )
         found.append(find_unasked(column, *(count.astype(np.float64) for count in counts)))
     return sorted((part for part in found if part), key=lambda part: -part.records)
 

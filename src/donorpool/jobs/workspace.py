@@ -12,7 +12,7 @@ from donorpool.classes.cells import form_cells
 from donorpool.classes.methods import Learned
 from donorpool.classes.placement import Placement, place
 from donorpool.classes.saved import Declarations, Definition
-from donorpool.classes.training import Training
+from donorpool.classes.training import Roles, Training
 from donorpool.errors import DataError, NoDonorsError, listed
 from donorpool.jobs.plan import Task
 from donorpool.sampling.design import Design
@@ -24,6 +24,7 @@ from donorpool.tables.completed import Completed, Derivation
 from donorpool.tables.formulas import Formula
 from donorpool.tables.meaning import Declared, Role, interpret
 from donorpool.tables.names import loose
+from donorpool.tables.reading import as_names
 from donorpool.tables.records import Records
 from donorpool.tables.stack import Stack
 
@@ -184,9 +185,7 @@ class Workspace:
         lacks = np.logical_or.reduce(
             [self.gaps(name) for name in (task.columns if jointly else [roles.target])]
         )
-        role_of: dict[str, Role] = {} if roles.weight is None else {roles.weight: "weight"}
-        role_of |= dict.fromkeys(roles.by, "by") | dict.fromkeys(roles.within, "within")  # type: ignore[arg-type]
-        columns = {name: self.auxiliary(name, role, responds) for name, role in role_of.items()}
+        columns = {name: self.auxiliary(name, role, responds) for name, role in roles_of(roles).items()}
         said = {
             name: self.main.declared(name)
             for name in (roles.target, *roles.also, *columns)
@@ -204,15 +203,7 @@ class Workspace:
             columns=columns,
             weights=self.weights(roles.weight),
             keys=self.keys,
-            declared=Declarations(
-                missing={name: list(about.missing) for name, about in said.items() if about.missing},
-                not_applicable={
-                    n: list(about.not_applicable) for n, about in said.items() if about.not_applicable
-                },
-                kind={name: about.kind for name, about in said.items() if about.kind},
-                exact=[name for name, about in said.items() if about.exact],
-                where=" AND ".join(filter(None, (self.main.where, scope.text))) or None,
-            ),
+            declared=declarations(said, " AND ".join(filter(None, (self.main.where, scope.text))) or None),
         )
 
     def replay(self, saved: Definition, responds: Bools | None = None) -> tuple[dict[str, Column], Placement]:
@@ -223,6 +214,28 @@ class Workspace:
         }
         cells = form_cells(saved.auxiliaries, columns, self.stack.size)
         return columns, place(cells, saved.auxiliaries, saved.rule, [p.centre for p in saved.classes])
+
+
+def roles_of(roles: Roles) -> dict[str, Role]:
+    """How each auxiliary is read."""
+    pairs: list[tuple[Sequence[str], Role]] = [
+        (as_names(roles.weight), "weight"),
+        (roles.by, "by"),
+        (roles.within, "within"),
+    ]
+    return {name: role for names, role in pairs for name in names}
+
+
+def declarations(said: dict[str, Declared], where: str | None) -> Declarations:
+    return Declarations(
+        missing={name: list(about.missing) for name, about in said.items() if about.missing},
+        not_applicable={
+            name: list(about.not_applicable) for name, about in said.items() if about.not_applicable
+        },
+        kind={name: about.kind for name, about in said.items() if about.kind},
+        exact=[name for name, about in said.items() if about.exact],
+        where=where,
+    )
 
 
 def _keys(records: Records) -> RecordKeys:

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from donorpool.arrays import Bools, Ints, Keys
+from donorpool.arrays import Bools, Ints, Keys, counts_of, index_type, offsets
 from donorpool.errors import DataError, quoted
 from donorpool.sampling.mixer import mix
 from donorpool.tables.columns import as_text
+from donorpool.threads import in_blocks, in_parallel, sort_in_place
 
 LONGEST_ID = 1024  # bytes
+TEXT_BLOCK = 2**18
 
 
 @dataclass(frozen=True)
@@ -45,16 +47,16 @@ def row_keys(height: int) -> RecordKeys:
 
 def id_keys(ids: pl.Series, place: Callable[[int], str]) -> RecordKeys:
     """Keys for ids, which must be present and distinct. 7, 7.0 and "7" agree; "007" differs."""
-    if ids.dtype.is_nested() or ids.dtype in (pl.Object, pl.Binary):
-        raise DataError(f"The ids in {quoted(ids.name)} are of type {ids.dtype}. Use numbers or text.")
-    whole = _whole_numbers(ids)
-    keys = _text_keys(ids, place) if whole.has_nulls() else mix(whole.cast(pl.Int64).to_numpy())
-    ordered = np.sort(keys)
+    keys, whole = keys_of(ids, place)
+    if whole is not None and _are_distinct(whole):
+        return RecordKeys(keys)
+    ordered = keys.copy()
+    sort_in_place(ordered)
     shared = ordered[1:][ordered[1:] == ordered[:-1]]
     if not len(shared):
         return RecordKeys(keys)
     suspects = np.flatnonzero(np.isin(keys, shared[:1000]))
-    texts = _spelling(ids.gather(suspects))
+    texts = spelling_of(ids.gather(suspects))
     repeats = ~texts.is_first_distinct()
     if repeats.any():
         second = int(repeats.arg_true()[0])
@@ -63,7 +65,32 @@ def id_keys(ids: pl.Series, place: Callable[[int], str]) -> RecordKeys:
             f"In {place(int(suspects[second]))}, {quoted(ids.name)} repeats {quoted(texts[second])} from row "
             f"{suspects[first] + 1:,}. Give each record its own id, or leave out the id to go by row number."
         )
-    return RecordKeys(keys, _spelling(ids))
+    return RecordKeys(keys, spelling_of(ids))
+
+
+def keys_of(ids: pl.Series, place: Callable[[int], str]) -> tuple[Keys, Ints | None]:
+    """Each id's key, which no other id affects; and the ids as numbers, if all are."""
+    if ids.dtype.is_nested() or ids.dtype in (pl.Object, pl.Binary):
+        raise DataError(f"The ids in {quoted(ids.name)} are of type {ids.dtype}. Use numbers or text.")
+    worded = ids.dtype == pl.String and _whole_numbers(ids.head(100)).has_nulls()
+    if worded or (whole := _whole_numbers(ids)).has_nulls():
+        starts = range(0, len(ids), TEXT_BLOCK)
+        parts = in_parallel(
+            lambda at: _text_keys(ids.slice(at, TEXT_BLOCK), lambda row: place(at + row)), starts
+        )
+        return np.concatenate(parts), None
+    numbers = whole.cast(pl.Int64).to_numpy()
+    return mix(numbers), numbers
+
+
+def _are_distinct(numbers: Ints) -> bool:
+    """Without a sort, if they lie close enough together for a table of those that occur."""
+    low, high = (int(numbers.min()), int(numbers.max())) if len(numbers) else (0, 0)
+    if high - low > 4 * len(numbers):
+        return False
+    seen = np.zeros(high - low + 1, np.bool_)
+    in_blocks(lambda block: seen.__setitem__(numbers[block] - low, True), len(numbers))
+    return bool(np.count_nonzero(seen) == len(numbers))
 
 
 def _whole_numbers(ids: pl.Series) -> pl.Series:
@@ -80,7 +107,7 @@ def _whole_numbers(ids: pl.Series) -> pl.Series:
     )
 
 
-def _spelling(ids: pl.Series) -> pl.Series:
+def spelling_of(ids: pl.Series) -> pl.Series:
     texts = as_text(ids.cast(pl.String) if ids.dtype in (pl.Categorical, pl.Enum) else ids)
     if texts.str.ends_with(".0").any() or ids.dtype.is_decimal():
         texts = texts.str.replace(
@@ -90,7 +117,7 @@ def _spelling(ids: pl.Series) -> pl.Series:
 
 
 def _text_keys(ids: pl.Series, place: Callable[[int], str]) -> Keys:
-    texts = _spelling(ids)
+    texts = spelling_of(ids)
     lengths = texts.str.len_bytes()
     unusable = (lengths > LONGEST_ID).fill_null(True)
     if unusable.any():
@@ -121,28 +148,41 @@ def _digest(texts: pl.Series, lengths: Ints) -> Keys:
     return digest
 
 
-def rough_order(groups: Ints, keys: Keys) -> tuple[Ints, Keys]:
-    """The order that sorts by group, then the top of the key, then index; and those tops in that order.
+def rough_order(groups: Ints, keys: Keys) -> tuple[Ints, Ints]:
+    """The order by group, then the top of the key, then index; and the places that tie with the next.
 
-    Sorting values is several times faster than sorting indices, so all three share one word.
+    Sorting values is several times faster than sorting indices, so all three share one word. A group's share
+    of its range is in proportion to its size, so that ties are as rare in a huge group as in a small one.
     """
-    size = len(groups)
-    index_bits, group_bits = size.bit_length(), int(groups.max(initial=1)).bit_length()
-    packed = keys >> np.uint64(group_bits + index_bits)
-    packed <<= np.uint64(index_bits)
-    packed |= np.arange(size, dtype=np.uint64)
-    packed |= groups.astype(np.uint64) << np.uint64(64 - group_bits)
-    packed.sort()
-    order = (packed & np.uint64(2**index_bits - 1)).view(np.int64)
-    packed >>= np.uint64(index_bits)
-    return order, packed
+    size, sizes = len(groups), counts_of(groups)
+    index_bits = np.uint64(size.bit_length())
+    bits = np.maximum(np.frexp(sizes)[1] + 62 - 2 * int(index_bits), 1)
+    starts, shifts = (
+        offsets((sizes > 0) * np.int64(1) << bits).astype(np.uint64),
+        (64 - bits).astype(np.uint64),
+    )
+    packed = np.empty(size, np.uint64)
+    order: Ints = np.empty(size, index_type(max(size, 2**15)))
+
+    def pack(block: slice) -> None:
+        own = groups[block].astype(np.intp)
+        tops = (keys[block] >> shifts[own]) + starts[own]
+        packed[block] = tops << index_bits | np.arange(block.start, block.stop, dtype=np.uint64)
+
+    def unpack(block: slice) -> Ints:
+        order[block] = packed[block] & (np.uint64(1) << index_bits) - np.uint64(1)
+        tops = packed[block.start : block.stop + 1] >> index_bits
+        return np.flatnonzero(tops[1:] == tops[:-1]) + int(block.start)
+
+    in_blocks(pack, size)
+    sort_in_place(packed)
+    return order, np.concatenate(in_blocks(unpack, size))
 
 
 def order_by_key(groups: Ints, keys: RecordKeys) -> Ints:
     """The order that sorts records by group, then key, then id."""
-    order, packed = rough_order(groups, keys.values)
-    follows_tie = np.flatnonzero(packed[1:] == packed[:-1])
-    tied = np.union1d(follows_tie, follows_tie + 1)
+    order, ties = rough_order(groups, keys.values)
+    tied = np.union1d(ties, ties + 1)
     records = order[tied]
     last_resort = records if keys.ids is None else keys.ids.gather(records).rank("dense").to_numpy()
     order[tied] = records[np.lexsort((last_resort, keys.values[records], groups[records]))]

@@ -8,8 +8,7 @@ from hashlib import blake2b
 import numpy as np
 
 from donorpool.arrays import Floats, Ints, Keys
-
-_BLOCK = 2**15  # a block's temporaries stay in the processor's cache, which is several times faster
+from donorpool.threads import in_blocks
 
 
 def mix(counters: Keys | Ints, stream: int = 0) -> Keys:
@@ -18,16 +17,19 @@ def mix(counters: Keys | Ints, stream: int = 0) -> Keys:
     >>> hex(mix(np.array([0]))[0])
     '0xe220a8397b1dcdaf'
     """
-    mixed = counters.astype(np.uint64)
-    offset = np.uint64((stream + 0x9E3779B97F4A7C15) % 2**64)
-    for start in range(0, len(mixed), _BLOCK):
-        block = mixed[start : start + _BLOCK]
+    mixed, offset = np.empty(len(counters), np.uint64), np.uint64((stream + 0x9E3779B97F4A7C15) % 2**64)
+
+    def scramble(places: slice) -> None:
+        block = mixed[places]
+        block[:] = counters[places]
         block += offset
         block ^= block >> np.uint64(30)
         block *= np.uint64(0xBF58476D1CE4E5B9)
         block ^= block >> np.uint64(27)
         block *= np.uint64(0x94D049BB133111EB)
         block ^= block >> np.uint64(31)
+
+    in_blocks(scramble, len(counters))
     return mixed
 
 

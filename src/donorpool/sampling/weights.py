@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from donorpool.arrays import Floats, Ints
+from donorpool.arrays import Floats, Ints, looked_up
 from donorpool.errors import DataError, quoted
 from donorpool.tables.columns import UNKNOWN, Column
 
 
 def checked_weights(column: Column, place: Callable[[int], str]) -> Floats:
-    weights = column.numbers[column.codes]
+    weights = looked_up(column.numbers, column.codes)
     unusable = ~(weights >= 0)
     if unusable.any():
         record = int(unusable.argmax())
@@ -23,10 +23,15 @@ def checked_weights(column: Column, place: Callable[[int], str]) -> Floats:
     return weights
 
 
-def whole_weights(weights: Floats) -> Ints:
-    """Positive weights scaled by a power of two, as far as keeps their total under 2**62."""
-    _, exponent = np.frexp(weights.max(initial=0.0))
-    return np.maximum(np.ldexp(weights, 62 - len(weights).bit_length() - int(exponent)).astype(np.int64), 1)
+def scaling(largest: float, count: int) -> int:
+    """The highest power of two that keeps the total of so many weights under 2**62."""
+    return 62 - count.bit_length() - int(np.frexp(largest)[1])
+
+
+def whole_weights(weights: Floats, power: int | None = None) -> Ints:
+    """Positive weights, scaled by a power of two."""
+    power = scaling(weights.max(initial=0.0), len(weights)) if power is None else power
+    return np.maximum(np.ldexp(weights, power).astype(np.int64), 1)
 
 
 def effective_size(total: Floats, squares: Floats) -> Floats:

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from donorpool.arrays import Bools, Floats, Ints, compact, index_type, offsets
+from donorpool.arrays import Bools, Floats, Ints, compact, counts_of, index_type, looked_up, offsets
 from donorpool.errors import DataError, quoted
 
 # Digits with leading zeros are a "code": the spelling identifies the level, though it has a number too.
@@ -41,7 +41,7 @@ class Column:
 
     @cached_property
     def counts(self) -> Ints:
-        return np.bincount(self.codes, minlength=self.size)
+        return counts_of(self.codes, self.size)
 
     @property
     def known(self) -> Bools:
@@ -79,21 +79,24 @@ def distinct_values(series: pl.Series) -> tuple[pl.Series, Ints]:
     if series.dtype.is_integer():
         low, high = series.to_frame().select(low=pl.first().min(), high=pl.first().max()).row(0)
         if high - low < 2**22 and -(2**62) < low < 2**62:
-            shifted = (series.cast(pl.Int64) - (low - 1)).fill_null(0).cast(pl.Int32).to_numpy()
+            narrow = pl.Int16 if high - low + 2 < 2**15 else pl.Int32
+            shift = (pl.first().cast(pl.Int64) - (low - 1)).fill_null(0).cast(narrow)
+            shifted = series.to_frame().lazy().select(shift).collect().to_series().to_numpy()
             present, places = compact(shifted, high - low + 2)
             gapless = series.null_count() == 0
             values = pl.Series(present[0 if gapless else 1 :].astype(np.int64) + (low - 1))
             return values.clear(1).append(values), places + 1 if gapless else places
     if series.dtype in (pl.Categorical, pl.Enum):
-        series = series.cast(pl.String)
+        numbers, places = distinct_values(series.to_physical())
+        return numbers.cast(series.to_physical().dtype).cat.to(series.dtype).cast(pl.String), places
     frame = series.alias("value").to_frame().lazy()
     values = frame.select(pl.first().unique()).collect().to_series().drop_nulls()
     if series.dtype == pl.String:
         place = pl.first().cast(pl.Enum(values)).to_physical()
     else:
         place = pl.first().replace_strict(values, pl.int_range(len(values), eager=True), default=None)
-    narrow = pl.Series(np.zeros(0, index_type(len(values) + 1))).dtype
-    places = frame.select((place.cast(narrow) + 1).fill_null(0)).collect().to_series().to_numpy()
+    dtype = pl.Series(np.zeros(0, index_type(len(values) + 1))).dtype
+    places = frame.select((place.cast(dtype) + 1).fill_null(0)).collect().to_series().to_numpy()
     return values.clear(1).append(values), places
 
 
@@ -114,7 +117,7 @@ def assemble(name: str, form: Form, places: Ints, levels: pl.DataFrame) -> Colum
     kept = pl.concat([ordered.clear(1), ordered.filter(starts)])
     level = np.zeros(levels.height, index_type(kept.height))
     level[ordered["index"].to_numpy()] = starts.cum_sum().to_numpy()
-    return Column(name, form, level[places], kept["label"], kept["key"], kept["number"].to_numpy())
+    return Column(name, form, looked_up(level, places), kept["label"], kept["key"], kept["number"].to_numpy())
 
 
 def concatenated(columns: list[Column], form: Form) -> Column:

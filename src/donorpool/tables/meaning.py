@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from donorpool.arrays import Bools
+from donorpool.arrays import Bools, Floats, total
 from donorpool.errors import DataError, quoted
 from donorpool.tables.columns import Column, Form, as_text, assemble, distinct_values
 from donorpool.tables.reading import Kind
@@ -37,22 +37,28 @@ class Declared:
         return self.missing + self.special
 
 
-def interpret(series: pl.Series, role: Role, declared: Declared, place: Callable[[int], str]) -> Column:
-    """Read a column for its role in a job. `place` words a record's position for an error."""
+def interpret(
+    series: pl.Series,
+    role: Role,
+    declared: Declared,
+    place: Callable[[int], str],
+    repeats: Floats | None = None,
+) -> Column:
+    """Read a column for its role. `place` words a position for an error; values may stand for `repeats`."""
     if declared.not_applicable:
         plain = replace(declared, not_applicable=())
         column = interpret(
-            series, role, replace(plain, missing=declared.missing + declared.not_applicable), place
+            series, role, replace(plain, missing=declared.missing + declared.not_applicable), place, repeats
         )
         # Among codes, not applicable is one more level. It has no place in a quantity's order.
         as_level = role == "within" or (role == "by" and not column.is_quantity)
-        return interpret(series, role, plain, place) if as_level else column
+        return interpret(series, role, plain, place, repeats) if as_level else column
     name = series.name
     values, places = distinct_values(series)
     texts = as_text(values)
     _check_commas(name, texts, declared.missing)
     texts = texts.set(texts.is_in(declared.gaps).fill_null(False), None)
-    counts = np.bincount(places, minlength=len(texts))
+    counts = total(places, repeats, len(texts))
 
     def first(among: pl.Series) -> tuple[str, str]:
         record = int(among.to_numpy()[places].argmax())

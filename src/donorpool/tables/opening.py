@@ -51,6 +51,11 @@ def open_table(data: Data, wanted: Sequence[str], reading: Reading, *, keyed: bo
         return PandasTable(data)
     if isinstance(data, np.ndarray):
         return ArrayTable(data)
+    if type(data).__module__.startswith("pyspark"):
+        raise SettingsError(
+            "A Spark table is supported only as the one table of impute or build_classes. Take a sample of "
+            "it with toArrow(), or write it to a file."
+        )
     if hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema"):
         return _reader("arrow_table").ArrowTable(data)  # type: ignore[no-any-return]
     raise SettingsError(

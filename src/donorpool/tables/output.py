@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 import polars as pl
@@ -38,21 +39,27 @@ def write_all(outputs: Sequence[tuple[Path, Writer]], inputs: Iterable[Path | No
     beside = [pair for _, write in outputs if isinstance(write, Accompanied) for pair in write.others.items()]
     outputs = [*outputs, *beside]
     check_destinations([path for path, _ in outputs], inputs)
-    drafts: list[tuple[Path, Path]] = []
+    finals = {path: path.resolve() for path, _ in outputs}
+    drafts = {
+        path: own.with_name(f".{own.name[:100]}.{os.urandom(4).hex()}.part") for path, own in finals.items()
+    }
     try:
-        for path, write in outputs:
-            final = path.resolve()
-            draft = final.with_name(f".{final.name[:100]}.{os.urandom(4).hex()}.part")
-            drafts.append((draft, final))
-            if isinstance(write, Folder):
-                write.write(draft)
-                continue
-            with draft.open("xb") as file:
-                if final.exists():
-                    shutil.copymode(final, draft)
-                write(file)
-        for draft, path in drafts:
-            draft.replace(path)
+        with ExitStack() as stack:
+            unnamed: dict[Path, str] = {}
+            for path, write in outputs:
+                if isinstance(write, Folder):
+                    write.write(drafts[path])
+                    continue
+                name = _unnamed(finals[path].parent, stack)
+                unnamed |= {path: name} if name else {}
+                with Path(name or drafts[path]).open("wb" if name else "xb") as file:
+                    if finals[path].exists():
+                        shutil.copymode(finals[path], file.name)
+                    write(file)
+            for path, name in unnamed.items():
+                os.link(name, drafts[path], src_dir_fd=0, follow_symlinks=True)  # so Python calls linkat
+        for path, draft in drafts.items():
+            draft.replace(finals[path])
     except (OSError, TypeError, ValueError, pl.exceptions.PolarsError) as error:
         reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
         raise FileError(
@@ -60,5 +67,15 @@ def write_all(outputs: Sequence[tuple[Path, Writer]], inputs: Iterable[Path | No
             "Remove the cause, or write to another place or format."
         ) from error
     finally:
-        for draft, _ in drafts:
+        for draft in drafts.values():
             shutil.rmtree(draft) if draft.is_dir() else draft.unlink(missing_ok=True)
+
+
+def _unnamed(folder: Path, stack: ExitStack) -> str | None:
+    """Where the system has them, a file that vanishes with the process unless it is given a name."""
+    try:
+        descriptor = os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666)
+    except (AttributeError, OSError):
+        return None
+    stack.callback(os.close, descriptor)
+    return name if Path(name := f"/proc/self/fd/{descriptor}").exists() else None

@@ -1,0 +1,103 @@
+"""What `impute` and `build_classes` do with a Spark table."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from donorpool.api.classes import Classes
+from donorpool.api.wording import aligned, classes_line
+from donorpool.errors import SettingsError, counted, printable, quoted
+from donorpool.hotdeck.pools import Source
+from donorpool.jobs.plan import Stage, Task
+from donorpool.jobs.settings import TableOptions
+from donorpool.spark import ledger
+from donorpool.spark.coding import Coded
+from donorpool.spark.fitting import classes_on_spark
+from donorpool.spark.job import Drawn, run_stage
+
+
+class SparkImputation:
+    """The donors that a run drew, held in Spark. `data`, `release` and `audit` are Spark tables."""
+
+    def __init__(
+        self, coded: Coded, stage: Stage, parts: Sequence[Drawn], seed: int, gaps_allowed: bool
+    ) -> None:
+        self._coded, self._columns, self._parts, self._gaps_allowed = (
+            coded,
+            stage.columns,
+            parts,
+            gaps_allowed,
+        )
+        self.classes = {"+".join(part.columns): Classes(part.definition) for part in parts}
+        self.seed = seed
+
+    @cached_property
+    def data(self) -> Any:
+        return ledger.filled(self._coded, self._parts, self._columns, self._gaps_allowed)
+
+    @cached_property
+    def release(self) -> Any:
+        flags = [name[: -len("imputed")] for name in self.data.columns if name.lower().endswith("_imputed")]
+        return self.data.drop(*(stem + ending for stem in flags for ending in ("donor", "donor_file")))
+
+    @cached_property
+    def audit(self) -> Any:
+        return ledger.audit(self._coded, self._parts, self._columns)
+
+    def summary(self) -> str:
+        lines = [f"{counted(self._coded.size, 'record')} in scope, on Spark; seed {self.seed}"]
+        for part in self._parts:
+            gaps, left = int(part.sources.sum()), int(part.sources[Source.NO_DONOR])
+            drawn = ", ".join(
+                f"{source.text} {part.sources[source]:,}" for source in Source if part.sources[source]
+            )
+            lines += [
+                "",
+                f"{printable(', '.join(part.columns))}: {counted(gaps, 'gap')}, {gaps - left:,} filled",
+            ]
+            lines += aligned(
+                [["Classes", classes_line(part.definition)], ["Drawn from", drawn or "-"]], left=(0, 1)
+            )
+            lines += [f"  Note: Extrapolated to the records with {own.description}." for own in part.unasked]
+        return "\n".join(lines)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("save", "report", "long", "completed", "completions"):
+            raise SettingsError(f"{quoted(name)} is not supported on Spark. Write data and audit with Spark.")
+        raise AttributeError(name)
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+
+def impute_on_spark(
+    data: Any,
+    stage: Stage,
+    id: str,
+    seed: int,
+    period: str | None,
+    allowed: Sequence[str],
+    options: TableOptions,
+) -> SparkImputation:
+    coded = Coded(data, stage.names, stage.columns, stage.saved, id, options)
+    try:
+        for name in stage.columns:
+            ledger.check_flags(coded, name)
+        # Held in Spark, so that the table and the audit are of one run, and nothing is worked out twice.
+        parts = [
+            replace(part, rows=part.rows.persist()) for part in run_stage(coded, stage, seed, period, allowed)
+        ]
+        for part in parts:
+            part.rows.count()
+    finally:
+        coded.frame.unpersist()
+    return SparkImputation(coded, stage, parts, seed, "gaps" in allowed)
+
+
+def build_on_spark(data: Any, task: Task, id: str | None, options: TableOptions) -> Classes:
+    coded = Coded(data, task.names, [], [], id, options)
+    try:
+        return Classes(classes_on_spark(coded, task))
+    finally:
+        coded.frame.unpersist()

@@ -1,0 +1,220 @@
+"""A Spark table's named columns as small whole numbers, with their distinct values on the driver."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+from pyspark.sql import functions as sql
+
+from donorpool.arrays import Bools, Ints
+from donorpool.classes.saved import Definition
+from donorpool.errors import DataError, SettingsError, printable, quoted
+from donorpool.jobs.inputs import open_records
+from donorpool.jobs.settings import TableOptions
+from donorpool.sampling.keys import keys_of, spelling_of
+from donorpool.tables import names
+from donorpool.tables.columns import Column, Form
+from donorpool.tables.meaning import Declared, Role, holding, interpret
+from donorpool.tables.reading import Reading, as_codes, as_names
+
+LABEL = "the Spark table"
+MOST_ON_DRIVER = 10_000_000  # distinct values of a column, or rows of a summary
+Batch = dict[str, Any]
+
+
+def field(name: str) -> Any:
+    """A column whatever its name, which Spark would otherwise split at dots."""
+    return sql.col(f"`{name.replace('`', '``')}`")
+
+
+def collected(summary: Any, what: str) -> pl.DataFrame:
+    frame = pl.DataFrame(summary.limit(MOST_ON_DRIVER + 1).toArrow())
+    if frame.height > MOST_ON_DRIVER:
+        raise DataError(
+            f"There are over {MOST_ON_DRIVER:,} {what}, too many for the driver. Round or group them."
+        )
+    return frame
+
+
+def mapped(frame: Any, work: Callable[[Batch], Batch], schema: str, kept: Sequence[str] = ()) -> Any:
+    """`work` sees each batch as arrays. Its "rows" choose which of the `kept` columns' values go along."""
+    types = frame.sparkSession.createDataFrame([], schema).schema
+    fields = [*types.fields, *(frame.schema[name] for name in kept)]
+    shared = frame.sparkSession.sparkContext.broadcast(work)
+    arrow_types = {f.name: {"long": pa.int64(), "double": pa.float64()}[f.dataType.typeName()] for f in types}
+
+    def run(batches: Iterator[Any]) -> Iterator[Any]:
+        for batch in batches:
+            found = shared.value(dict(zip(batch.schema.names, batch.columns, strict=True)))
+            columns = [
+                pa.array(np.asarray(found[name]).astype(own.to_pandas_dtype()))
+                for name, own in arrow_types.items()
+            ]
+            columns += [batch.column(name).take(found["rows"]) for name in kept]
+            yield pa.RecordBatch.from_arrays(columns, [*arrow_types, *kept])
+
+    return frame.mapInArrow(run, type(types)([type(own)(own.name, own.dataType) for own in fields]))
+
+
+@dataclass(frozen=True)
+class Source:
+    """A column for a role: the `slot` of its places among the distinct values, and what those mean."""
+
+    slot: int
+    column: Column
+    inapplicable: Bools
+
+    def codes(self, batch: Batch) -> Ints:
+        return np.asarray(self.column.codes[batch[f"place{self.slot}"].to_numpy()])
+
+    def imputed(self, batch: Batch) -> Bools:
+        return np.asarray(batch[f"flag{self.slot}"].to_numpy(zero_copy_only=False))
+
+    def reported(self, batch: Batch) -> Bools:
+        return (self.codes(batch) > 0) & ~self.imputed(batch)
+
+    def gaps(self, batch: Batch) -> Bools:
+        return np.asarray(
+            (self.codes(batch) == 0) & ~self.inapplicable[batch[f"place{self.slot}"].to_numpy()]
+        )
+
+
+@dataclass(frozen=True)
+class _Encoder:
+    values: list[pl.Series]
+    id: str
+
+    def __call__(self, batch: Batch) -> Batch:
+        found: Batch = {"rows": np.arange(len(batch["flag0"]))}
+        found["key"] = keys_of(pl.Series(self.id, batch["id"]), lambda _: LABEL)[0]
+        for slot, values in enumerate(self.values):
+            places = pl.int_range(len(values), eager=True)
+            own = pl.Series(batch[f"value{slot}"]).cast(values.dtype)
+            found[f"place{slot}"] = (
+                own.replace_strict(values, places, default=0).to_numpy()
+                if values.count()
+                else found["rows"] * 0
+            )
+        return found
+
+
+class Coded:
+    """`frame` has each record in scope: its id, key, places, flags, and the values that it could give."""
+
+    def __init__(
+        self,
+        table: Any,
+        wanted: Sequence[str],
+        given: Sequence[str],
+        saved: Sequence[Definition],
+        id: str | None,
+        options: TableOptions,
+    ) -> None:
+        self.table, self.id, self.where = (
+            table,
+            id and names.require(id, table.columns, LABEL),
+            options.get("where"),
+        )
+        self._saved, self._options = saved, options | {"where": None}
+        reading = options.get("reading") or Reading()
+        declared = [*as_codes(options.get("missing")), *as_codes(options.get("not_applicable"))]
+        for name in {*declared, *reading.kind, *as_names(reading.exact)} - {"*"}:
+            self.own(name)
+        self._slots = {own: slot for slot, own in enumerate(dict.fromkeys(map(self.own, wanted)))}
+        narrow = self._in_scope().select(
+            (field(self.id) if self.id else sql.monotonically_increasing_id()).alias("id"),
+            *(field(own).alias(f"value{slot}") for own, slot in self._slots.items()),
+            *(self.earlier(own).alias(f"flag{slot}") for own, slot in self._slots.items()),
+        )
+        self._distinct = {
+            own: collected(narrow.groupBy(f"value{slot}").count(), f"values of {quoted(own)}").sort(
+                f"value{slot}"
+            )
+            for own, slot in self._slots.items()
+        }
+        self.size = int(next(iter(self._distinct.values()))["count"].sum())
+        if not self.size:
+            raise DataError(f"There are no records in scope in {LABEL}. Check it, and any condition.")
+        if self.id:
+            self._check_ids(self.id)
+        schema = ", ".join(
+            f"{name} long" for name in ("key", *(f"place{slot}" for slot in self._slots.values()))
+        )
+        kept = ["id", *(f"flag{slot}" for slot in self._slots.values()), *map(self.value_field, given)]
+        encoder = _Encoder([values.to_series() for values in self._distinct.values()], self.id or "id")
+        self.frame = mapped(narrow, encoder, schema, kept).persist()
+
+    def own(self, name: str) -> str:
+        return names.require(name, self.table.columns, LABEL)
+
+    def flag(self, name: str, ending: str) -> str:
+        wanted = f"{self.own(name).strip()}_{ending}"
+        return names.find(wanted, self.table.columns, LABEL) or wanted
+
+    def earlier(self, name: str) -> Any:
+        """Whether an earlier run imputed a column's value."""
+        flag = self.flag(name, "imputed")
+        return (
+            sql.coalesce(field(flag).try_cast("boolean"), sql.lit(False))
+            if flag in self.table.columns
+            else sql.lit(False)
+        )
+
+    def value_field(self, name: str) -> str:
+        return f"value{self._slots[self.own(name)]}"
+
+    def declared(self, name: str, form: Form | None = None) -> Declared:
+        empty = pl.DataFrame({self.own(name): []})
+        return open_records(empty, [name], self._saved, None, self._options, lenient=True).declared(
+            name, form
+        )
+
+    def source(self, name: str, role: Role, form: Form | None = None) -> Source:
+        distinct, declared = self._distinct[self.own(name)], self.declared(name, form)
+        values, repeats = distinct.to_series().alias(name), distinct["count"].to_numpy().astype(np.float64)
+        column = interpret(values, role, declared, lambda _: LABEL, repeats)
+        codes = declared.not_applicable
+        inapplicable = holding(values, codes, declared) if codes else np.zeros(len(values), np.bool_)
+        return Source(self._slots[self.own(name)], column, inapplicable)
+
+    def _in_scope(self) -> Any:
+        from pyspark.errors import AnalysisException
+
+        try:
+            return self.table if self.where is None else self.table.filter(self.where)
+        except AnalysisException as error:
+            reason = printable(str(error).strip().partition("\n")[0])
+            raise SettingsError(
+                f"Spark cannot use the condition {quoted(self.where)}: {reason} Correct it."
+            ) from None
+
+    def _check_ids(self, name: str) -> None:
+        """Ids that Spark tells apart may still be one to us, as 7 and 7.0 are."""
+        ids, remedy = self.table.select(field(name).alias("id")), "Give each record its own id."
+        keys_of(pl.DataFrame(ids.limit(1).toArrow()).to_series().alias(name), lambda _: LABEL)
+        if ids.filter(sql.coalesce(sql.trim(sql.col("id").cast("string")), sql.lit("")).isin("", "NaN")).take(
+            1
+        ):
+            raise DataError(f"In {LABEL}, {quoted(name)} is empty for some record. {remedy}")
+        keyed = mapped(ids.withColumn("flag0", sql.lit(False)), _Encoder([], name), "key long", ["id"])
+        shared = keyed.groupBy("key").agg(
+            sql.count("*").alias("n"), sql.min("id").alias("a"), sql.max("id").alias("b")
+        )
+        pairs = pl.DataFrame(shared.filter("n > 1").limit(1000).toArrow())
+        repeated = spelling_of(pairs["a"]).filter(
+            (spelling_of(pairs["a"]) == spelling_of(pairs["b"])) | (pairs["n"] > 2)
+        )
+        if len(repeated):
+            raise DataError(f"In {LABEL}, {quoted(name)} repeats {quoted(repeated[0])}. {remedy}")
+
+
+def summed(
+    frame: Any, work: Callable[[Batch], Batch], keys: Sequence[str], sums: Mapping[str, str]
+) -> pl.DataFrame:
+    """The totals, as longs or doubles, for each combination of keys that `work` gives, in their order."""
+    schema = ", ".join([*(f"{key} long" for key in keys), *(f"{name} {kind}" for name, kind in sums.items())])
+    totals = mapped(frame, work, schema).groupBy(*keys).agg(*(sql.sum(name).alias(name) for name in sums))
+    return collected(totals, "cells").sort(keys)

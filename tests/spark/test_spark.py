@@ -1,0 +1,146 @@
+import os
+import shutil
+import subprocess
+import sys
+from datetime import date, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+
+import donorpool as dp
+from donorpool.classes import learned
+
+pyspark = pytest.importorskip("pyspark", reason="the extra spark is not installed")
+pytestmark = [
+    pytest.mark.skipif(not shutil.which("java"), reason="Java is absent"),
+    pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas", "ignore::ResourceWarning"),
+]
+_ = None
+JOB = {"by": "diagnosis", "within": "sex", "id": "id", "seed": 3}
+
+
+@pytest.fixture(scope="module")
+def spark():
+    os.environ.update(PYSPARK_PYTHON=sys.executable, SPARK_LOCAL_IP="127.0.0.1")
+    builder = pyspark.sql.SparkSession.builder.master("local[2]").config("spark.ui.enabled", "false")
+    builder = builder.config("spark.ui.showConsoleProgress", "false")
+    session = builder.config("spark.sql.shuffle.partitions", "3").getOrCreate()
+    yield lambda table, partitions=2: session.createDataFrame(table.to_arrow()).repartition(partitions)
+    session.stop()
+
+
+def local(frame, *order):
+    return pl.DataFrame(frame.toArrow()).sort(*order)
+
+
+def assert_same(spark, table, target, partitions=2, **job):
+    here, there = dp.impute(table, target, **job), dp.impute(spark(table, partitions), target, **job)
+    assert local(there.data, "id").equals(here.data.sort("id"))
+    assert local(there.audit, "column", "record").equals(here.audit.sort("column", "record"))
+    return here, there
+
+
+@pytest.fixture(scope="module")
+def people(stays):
+    random = np.random.default_rng(0)
+    return stays[:3000].with_columns(
+        w=random.choice([0, 0.3, 1, 7.25], 3000),
+        days=pl.when(pl.col("id") % 5 > 0).then("days"),
+        pay=pl.when(pl.col("id") % 3 > 0).then(pl.col("days") * pl.Series(random.lognormal(5, 1, 3000))),
+        day=pl.Series([date(2020, 1, 1) + timedelta(int(n)) for n in random.integers(900, size=3000)]),
+        sex=pl.when(pl.col("id") % 97 > 0).then("sex"),
+    )
+
+
+@pytest.mark.parametrize(("partitions", "worded"), [(1, True), (7, False), (7, True), (64, False)])
+def test_the_same_classes_and_donors_as_on_one_machine(spark, people, partitions, worded):
+    table = people.with_columns(id="é-" + pl.col("id").cast(pl.String)) if worded else people
+    here, there = assert_same(spark, table, "age", partitions, **JOB)
+    assert there.classes == here.classes
+
+
+def test_weights_scopes_codes_and_a_sampled_fit_of_a_continuous_target(spark, people, monkeypatch):
+    monkeypatch.setattr(learned, "MOST_CELLS", 900)
+    job = JOB | {"by": ["days", "day", "diagnosis"], "weight": "w", "where": "id > 100", "period": "Q1"}
+    assert_same(spark, people.with_columns(pl.col("pay").fill_null(-9)), "pay", **job, missing={"pay": -9})
+
+
+def test_a_block(spark, people):
+    assert_same(spark, people, dp.Step(["age", "days"]), **JOB, weight="w")
+
+
+def test_a_huge_class_is_many_tasks_and_its_donors_are_the_same(spark, people, monkeypatch):
+    from donorpool.spark import drawing
+
+    monkeypatch.setattr(drawing, "TASK_ROWS", 100)
+    seen, resolved = [], drawing.Dealing.drawn
+    monkeypatch.setattr(
+        drawing.Dealing, "drawn", lambda self, *more: seen.append(self) or resolved(self, *more)
+    )
+    table = people.with_columns(age=pl.when(pl.col("id") % 4 == 0).then("age"))
+    assert_same(spark, table, "age", id="id", within="sex", method="cells", weight="w")
+    assert seen[0]._stretches[0].max() >= 4
+
+
+def test_saved_classes_earlier_flags_and_allowed_gaps(spark, people):
+    classes = dp.build_classes(people, "age", by="diagnosis", within="sex", method="langlet")
+    first = dp.impute(people, "age", classes=classes, id="id").data
+    holed = first.with_columns(
+        age=pl.when(pl.col("id") % 7 > 0).then("age"),
+        sex=pl.when(pl.col("id") == 7).then(pl.lit("X")).otherwise("sex"),
+    )
+    _here, there = assert_same(spark, holed, "age", classes=classes, id="id", allow="gaps")
+    assert "no donor 1" in there.summary()
+    assert "age_donor" not in there.release.columns
+    with pytest.raises(dp.NoDonorsError, match="sex = 'X'"):
+        dp.impute(spark(holed), "age", classes=classes, id="id")
+
+
+def test_classes_are_built_without_an_id(spark, people):
+    assert dp.build_classes(spark(people), "age", by="diagnosis") == dp.build_classes(
+        people, "age", by="diagnosis"
+    )
+
+
+@pytest.mark.parametrize(
+    ("job", "words"),
+    [
+        ({"require": "age > 0"}, "require is not supported"),
+        ({"imputations": 2}, "imputations is not supported"),
+        ({"draw": "sequential"}, "sequential.*not supported"),
+        ({"target": ["age", "days"]}, "Several steps"),
+        ({"id": None}, "need an id"),
+        ({"id": "diagnosis"}, "repeats"),
+    ],
+)
+def test_what_cannot_be_done_is_refused_by_name(spark, people, job, words):
+    with pytest.raises(dp.DonorpoolError, match=words):
+        dp.impute(spark(people), **{"target": "age", "id": "id"} | job)
+
+
+def test_on_separate_worker_processes():
+    script = """
+import donorpool as dp, polars as pl
+from donorpool.cli.demo import generate_stays
+from pyspark.sql import SparkSession
+builder = SparkSession.builder.master("local-cluster[2,1,1024]").config("spark.ui.enabled", "false")
+spark = builder.config("spark.sql.shuffle.partitions", "2").getOrCreate()
+stays, job = generate_stays(2000)[0], {"by": "diagnosis", "id": "id"}
+there = dp.impute(spark.createDataFrame(stays.to_arrow()).repartition(2), "age", **job).data
+print(pl.DataFrame(there.toArrow()).sort("id").equals(dp.impute(stays, "age", **job).data))
+"""
+    settings = {
+        "PYSPARK_PYTHON": sys.executable,
+        "SPARK_LOCAL_IP": "127.0.0.1",
+        "SPARK_HOME": pyspark.__path__[0],
+    }
+    run = subprocess.run(
+        [sys.executable, "-c", script],
+        env=os.environ | settings,
+        capture_output=True,
+        text=True,
+        timeout=200,
+        check=False,
+    )
+    assert run.stdout.split()[-1:] == ["True"], run.stderr[-3000:]
