@@ -61,7 +61,7 @@ def classes_summary(definition: Definition) -> str:
     )
 
 
-def _fit_lines(fit: Fit) -> list[str]:
+def fit_rows(fit: Fit) -> list[tuple[str, str]]:
     others = {"pseudo F": fit.pseudo_f, "expected R²": fit.expected_r_squared, "CCC": fit.ccc}
     rows = {
         "R²": ", ".join(f"{name} {value:.4f}" for name, value in fit.r_squared.items()),
@@ -77,7 +77,8 @@ def _fit_lines(fit: Fit) -> list[str]:
     if fit.agreement:
         differing = sum(test.differs for test in fit.agreement)
         rows["Groups differ"] = f"in {differing:,} of {counted(len(fit.agreement), 'cell')} tested"
-    return [
-        f"Fit over {counted(fit.cells, 'cell')}:",
-        *aligned([row for row in rows.items() if row[1]], left=(0, 1)),
-    ]
+    return [row for row in rows.items() if row[1]]
+
+
+def _fit_lines(fit: Fit) -> list[str]:
+    return [f"Fit over {counted(fit.cells, 'cell')}:", *aligned(fit_rows(fit), left=(0, 1))]

@@ -10,6 +10,8 @@ from typing import Any, Unpack
 import polars as pl
 
 from donorpool.api.class_tables import class_matrix, class_table, classes_summary
+from donorpool.api.reporting import FilePath as FilePath
+from donorpool.api.reporting import Reportable, report_output
 from donorpool.classes import saved
 from donorpool.classes.build import build
 from donorpool.classes.methods import Method, as_method
@@ -19,19 +21,21 @@ from donorpool.jobs.plan import plan_task
 from donorpool.jobs.settings import Step, TableOptions, table_options
 from donorpool.jobs.workspace import Workspace
 from donorpool.progress import announce
+from donorpool.report.atlas import Atlas, atlas_of, saved_atlas
+from donorpool.report.page import Page
 from donorpool.tables.opening import Data
 from donorpool.tables.output import Writer, table_writer, write_all
 from donorpool.tables.reading import Missing, Names, Reading
 
-FilePath = str | os.PathLike[str]
-
 
 @dataclass(frozen=True, repr=False)
-class Classes:
+class Classes(Reportable):
     """A rule that puts every record in a class by its `by` and `within` values. It holds no record."""
 
     definition: saved.Definition
     sources: tuple[Path, ...] = field(default=(), compare=False)
+    atlas: Atlas | None = field(default=None, compare=False)
+    """For the report, the cells and codes that five respondents share. It is not saved."""
 
     @property
     def target(self) -> str:
@@ -88,14 +92,16 @@ class Classes:
     def from_json(cls, text: str | bytes) -> "Classes":
         return cls(saved.from_json(text, "The text"))
 
-    def save(self, path: FilePath | None, *, table: FilePath | None = None) -> None:
-        """Write the classes as JSON and, if asked, their table as CSV or Parquet."""
+    def save(
+        self, path: FilePath | None, *, table: FilePath | None = None, report: FilePath | None = None
+    ) -> None:
+        """Write the classes as JSON and, if asked, their table as CSV or Parquet, and their report."""
         outputs: list[tuple[Path, Writer]] = []
         if path is not None:
             outputs.append((Path(path), lambda file: file.write(self.to_json().encode())))
         if table is not None:
             outputs.append((Path(table), table_writer(self.table, Path(table))))
-        write_all(outputs, self.sources)
+        write_all(outputs + report_output(self._page, report), self.sources)
 
     @classmethod
     def load(cls, path: FilePath) -> "Classes":
@@ -104,6 +110,11 @@ class Classes:
         except OSError as error:
             raise FileError(f"{quoted(path)} cannot be opened ({error.strerror}). Check the path.") from None
         return cls(saved.from_json(text, quoted(path)))
+
+    def _page(self) -> Page:
+        from donorpool.api.pages.classes import classes_page
+
+        return classes_page(self.definition, self.atlas or saved_atlas(self.definition), self.atlas is None)
 
     def __len__(self) -> int:
         return len(self.definition.classes)
@@ -143,7 +154,10 @@ def build_classes(
     parts = open_several(tables, opener, "table")
     workspace = Workspace(parts[0], parts)
     announce(f"Forming classes for {quoted(task.roles.target)}")
-    return Classes(build(workspace.training(task), chosen)[0], workspace.stack.paths + side_files([chosen]))
+    training = workspace.training(task)
+    definition, placement, _ = build(training, chosen)
+    atlas = atlas_of(definition, placement, training.target, training.responds, id)
+    return Classes(definition, workspace.stack.paths + side_files([chosen]), atlas)
 
 
 def as_classes(classes: "GivenClasses") -> list[Classes | FilePath]:

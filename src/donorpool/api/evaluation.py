@@ -6,14 +6,16 @@ from pathlib import Path
 import polars as pl
 
 from donorpool.api.classes import FilePath
+from donorpool.api.reporting import Reportable, report_output
 from donorpool.api.wording import aligned, figure, with_error
 from donorpool.errors import counted, printable
+from donorpool.report.page import Page
 from donorpool.studies.hiding import Holdout
 from donorpool.tables.output import table_writer, write_all
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Evaluation:
+class Evaluation(Reportable):
     """Methods compared on values that were hidden from them. The tables are Polars frames.
 
     Attributes:
@@ -33,10 +35,10 @@ class Evaluation:
     unscored: int
     sources: tuple[Path, ...]
 
-    def summary(self) -> str:
+    def ranking_rows(self) -> list[list[str]]:
+        """The ranking as text, under its heads."""
         quantity = "crps" in self.table.columns
-        score, pattern = "CRPS" if quantity else "Brier", self.holdout.pattern
-        how = "at random" if pattern == "random" else "after the file's own nonresponse"
+        score = "CRPS" if quantity else "Brier"
         by_domain = ["domain bias"] * bool(self.domains.height)
         rows = [
             [
@@ -67,23 +69,29 @@ class Evaluation:
             ]
             for row in self.table.iter_rows(named=True)
         ]
+        return rows
+
+    @property
+    def hiding(self) -> str:
+        """What was hidden, in words."""
+        how = "at random" if self.holdout.pattern == "random" else "after the file's own nonresponse"
         left_out = (
             f" Another {self.unscored:,} had no group, or no donor left in it." if self.unscored else ""
         )
-        return "\n".join(
-            [
-                f"{printable(self.target)}: {counted(self.hidden, 'value')} hidden {how}, "
-                f"in {counted(self.holdout.rounds or 0, 'round')}.{left_out} Lower is better.",
-                "",
-                *aligned(rows, left=(1,)),
-                "",
-                self._verdict(),
-                *["Values hidden at random show no nonresponse bias; for that, use the pattern nonresponse."]
-                * (pattern == "random"),
-            ]
-        )
+        rounds = counted(self.holdout.rounds or 0, "round")
+        return f"{counted(self.hidden, 'value')} hidden {how}, in {rounds}.{left_out}"
 
-    def _verdict(self) -> str:
+    @property
+    def notes(self) -> list[str]:
+        note = "Values hidden at random show no nonresponse bias; for that, use the pattern nonresponse."
+        return [note] * (self.holdout.pattern == "random")
+
+    def summary(self) -> str:
+        head = f"{printable(self.target)}: {self.hiding} Lower is better."
+        return "\n".join([head, "", *aligned(self.ranking_rows(), left=(1,)), "", self.verdict, *self.notes])
+
+    @property
+    def verdict(self) -> str:
         best, *rest = self.table.iter_rows(named=True)
         close = [row["method"] for row in rest if row["behind"] <= 2 * (row["behind_se"] or float("inf"))]
         if close:
@@ -91,13 +99,25 @@ class Evaluation:
         return printable(f"Best: {best['method']}, by more than two standard errors.")
 
     def save(
-        self, path: FilePath | None, *, domains: FilePath | None = None, calibration: FilePath | None = None
+        self,
+        path: FilePath | None,
+        *,
+        domains: FilePath | None = None,
+        calibration: FilePath | None = None,
+        report: FilePath | None = None,
     ) -> None:
-        """Write the ranking and, if asked, the other tables: as CSV or Parquet."""
+        """Write the ranking and, if asked, the other tables: as CSV or Parquet. A `report` is HTML."""
         tables = ((path, self.table), (domains, self.domains), (calibration, self.calibration))
         write_all(
-            [(Path(p), table_writer(table, Path(p))) for p, table in tables if p is not None], self.sources
+            [(Path(p), table_writer(table, Path(p))) for p, table in tables if p is not None]
+            + report_output(self._page, report),
+            self.sources,
         )
+
+    def _page(self) -> Page:
+        from donorpool.api.pages.evaluation import evaluation_page
+
+        return evaluation_page(self)
 
     def __repr__(self) -> str:
         return self.summary()

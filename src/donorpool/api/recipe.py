@@ -53,6 +53,7 @@ class Output(Section, frozen=True, kw_only=True):
     audit: str | None = None
     long: str | None = None
     manifest: str | None = None
+    report: str | None = None
 
 
 class Recipe(Shared, frozen=True, kw_only=True):

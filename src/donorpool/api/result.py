@@ -10,19 +10,22 @@ import polars as pl
 
 from donorpool.api.classes import Classes, FilePath
 from donorpool.api.manifest import Manifest, manifest_of
+from donorpool.api.reporting import Reportable, report_output
 from donorpool.api.summary import imputation_summary
 from donorpool.errors import SettingsError, check_count, quoted
 from donorpool.jobs.chain import Completion
 from donorpool.jobs.ledger import Ledger
 from donorpool.jobs.step import Terms
 from donorpool.progress import announce
+from donorpool.report.atlas import atlas_of
+from donorpool.report.page import Page
 from donorpool.tables.opening import open_table
 from donorpool.tables.output import Writer, table_writer, write_all
 from donorpool.tables.reading import Reading
 from donorpool.tables.table import Table
 
 
-class Imputation:
+class Imputation(Reportable):
     """The donors that a run drew. The filled table, the audit and the summary are derived on first use."""
 
     def __init__(
@@ -36,6 +39,7 @@ class Imputation:
         self.seed, self.imputations = terms.seed, len(completions)
         self.written: list[Path] = []
         """The files that have been saved."""
+        self._built_page: Page | None = None
 
     @cached_property
     def data(self) -> Any:
@@ -69,8 +73,16 @@ class Imputation:
     @cached_property
     def classes(self) -> dict[str, Classes]:
         """The classes used, by target. Those for several columns of a block go by a name such as "p+q"."""
-        parts = (part for outcome in self._completion.outcomes for part in outcome.parts)
-        return {"+".join(part.columns): Classes(part.definition, self.sources) for part in parts}
+        found: dict[str, Classes] = {}
+        for outcome in self._completion.outcomes:
+            for part in (part for part in outcome.parts if "+".join(part.columns) not in found):
+                # Each of several imputations places the cells anew, so none describes the saved classes.
+                own = self.imputations == 1 and outcome.target.name == part.definition.target
+                laid = (part.definition, part.placement, outcome.target, part.responds, self._records.id)
+                found["+".join(part.columns)] = Classes(
+                    part.definition, self.sources, atlas_of(*laid) if own else None
+                )
+        return found
 
     def summary(self) -> str:
         return imputation_summary(self._completion, self._first.derived, self._terms, self.imputations)
@@ -87,10 +99,11 @@ class Imputation:
         release: FilePath | None = None,
         long: FilePath | None = None,
         manifest: FilePath | None = None,
+        report: FilePath | None = None,
     ) -> None:
         """Write the filled table and any of the others, all or none. Each name's ending sets its format.
 
-        A `manifest` is JSON, from which `run` repeats the job exactly.
+        A `manifest` is JSON, from which `run` repeats the job exactly. A `report` is HTML.
         """
         table = self._table
         announce("Writing")
@@ -103,10 +116,21 @@ class Imputation:
         named = {"file": path, "release": release, "audit": audit, "long": long}
         paths = {role: Path(given) for role, given in named.items() if given is not None}
         outputs = [(own, writers[role](own)) for role, own in paths.items()]
+        if report is not None:
+            outputs += report_output(self._page, report)
+            paths["report"] = Path(report)
         if manifest is not None:
             outputs.append((Path(manifest), self.manifest(Path(manifest), paths).write))
         write_all(outputs, self.sources)
         self.written += [path for path, _ in outputs]
+
+    def _page(self) -> Page:
+        from donorpool.api.pages.imputation import Run, imputation_page
+
+        if self._built_page is None:
+            run = Run(self._completion, self._first.derived, self._terms, self.imputations, self._call)
+            self._built_page = imputation_page(run)
+        return self._built_page
 
     @property
     def _table(self) -> Table:

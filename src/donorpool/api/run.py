@@ -11,6 +11,7 @@ from donorpool.api.manifest import Manifest
 from donorpool.api.recipe import arguments, decoded
 from donorpool.api.result import Imputation
 from donorpool.errors import DataError, FileError, SettingsError, quoted
+from donorpool.report.page import check_report_name
 from donorpool.tables.output import check_destinations, check_table_name
 
 
@@ -55,7 +56,9 @@ def run(
     }
     outputs = {role: Path(into, own.name) if into else path.parent / own for role, own in named.items()}
     check_destinations(list(outputs.values()), [path, Path(call["data"])])
-    for role in outputs.keys() - {"manifest"}:
+    if "report" in outputs:
+        check_report_name(outputs["report"])
+    for role in outputs.keys() - {"manifest", "report"}:
         check_table_name(outputs[role], None if role in ("audit", "long") else Path(call["data"]))
     if manifest:
         manifest.check_inputs(path.parent)

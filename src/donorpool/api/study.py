@@ -1,8 +1,8 @@
 """The experiment that compares treatments of gaps."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -11,9 +11,11 @@ from donorpool.api.ampute import as_amputation, chosen_among
 from donorpool.api.classes import FilePath
 from donorpool.api.impute import impute
 from donorpool.api.items import read_items
+from donorpool.api.reporting import Reportable, report_output
 from donorpool.api.wording import aligned
 from donorpool.arrays import Floats
-from donorpool.errors import DataError, SettingsError, check_count, counted
+from donorpool.errors import DataError, SettingsError, check_count, counted, listed
+from donorpool.report.page import Page
 from donorpool.studies.amputation import Amputation
 from donorpool.studies.experiment import Factors, experiment
 from donorpool.studies.paper import CASES, TABLES
@@ -52,21 +54,44 @@ class Population:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Study:
+class Study(Reportable):
     """`table` has the percentage of replicates with each verdict, for each combination of factors."""
 
     table: pl.DataFrame
-    text: str
+    lead: str
+    grids: list["Grid"]
+    notes: list[str]
+    settings: dict[str, str]
     sources: tuple[Path, ...] = ()
 
     def summary(self) -> str:
-        return self.text
+        lines = [self.lead]
+        for grid in self.grids:
+            lines += ["", *filter(None, [grid.title]), *aligned(grid.rows, left=range(grid.keys))]
+            lines += [f"  {grid.remark}"] * bool(grid.remark)
+        return "\n".join(lines + [""] * bool(self.notes) + [f"Note: {note}" for note in self.notes])
 
-    def save(self, path: FilePath) -> None:
-        write_all([(Path(path), table_writer(self.table, Path(path)))], self.sources)
+    def save(self, path: FilePath | None, *, report: FilePath | None = None) -> None:
+        """Write the table as CSV or Parquet and, if asked, the report."""
+        table = [] if path is None else [(Path(path), table_writer(self.table, Path(path)))]
+        write_all(table + report_output(self._page, report), self.sources)
+
+    def _page(self) -> Page:
+        from donorpool.api.pages.study import study_page
+
+        return study_page(self)
 
     def __repr__(self) -> str:
-        return self.text
+        return self.summary()
+
+
+class Grid(NamedTuple):
+    """Some of the table as text: heads, then rows whose first `keys` entries name them."""
+
+    title: str
+    rows: list[list[str]]
+    keys: int
+    remark: str = ""
 
 
 def study(
@@ -126,17 +151,16 @@ def study(
         notes.append("Values can be negative, so affinity is signed.")
     table = experiment(sample, chosen_among(names, columns), factors, amputation, replicates, seed, _hot_deck)
     head = f"Percent of {replicates:,} {source} that keep their tree, under {amputation.mechanism.upper()}:"
-    lines = [head, "", *aligned(_grid(table, ["rate", "treatment"]), left=(0, 1))]
     if table["failed"].sum():
         notes.append("Some replicates gave no tree; see the column 'failed' of the table.")
-    return Study(table, "\n".join(lines + [f"Note: {note}" for note in notes]), sources)
+    settings = {"Data": source, "Replicates": f"{replicates:,}", "Variables": listed(names, 30)}
+    settings |= {"Losing values": listed(as_names(columns), 30) or "all", "Seed": str(seed)}
+    settings["Gaps"] = ", ".join(f"{name} {value}" for name, value in asdict(amputation).items())
+    return Study(table, head, [Grid("", _grid(table, ["rate", "treatment"]), 2)], notes, settings, sources)
 
 
 def _paper(replicates: int, seed: int) -> Study:
-    parts, lines = (
-        {},
-        [f"Percent of trees the same as from complete data, in {replicates:,} samples (published)."],
-    )
+    parts, grids = {}, []
     for name, case in CASES.items():
         factors = Factors(treatments=[table.treatment for table in TABLES if table.case == name])
         population = Population([10.0] * 5, case.covariance)
@@ -148,14 +172,13 @@ def _paper(replicates: int, seed: int) -> Study:
     for number, published in enumerate(TABLES, 1):
         own = parts[published.case].filter(treatment=published.treatment)
         tables.append(own.with_columns(table=number, published=np.ravel(published.same)))
-        lines += [
-            "",
-            f"Table {number}: case {published.case}, {published.treatment}",
-            *aligned(_grid(tables[-1], ["rate"])),
-        ]
-        lines += [f"  As printed, {published.misprint} do not add up to 100."] * bool(published.misprint)
-    lines += ["", "Cases A and B were fitted to these tables, so agreement does not confirm the paper."]
-    return Study(pl.concat(tables), "\n".join(lines))
+        title = f"Table {number}: case {published.case}, {published.treatment}"
+        remark = f"As printed, {published.misprint} do not add up to 100." * bool(published.misprint)
+        grids.append(Grid(title, _grid(tables[-1], ["rate"]), 1, remark))
+    lead = f"Percent of trees the same as from complete data, in {replicates:,} samples (published)."
+    note = "Cases A and B were fitted to these tables, so agreement does not confirm the paper."
+    settings = {"Data": "the paper's populations", "Replicates": f"{replicates:,}", "Seed": str(seed)}
+    return Study(pl.concat(tables), lead, grids, [note], settings)
 
 
 def _grid(table: pl.DataFrame, keys: list[str]) -> list[list[str]]:

@@ -10,8 +10,10 @@ import numpy as np
 import polars as pl
 
 from donorpool.api.classes import FilePath
+from donorpool.api.reporting import Reportable, report_output
 from donorpool.arrays import Floats, Ints
 from donorpool.errors import SettingsError, check_count, counted, listed, printable
+from donorpool.report.page import Page
 from donorpool.tables.output import Writer, table_writer, write_all
 from donorpool.variables.agreement import Agreement, Verdict
 from donorpool.variables.drawing import text_dendrogram
@@ -24,7 +26,7 @@ MOST_DRAWN = 200
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Tree:
+class Tree(Reportable):
     """Variables clustered on 1 - similarity. Arrays are in the order of `columns`.
 
     Attributes:
@@ -128,9 +130,11 @@ class Tree:
         count = clusters and len(set(self.cut(clusters).values()))
         return _saved(dendrogram(self.hierarchy, self.title, self.support, count), path, self.sources)
 
-    def save(self, path: FilePath | None, *, pairs: FilePath | None = None) -> None:
-        """Write the table of branches and, if asked, that of pairs: as CSV or Parquet."""
-        write_all(self.writers(path, pairs), self.sources)
+    def save(
+        self, path: FilePath | None, *, pairs: FilePath | None = None, report: FilePath | None = None
+    ) -> None:
+        """Write the table of branches and, if asked, that of pairs: as CSV or Parquet. A `report` is HTML."""
+        write_all(self.writers(path, pairs) + report_output(self._page, report), self.sources)
 
     def writers(self, branches: FilePath | None, pairs: FilePath | None) -> list[tuple[Path, Writer]]:
         wanted = {"branches": branches, "pairs": pairs}
@@ -139,6 +143,11 @@ class Tree:
             for name, p in wanted.items()
             if p is not None
         ]
+
+    def _page(self) -> Page:
+        from donorpool.api.pages.tree import tree_page
+
+        return tree_page(self)
 
     def summary(self, clusters: int | None = None) -> str:
         size, shared = len(self.columns), self.counts[np.triu_indices(len(self.columns), 1)]

@@ -84,6 +84,7 @@ def build(training: Training, method: Method) -> Built:
         classes=described,
         groups=groups,
         fit=draft.fit,
+        held_out=list(draft.held_out),
         rule=draft.rule,
     )
 

@@ -29,8 +29,10 @@ def draft_learned(
 
     model = EffectModel(sample, auxiliaries, tally.sizes, gaps, training.vectors.fewest_for_effect)
     fit = model.fit(tally)
-    count = (
-        choose_count(model, tally, sample.crossed(roles.within), pooling, method) if fit.scores.any() else 1
+    count, held_out = (
+        choose_count(model, tally, sample.crossed(roles.within), pooling, method)
+        if fit.scores.any()
+        else (1, [])
     )
     centres = cluster(fit.scores, tally.sizes, count, least)
 
@@ -51,6 +53,7 @@ def draft_learned(
         centres=centres.astype(np.int64).tolist(),
         pooling=capped(pooling, method.max_classes, len(centres)),
         useless=useless,
+        held_out=held_out,
         reaches=None if method.min_donors else reach.astype(np.int64).tolist(),
         refit=lambda times: fit.refitted(count_up(times)),
     )

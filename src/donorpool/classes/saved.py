@@ -147,6 +147,7 @@ class Definition(Part, frozen=True, kw_only=True):
     useless: list[str]
     groups: list[str] = []
     fit: Fit | None = None
+    held_out: list[tuple[Count, float]] = []
     classes: Annotated[list[Profile], Meta(min_length=1)]
     rule: Scored | Listed
 

@@ -20,6 +20,7 @@ WIDE_FOLDS = 2  # with many columns each fold costs much, and the loss hardly de
 PARALLEL_CELLS = 5000
 # Finer classes leave less nonresponse bias, so they may give up this share of the best gain in accuracy.
 TOLERANCE = 0.001
+FEWEST_FOR_CURVE = 50  # respondents; among fewer, one person's value could shape it
 
 
 def own_pools(sizes: Floats, pooling: Pooling) -> Bools:
@@ -40,8 +41,13 @@ def reaches(tally: Tally, labels: Ints, count: int) -> Floats:
     return np.ceil(tally.spread(labels, count) / 16) * 16
 
 
-def choose_count(model: EffectModel, tally: Tally, groups: Ints, pooling: Pooling, method: Learned) -> int:
-    """The number of classes. The effects are refitted without each held-out part."""
+def choose_count(
+    model: EffectModel, tally: Tally, groups: Ints, pooling: Pooling, method: Learned
+) -> tuple[int, list[tuple[int, float]]]:
+    """The number of classes, and for each number tried the share of held-out variance that pools explain.
+
+    The effects are refitted without each held-out part.
+    """
     cap, firm = method.max_classes, method.min_donors is not None
     most = min(cap or MOST_CLASSES, MOST_CLASSES, int(tally.count.sum()) // pooling.min_donors)
 
@@ -59,12 +65,17 @@ def choose_count(model: EffectModel, tally: Tally, groups: Ints, pooling: Poolin
     folds = list(islice(tally.folds(), 0 if most <= 1 else WIDE_FOLDS if model.is_wide else None))
     curves = in_parallel(curve, folds, worthwhile=tally.cells > PARALLEL_CELLS)
     if not curves:
-        return 1
+        return 1, []
     candidates = np.unique(np.concatenate([counts for counts, _ in curves]))
     loss = sum(np.interp(candidates, counts, losses) for counts, losses in curves)
     gain = np.round(np.asarray(loss)[0] - loss, 3)
     # Where own pools serve every cell, all counts tie, and the finest is best for widening.
-    return int(candidates[gain >= (1 - TOLERANCE) * gain.max()].max())
+    count = int(candidates[gain >= (1 - TOLERANCE) * gain.max()].max())
+    squares = sum(held_out.squares.sum() for _, held_out in folds)
+    if not squares or tally.count.sum() < FEWEST_FOR_CURVE:
+        return count, []
+    explained = np.round(-np.asarray(loss) / squares, 4) + 0.0
+    return count, list(zip(candidates.tolist(), explained.tolist(), strict=True))
 
 
 def cluster(scores: Floats, sizes: Floats, count: int, min_donors: int) -> Floats:

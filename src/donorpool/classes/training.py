@@ -113,6 +113,7 @@ class Draft:
     useless: Sequence[str] = ()
     names: Sequence[str | None] = ()
     fit: Fit | None = None
+    held_out: Sequence[tuple[int, float]] = ()
     reaches: list[int] | None = None
     refit: Callable[[Floats], Scored] | None = None
     """The rule for a resample in which each record counts so many times."""

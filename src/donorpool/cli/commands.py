@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 import donorpool
-from donorpool.cli.app import app, command, report
+from donorpool.cli.app import REPORT, app, command, report
 from donorpool.cli.jobs import JOB, imputed
 from donorpool.cli.methods import LANGLET, METHOD, chosen_method
 from donorpool.cli.options import (
@@ -29,12 +29,13 @@ from donorpool.tables.output import check_destinations, check_table_name
         option("--audit", "FILE", "A row for each filled value.", type=FILE),
         option("--long", "FILE", "Every imputation, stacked as R's mice reads them.", type=FILE),
         option("--manifest", "FILE", "JSON from which `donorpool run` repeats the job.", type=FILE),
+        REPORT,
     ],
     **JOB,
 )
 def impute(output: Path | None, **given: Any) -> None:
     """Fill the gaps in a CSV or Parquet file with donors' values."""
-    others = {role: given[role] for role in ("release", "audit", "long", "manifest")}
+    others = {role: given[role] for role in ("release", "audit", "long", "manifest", "report")}
     if not (output or others["release"] or others["long"]):
         raise click.UsageError("Missing option '-o' / '--output'.")
     written = [path for path in (output, *others.values()) if path]
@@ -63,6 +64,7 @@ def run(recipe: Path, **changes: Any) -> None:
     Output=[
         option("-o --output", "FILE", "Save the classes as JSON.", type=FILE),
         option("--table", "FILE", "Save their whole table: CSV or Parquet.", type=FILE),
+        REPORT,
     ],
     Columns=COLUMNS,
     Classes=METHOD,
@@ -71,10 +73,11 @@ def run(recipe: Path, **changes: Any) -> None:
 )
 def classes(output: Path | None, table: Path | None, **given: Any) -> None:
     """Build imputation classes, from one file or several, to review and to replay."""
-    check_destinations([path for path in (output, table) if path], [*given["data"], given["grouping"]])
+    written = (output, table, given["report"])
+    check_destinations([path for path in written if path], [*given["data"], given["grouping"]])
     built = donorpool.build_classes(**job_arguments(given), method=chosen_method(given) or "learned")
-    built.save(output, table=table)
-    report(built.summary(), output, table)
+    built.save(output, table=table, report=given["report"])
+    report(built.summary(), *written)
 
 
 @command(
@@ -82,6 +85,7 @@ def classes(output: Path | None, table: Path | None, **given: Any) -> None:
         option("-o --output", "FILE", "Save the ranking: CSV or Parquet.", type=FILE),
         option("--domain-table", "FILE", "Save the bias by domain.", type=FILE),
         option("--calibration-table", "FILE", "Save the pools' calibration.", type=FILE),
+        REPORT,
     ],
     Columns=[
         *COLUMNS,
@@ -104,11 +108,14 @@ def evaluate(
     output: Path | None, domain_table: Path | None, calibration_table: Path | None, **given: Any
 ) -> None:
     """Hide reported values, and rank ways to form classes by how well they fill them."""
-    written = (output, domain_table, calibration_table)
+    written = (output, domain_table, calibration_table, given["report"])
     check_destinations(
         [path for path in written if path], [given["data"], given["grouping"], *given["classes"]]
     )
-    rivals: dict[str, Any] = {str(path): donorpool.Classes.load(path) for path in given["classes"]}
+    rivals: dict[str, Any] = {}
+    for number, path in enumerate(given["classes"], 1):
+        # A rival's name goes into the report, which names no folder.
+        rivals[f"{path.name} ({number})" if path.name in rivals else path.name] = donorpool.Classes.load(path)
     if given["grouping"]:
         rivals[given["grouping"].name] = donorpool.Grouping(given["grouping"], given["grouping_column"])
     if method := chosen_method(given | {"grouping": None, "grouping_column": None}):
@@ -120,19 +127,20 @@ def evaluate(
         domain=names(given["domain"]) or None,
         seed=given["seed"],
     )
-    result.save(output, domains=domain_table, calibration=calibration_table)
+    result.save(output, domains=domain_table, calibration=calibration_table, report=given["report"])
     report(result.summary(), *written)
 
 
 @app.command()
 @click.argument("folder", type=FILE, default="donorpool-demo")
 def demo(folder: Path) -> None:
-    """Generate a hospital discharge file with missing ages, and impute it."""
+    """Generate a hospital discharge file with missing ages, impute it, and write a report."""
     from donorpool.cli.demo import write_stays
 
     stays, true_mean = write_stays(folder)
     files = [str(stays), "-o", str(folder / "filled.csv"), "--audit", str(folder / "audit.csv")]
     words = ["impute", *files, "--target", "age", "--by", "diagnosis", "--within", "sex", "--id", "id"]
+    words += ["--report", str(folder / "report.html")]
     print(f"Generated {printable(str(stays))}. Its mean age was {true_mean:.2f} before ages went missing.\n")
     print(f"$ donorpool {printable(shlex.join(words))}\n")
     app(words, standalone_mode=False)

@@ -8,6 +8,7 @@ import polars as pl
 from donorpool.errors import FileError, quoted
 from donorpool.tables.output import write_all
 
+_FILES = ("stays.csv", "filled.csv", "audit.csv", "report.html")
 # First and last three-digit code, share of stays, typical age, its spread between codes and within a code,
 # and share of women.
 _CHAPTERS = (
@@ -71,7 +72,7 @@ def write_stays(folder: Path) -> tuple[Path, float]:
         ours = path.is_file() and path.read_bytes() == content
     except OSError as error:
         raise FileError(f"{quoted(folder)} cannot be used ({error.strerror}). Name another folder.") from None
-    if not ours and any((folder / f"{name}.csv").exists() for name in ("stays", "filled", "audit")):
+    if not ours and any((folder / name).exists() for name in _FILES):
         raise FileError(
             f"{quoted(folder)} holds files that the demonstration would replace. Name another folder."
         )

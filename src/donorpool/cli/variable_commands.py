@@ -8,7 +8,8 @@ import click
 import msgspec
 
 import donorpool
-from donorpool.cli.app import command, report
+from donorpool.api.reporting import report_output
+from donorpool.cli.app import REPORT, command, report
 from donorpool.cli.options import FILE, READING, flag, names, numbers, option, reading_arguments
 from donorpool.errors import FileError, SettingsError, quoted
 from donorpool.tables.output import check_destinations, write_all
@@ -52,6 +53,7 @@ def _reading(given: dict[str, Any]) -> dict[str, Any]:
         option("--tanglegram", "FILE", "The two trees compared.", type=FILE),
         option("-o --output", "FILE", "The branches: CSV or Parquet.", type=FILE),
         option("--pairs", "FILE", "Each pair's similarity, rows and height.", type=FILE),
+        REPORT,
     ],
     Reading=_READING,
 )
@@ -59,7 +61,7 @@ def varclus(
     data: Path, cut: int | None, compare: Path | None, compare_missing: str | None, **given: Any
 ) -> None:
     """Cluster variables that have gaps, and draw their tree."""
-    written = [given[name] for name in ("plot", "tanglegram", "output", "pairs")]
+    written = [given[name] for name in ("plot", "tanglegram", "output", "pairs", "report")]
     check_destinations([path for path in written if path], [data, compare])
     if given["tanglegram"] and not (compare or compare_missing):
         raise SettingsError("A tanglegram needs two trees. Add --compare or --compare-missing.")
@@ -69,6 +71,7 @@ def varclus(
     )
     text = tree.summary(cut)
     figures: dict[Path | None, Callable[[], Any]] = {given["plot"]: lambda: tree.plot(clusters=cut)}
+    comparison = None
     if compare or compare_missing:
         other = donorpool.cluster_variables(
             compare or data, tree.columns, missing=compare_missing or given["missing"], **shared
@@ -82,6 +85,10 @@ def varclus(
             from donorpool.report.trees import figure_writer
 
             outputs.append((path, figure_writer(draw(), path)))
+    if given["report"]:
+        from donorpool.api.pages.tree import tree_page
+
+        outputs += report_output(lambda: tree_page(tree, cut, comparison), given["report"])
     write_all(outputs)
     report(text, *written)
 
@@ -115,6 +122,7 @@ def fill(data: Path, output: Path, method: str, weight: str | None, **given: Any
         option("--replicates", "N", "By default 100.", default=100),
         _SEED,
         option("-o --output", "FILE", "Every verdict's percentage: CSV or Parquet.", type=FILE),
+        REPORT,
     ],
     Gaps=[
         option("--columns", "COLUMN", "The variables that lose values; by default all.", multiple=True),
@@ -135,7 +143,7 @@ def study(data: Path | None, paper: bool, population: Path | None, output: Path 
     """Measure how often each treatment of gaps recovers the tree of the complete data."""
     if bool(data) + paper + bool(population) != 1:
         raise click.UsageError("Give one of INPUT, --population and --paper.")
-    check_destinations([output] if output else [], [data, population])
+    check_destinations([path for path in (output, given["report"]) if path], [data, population])
     factors: dict[str, Any] = {
         n: names([given[n]]) for n in ("treatments", "similarities", "linkages") if given[n]
     }
@@ -155,9 +163,8 @@ def study(data: Path | None, paper: bool, population: Path | None, output: Path 
         seed=given["seed"],
         **_reading(given),
     )
-    if output:
-        result.save(output)
-    report(result.summary(), output)
+    result.save(output, report=given["report"])
+    report(result.summary(), output, given["report"])
 
 
 def _population(path: Path) -> "donorpool.Population":
