@@ -71,6 +71,7 @@ def test_the_demonstration_shows_a_command_that_repeats_it(cli, tmp_path):
     assert cli(*shlex.split(shown)[2:]).returncode == 0
     assert filled.read_bytes() == first
     assert pl.read_csv(first)["age"].null_count() == 0
+    assert (filled.parent / "report.html").is_file()
 
 
 def test_the_demonstration_spares_a_users_files(cli, csv):

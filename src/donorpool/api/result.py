@@ -125,7 +125,8 @@ class Imputation(Reportable):
         self.written += [path for path, _ in outputs]
 
     def _page(self) -> Page:
-        from donorpool.api.pages.imputation import Run, imputation_page
+        from donorpool.api.pages.imputation import imputation_page
+        from donorpool.api.pages.run import Run
 
         if self._built_page is None:
             run = Run(self._completion, self._first.derived, self._terms, self.imputations, self._call)

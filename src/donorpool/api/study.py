@@ -1,6 +1,6 @@
 """The experiment that compares treatments of gaps."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -58,6 +58,7 @@ class Study(Reportable):
     """`table` has the percentage of replicates with each verdict, for each combination of factors."""
 
     table: pl.DataFrame
+    replicates: int
     lead: str
     grids: list["Grid"]
     notes: list[str]
@@ -153,10 +154,16 @@ def study(
     head = f"Percent of {replicates:,} {source} that keep their tree, under {amputation.mechanism.upper()}:"
     if table["failed"].sum():
         notes.append("Some replicates gave no tree; see the column 'failed' of the table.")
-    settings = {"Data": source, "Replicates": f"{replicates:,}", "Variables": listed(names, 30)}
+    settings = {"Data": source, "Variables": listed(names, 30)}
     settings |= {"Losing values": listed(as_names(columns), 30) or "all", "Seed": str(seed)}
-    settings["Gaps"] = ", ".join(f"{name} {value}" for name, value in asdict(amputation).items())
-    return Study(table, head, [Grid("", _grid(table, ["rate", "treatment"]), 2)], notes, settings, sources)
+    settings["Gaps"] = (
+        f"{amputation.mechanism.upper()}, at a rate per {amputation.per}"
+        + f", of strength {amputation.strength:g}" * (amputation.mechanism != "mcar")
+        + ", in the same rows" * amputation.together
+    )
+    return Study(
+        table, replicates, head, [Grid("", _grid(table, ["rate", "treatment"]), 2)], notes, settings, sources
+    )
 
 
 def _paper(replicates: int, seed: int) -> Study:
@@ -177,8 +184,8 @@ def _paper(replicates: int, seed: int) -> Study:
         grids.append(Grid(title, _grid(tables[-1], ["rate"]), 1, remark))
     lead = f"Percent of trees the same as from complete data, in {replicates:,} samples (published)."
     note = "Cases A and B were fitted to these tables, so agreement does not confirm the paper."
-    settings = {"Data": "the paper's populations", "Replicates": f"{replicates:,}", "Seed": str(seed)}
-    return Study(pl.concat(tables), lead, grids, [note], settings)
+    settings = {"Data": "the paper's populations", "Seed": str(seed)}
+    return Study(pl.concat(tables), replicates, lead, grids, [note], settings)
 
 
 def _grid(table: pl.DataFrame, keys: list[str]) -> list[list[str]]:

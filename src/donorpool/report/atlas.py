@@ -90,10 +90,8 @@ def saved_atlas(definition: Definition) -> Atlas:
     shown, entries = publishable(np.array([profile.donors for profile in definition.classes])), []
     for index in np.flatnonzero(shown).tolist():
         p = definition.classes[index]
-        large = p.cells == 1 or (definition.method == "learned" and p.cells == p.own_pools)
-        large &= p.donors >= FEWEST_TO_SHOW * p.cells and (
-            p.cells == 1 or (definition.pooling.own_pool_donors or 0) >= FEWEST_TO_SHOW
-        )
+        own_pools = p.cells == p.own_pools and (definition.pooling.own_pool_donors or 0) >= FEWEST_TO_SHOW
+        large = p.cells == 1 or own_pools
         codes = [Codes("", [p.codes])] if large and p.codes else []
         entries.append(Entry(index + 1, p.donors, codes, p.mean, p.sd, p.mode, p.mode_share))
     return Atlas(entries, None)

@@ -3,11 +3,13 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.colors import to_hex
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator, PercentFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from donorpool.arrays import Floats, Ints
 from donorpool.errors import printable
@@ -17,15 +19,19 @@ from donorpool.report.trees import COLOURS, INK
 
 BLUE, ORANGE = COLOURS[:2]
 GREY, GRID = "#9aa5af", "#e6eaed"
-CLASS_COLOURS = (*COLOURS, "#6A4C9C", "#8C6D31", "#44546A")
+DISTINCT_COLOURS = (*COLOURS, "#6A4C9C", "#8C6D31", "#44546A")
 WIDTH, HEIGHT, TYPE = 4.8, 3.1, 9
 LONGEST_LABEL = 26
 MOST_NAMED = 60
 
 
-def class_colour(number: int) -> str:
-    """Classes with close numbers are alike, so a cycle gives neighbours different colours."""
-    return CLASS_COLOURS[(number - 1) % len(CLASS_COLOURS)]
+def class_colour(number: int, count: int) -> str:
+    """Classes with close numbers are alike. Many take a ramp, with neighbours told apart by their shade."""
+    if count <= len(DISTINCT_COLOURS):
+        return DISTINCT_COLOURS[number - 1]
+    hue = np.array(colormaps["turbo"](0.04 + 0.92 * (number - 1) / (count - 1))[:3])
+    red, green, blue = hue * (0.92, 0.62, 0.77)[number % 3]
+    return to_hex((red, green, blue))
 
 
 def paired_bars(labels: Sequence[str], shares: Mapping[str, Floats], measure: str) -> Figure:
@@ -34,7 +40,7 @@ def paired_bars(labels: Sequence[str], shares: Mapping[str, Floats], measure: st
     for place, (name, values) in enumerate(shares.items()):
         rows = np.arange(len(labels)) + (place - (len(shares) - 1) / 2) * thickness
         axes.barh(rows, values, thickness, color=ORANGE if name == "imputed" else GREY, label=name)
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.xaxis.set_major_formatter(FuncFormatter(_percent))
     _legend(axes)
     return figure
 
@@ -67,12 +73,13 @@ def gap_patterns(patterns: Patterns) -> Figure:
 
 
 def gaps_by_class(
-    places: Floats, shares: Floats, classes: Ints, sizes: Floats, measure: str, dated: bool
+    places: Floats, shares: Floats, classes: Ints, count: int, sizes: Floats, measure: str, dated: bool
 ) -> Figure:
     figure, axes = _plane(measure, "Share missing")
-    _dots(axes, places, shares, classes, sizes)
-    axes.set_ylim(0, min(1.15 * shares.max() or 1, 1.03))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    _dots(axes, places, shares, classes, count, sizes)
+    top = min(1.15 * shares.max() or 1, 1.03)
+    axes.set_ylim(-0.04 * top, top)
+    axes.yaxis.set_major_formatter(FuncFormatter(_percent))
     if dated:
         _dates(axes.xaxis)
     elif (places == classes).all():
@@ -80,14 +87,15 @@ def gaps_by_class(
     return figure
 
 
-def cell_map(points: Points, most: int, target: str, dated: bool) -> Figure:
+def cell_map(points: Points, most: int, count: int, target: str, dated: bool) -> Figure:
     places, sizes = points.places[:, :most], points.sizes[:most]
     shares = [f"Share with {label}" for label in _short(points.categories, LONGEST_LABEL)]
     moments = [f"Mean of {_short([target])[0]}", "Standard deviation" + ", in days" * dated]
-    figure, axes = _plane(*([*shares, "Respondents"] if shares else moments)[:2])
-    _dots(axes, places[0], places[1] if len(places) > 1 else sizes, points.classes[:most], sizes)
+    across, up, *_ = [*shares, "Respondents"] if shares else moments
+    figure, axes = _plane(across, up)
+    _dots(axes, places[0], places[1] if len(places) > 1 else sizes, points.classes[:most], count, sizes)
     for axis in (axes.xaxis, axes.yaxis)[: len(shares)]:
-        axis.set_major_formatter(PercentFormatter(1))
+        axis.set_major_formatter(FuncFormatter(_percent))
     if len(shares) == 1:
         axes.set_yscale("log")
         _counts_by_ratio(axes.yaxis)
@@ -103,7 +111,7 @@ def fit_curve(curve: Sequence[tuple[int, float]], chosen: int, unit: str, measur
     axes.axvline(chosen, color=ORANGE, linewidth=1.2, label=f"{chosen:,} used")
     axes.set_xscale("log")
     _counts_by_ratio(axes.xaxis)
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_formatter(FuncFormatter(_percent))
     _legend(axes)
     return figure
 
@@ -113,22 +121,29 @@ def donor_use(labels: Sequence[str], donors: Sequence[int]) -> Figure:
     bars = axes.bar(range(len(labels)), donors, 0.7, color=BLUE)
     axes.bar_label(bars, [f"{count:,}" for count in donors], padding=2, fontsize=TYPE - 1)
     axes.set_xticks(range(len(labels)), labels)
-    axes.set(ylim=(0, 1.15 * max(donors)), xlim=(-0.6, max(len(labels), 4) - 0.4), yticks=[])
+    axes.set(ylim=(0, 1.15 * max(donors)), xlim=(-0.6, len(labels) - 0.4), yticks=[])
     axes.grid(False)
     return figure
 
 
-def lines(series: Mapping[str, tuple[Floats, Floats]], across: str, up: str) -> Figure:
-    """Shares against shares."""
+def lines(series: Mapping[str, tuple[Floats, Floats]], across: str, up: str, whole: bool = False) -> Figure:
+    """Shares against shares, if asked on the `whole` scale, so that figures can be compared."""
     figure, axes = _plane(across, up, top=0.15 + 0.2 * -(-len(series) // 3))
     drawn = [
         axes.plot(
-            x, y, marker="os^vD"[index % 5], color=class_colour(index + 1), markersize=3.5, linewidth=1.3
+            x,
+            y,
+            marker="os^vD"[index % 5],
+            color=class_colour(index + 1, len(series)),
+            markersize=3.5,
+            linewidth=1.3,
         )[0]
         for index, (x, y) in enumerate(series.values())
     ]
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(PercentFormatter(1))
+        axis.set_major_formatter(FuncFormatter(_percent))
+    if whole:
+        axes.set_ylim(-0.03, 1.03)
     legend = axes.legend(
         drawn,
         ["."] * len(drawn),
@@ -174,28 +189,34 @@ def _plane(
     axes.grid(color=GRID, linewidth=0.8)
     axes.set_axisbelow(True)
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         axis.set_major_formatter(FuncFormatter(_tick))
     return figure, axes
 
 
 def _rows(labels: Sequence[str], measure: str) -> tuple[Figure, Axes]:
     texts = _short(labels)
-    figure, axes = _plane(measure, "", 0.25 + 0.07 * max(map(len, texts)), max(0.9 + 0.2 * len(texts), 2.0))
+    figure, axes = _plane(
+        measure,
+        "",
+        0.25 + 0.07 * max(map(len, texts)),
+        max(0.9 + 0.2 * len(texts), min(1 + 0.45 * len(texts), HEIGHT)),
+    )
     axes.set_yticks(range(len(texts)), texts, parse_math=False)
     axes.set_ylim(len(texts) - 0.5, -0.5)
     axes.grid(False, axis="y")
     return figure, axes
 
 
-def _dots(axes: Axes, x: Floats, y: Floats, classes: Ints, sizes: Floats) -> None:
-    """In a few sizes, as markers: a scatter would spell out every circle, at six times the bytes."""
+def _dots(axes: Axes, x: Floats, y: Floats, classes: Ints, count: int, sizes: Floats) -> None:
+    """Each shape is stored once in an SVG, so dots come in a few sizes, each drawn by itself."""
     largest = 13 if len(x) < 300 else 10
-    diameters = np.round(2.6 + (largest - 2.6) * np.sqrt(sizes / sizes.max()))
-    colours = np.array([class_colour(number) for number in classes.tolist()])
-    for diameter, colour in sorted(set(zip(diameters.tolist(), colours.tolist(), strict=True)), reverse=True):
-        own = (diameters == diameter) & (colours == colour)
-        axes.plot(x[own], y[own], "o", color=colour, markersize=diameter, markeredgewidth=0, alpha=0.75)
+    diameters = np.round(2.8 + (largest - 2.8) * np.sqrt(sizes / sizes.max()))
+    palette = {number: class_colour(number, count) for number in set(classes.tolist())}
+    colours = np.array([palette[number] for number in classes.tolist()])
+    for diameter in np.unique(diameters)[::-1]:
+        own = diameters == diameter
+        axes.scatter(x[own], y[own], diameter**2, colours[own].tolist(), linewidths=0, alpha=0.75)
 
 
 def _legend(axes: Axes) -> None:
@@ -221,6 +242,10 @@ def _dates(axis: Axis) -> None:
     locator = AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
     axis.set_major_locator(locator)
     axis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+
+
+def _percent(value: float, _: int) -> str:
+    return f"{round(100 * value, 8) + 0.0:g}%"
 
 
 def _tick(value: float, _: int) -> str:

@@ -55,6 +55,7 @@ def _entries(column: Column, labels: Ints, sizes: Floats) -> pl.DataFrame:
             "class": label,
             "text": column.labels.gather(level),
             "size": size,
+            "common": total(level, size)[level] >= FEWEST_TO_SHOW,
             "excess": size / total(label, size)[label] - share[level],
             "rank": ((np.cumsum(known) - known / 2) / (known.sum() or 1))[level],
         }
@@ -69,8 +70,12 @@ def _levels(entries: pl.DataFrame) -> pl.DataFrame:
 
 
 def _ranges(entries: pl.DataFrame) -> pl.DataFrame:
+    """Between the quartiles, each moved up to a value that five respondents share."""
     size, text = pl.col("size"), pl.col("text")
-    low, high = (text.filter(size.cum_sum() >= share * size.sum()).first() for share in (0.25, 0.75))
+    low, high = (
+        text.filter(pl.col("common") & (size.cum_sum() >= share * size.sum())).first()
+        for share in (0.25, 0.75)
+    )
     span = pl.format("mostly {} to {}", low.str.replace(" to <.*", ""), high.str.replace(".* to <", "<"))
     return (
         entries.drop_nulls("text")
@@ -80,5 +85,6 @@ def _ranges(entries: pl.DataFrame) -> pl.DataFrame:
             strength=(2 * (pl.col("rank") * size).sum() / size.sum() - 1).abs(),
             text=pl.when(low == high).then(pl.format("mostly {}", low)).otherwise(span),
         )
+        .drop_nulls("text")
         .with_columns(pl.concat_list("text"))
     )

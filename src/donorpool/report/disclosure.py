@@ -1,6 +1,4 @@
-"""The rules by which a page gives away no respondent. Every figure on a value or a code passes through one."""
-
-import math
+"""The rules by which a page gives away no respondent."""
 
 import numpy as np
 
@@ -46,13 +44,3 @@ def safe_cuts(people: Floats) -> list[int]:
             cuts.append(band + 1)
             held[:] = 0
     return cuts
-
-
-def blurred(value: float, spread: float, figures: int = 3) -> float:
-    """Rounded at a figure of the spread, or at its own where there is none.
-
-    >>> blurred(52_347.18, 21_000.0, figures=2), blurred(46.3521, 27.3)
-    (52000.0, 46.4)
-    """
-    size = spread if spread > 1e-7 * abs(value) else abs(value)
-    return round(float(value), figures - 1 - math.floor(math.log10(size))) + 0.0 if size else 0.0

@@ -27,17 +27,15 @@ class Distribution:
 
 def distribution(target: Column, sides: dict[str, Side]) -> Distribution | None:
     """Of the sides that rest on five people. None if they cannot be split in two."""
-    shown = {n: sides[n] for n in ("reported", "imputed") if sides[n].people.sum() >= FEWEST_TO_SHOW}
-    if not shown:
-        return None
-    people = np.array([side.people for side in shown.values()], np.float64)
-    labels, group = (_bands if is_spread_out(target) else _categories)(target, people)
-    if len(labels) < 2:
-        return None
-    return Distribution(
-        labels,
-        {name: np.bincount(group, s.mass, len(labels)) / (s.mass.sum() or 1) for name, s in shown.items()},
-    )
+    names = [name for name in ("reported", "imputed") if sides[name].people.sum() >= FEWEST_TO_SHOW]
+    # A few imputed values can force everything into one band, and then the reported ones stand alone.
+    for shown in filter(None, (names, names[:-1])):
+        people = np.array([sides[name].people for name in shown], np.float64)
+        labels, group = (_bands if is_spread_out(target) else _categories)(target, people)
+        if len(labels) > 1:
+            masses = {name: np.bincount(group, sides[name].mass, len(labels)) for name in shown}
+            return Distribution(labels, {name: mass / (mass.sum() or 1) for name, mass in masses.items()})
+    return None
 
 
 def _categories(target: Column, people: Floats) -> tuple[list[str], Ints]:

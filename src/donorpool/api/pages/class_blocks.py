@@ -3,16 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
+from statistics import median
 
-from donorpool.api.pages.phrases import WITHHELD
-from donorpool.api.summary import quantity
+from donorpool.api.pages.phrases import WITHHELD, rounded
 from donorpool.api.wording import figure, shortened
 from donorpool.classes.saved import Definition
 from donorpool.errors import counted
 from donorpool.report import charts
 from donorpool.report.atlas import MOST_POINTS, Atlas, Entry
 from donorpool.report.codes import Codes
-from donorpool.report.disclosure import blurred
 from donorpool.report.page import Cell, Chart, Table
 
 MAIN_CODES = 5
@@ -41,26 +40,23 @@ def class_charts(
         units = "classes" if points.unit == "class" else "cells"
         count = min(len(points.sizes), room.points)
         covered = points.covered * points.sizes[:count].sum() / points.sizes.sum()
-        caption = (
-            f"A dot for each of {count:,} {units}, which hold {covered:.0%} of the respondents; larger dots hold "
-            "more. "
-        ) + (
-            "Colour shows the class, as in the table, and colours repeat."
+        caption = (f"{count:,} {units} that hold {covered:.0%} of the respondents, drawn to size. ") + (
+            "Colour shows the class, as in the table."
             if points.unit == "cell"
             else "Most cells are too small to show."
         )
-        draw = partial(charts.cell_map, points, room.points, target, definition.kind == "date")
+        draw = partial(
+            charts.cell_map, points, room.points, len(definition.classes), target, definition.kind == "date"
+        )
         found.append(Chart(f"{prefix}map", f"{units.capitalize()} by {by}", caption, draw))
     if len(definition.held_out) > 1:
         caption = (
-            "The share of the variation in held-out respondents' distribution that their pools predict. Cells "
+            "How much of the variation among held-out respondents their pools predict. Cells "
             "that keep their own pool count at every number. Of numbers that fit alike, the largest is taken."
         )
         curve = (definition.held_out, len(definition.classes), "classes", "Explained, held out")
     elif definition.fit and len(definition.fit.curve) > 1:
-        caption = (
-            "The share of the scores' variance between cells that the clusters explain, in the same data."
-        )
+        caption = "The share of the scores' variance between cells that the clusters explain."
         pooled = definition.fit.r_squared["pooled"]
         used = min(definition.fit.curve, key=lambda point: abs(point[1] - pooled))[0]
         curve = (definition.fit.curve, used, "clusters", "Pooled R²")
@@ -77,6 +73,7 @@ def classes_table(
         return "The classes are too small to describe without giving their respondents away."
     largest = sorted(atlas.entries, key=lambda entry: -entry.donors)[: room.rows]
     entries = sorted(largest, key=lambda entry: entry.number)
+    spread = median([entry.sd for entry in entries if entry.sd] or [0.0])
     shares = definition.kind == "category"
     heads = ["Class", "Donors", *["Gaps"] * (gaps is not None)]
     heads += ["Commonest value", "Its share"] if shares else ["Mean", "SD"]
@@ -84,10 +81,10 @@ def classes_table(
     coded = any(cell.text for cell in codes)
     rows: list[list[str | Cell]] = [
         [
-            Cell(_name(definition, entry.number), charts.class_colour(entry.number)),
+            Cell(_name(definition, entry.number), charts.class_colour(entry.number, len(definition.classes))),
             figure(entry.donors),
             *([] if gaps is None else [figure(gaps.get(entry.number, 0))]),
-            *(_commonest(entry) if shares else _moments(entry, definition.kind == "date")),
+            *(_commonest(entry) if shares else _moments(entry, spread, definition.kind == "date")),
             *[cell] * coded,
         ]
         for entry, cell in zip(entries, codes, strict=True)
@@ -116,13 +113,11 @@ def _name(definition: Definition, number: int) -> str:
     return f"{number} {shortened(name, LONGEST_CODE)}" if name else str(number)
 
 
-def _moments(entry: Entry, dated: bool) -> list[str]:
+def _moments(entry: Entry, spread: float, dated: bool) -> list[str]:
     if entry.mean is None or entry.sd is None:
         return [WITHHELD] * 2
-    if isinstance(entry.mean, str):
-        return [entry.mean, figure(entry.sd)]
-    mean = entry.mean if dated else blurred(entry.mean, entry.sd)
-    return [quantity(mean, dated), figure(blurred(entry.sd, entry.sd))]
+    mean = entry.mean if isinstance(entry.mean, str) else rounded(entry.mean, spread, dated)
+    return [mean, rounded(entry.sd, spread)]
 
 
 def _commonest(entry: Entry) -> list[str]:

@@ -2,7 +2,7 @@
 
 from donorpool.api.class_tables import fit_rows
 from donorpool.api.pages.class_blocks import Room, class_charts, classes_table
-from donorpool.api.pages.method import boundary_text, classes_text
+from donorpool.api.pages.method import boundary_text, cells_text, classes_text
 from donorpool.api.pages.phrases import joined, percent
 from donorpool.api.pages.settings import codes_text
 from donorpool.api.wording import classes_line, figure, useless_note
@@ -38,9 +38,8 @@ def classes_page(definition: Definition, atlas: Atlas, loaded: bool) -> Page:
                 wide=True,
             )
         )
-    method = (
-        f"{classes_text(definition)} {boundary_text(definition, crossed=False).replace(' had ', ' has ')}"
-    )
+    texts = cells_text(definition), classes_text(definition), boundary_text(definition, crossed=False)
+    method = " ".join(filter(None, texts))
     return Page(
         "Imputation classes",
         f"Classes for {targets}",
@@ -50,7 +49,7 @@ def classes_page(definition: Definition, atlas: Atlas, loaded: bool) -> Page:
         [("", note) for note in _notes(definition, donors)],
         [
             Section("The classes", blocks),
-            Section("Method and settings", [method.strip(), _settings(definition)]),
+            Section("Method and settings", [method, _settings(definition)]),
         ],
     )
 

@@ -37,11 +37,11 @@ def evaluation_page(result: "Evaluation") -> Page:
         "Method",
         [
             f"Reported values of {result.target} were hidden, {holdout.share:.0%} in each round, and each "
-            "method's classes were rebuilt without them; saved classes were replayed. The pool that each hidden "
-            f"record would have drawn from was scored against its true value by the {score}, which rewards "
-            "pools that are both close and honest about their spread. Every figure is the exact average over "
-            "all possible draws. Standard errors take records as independent and classes as fixed. No such test "
-            "can show bias from nonresponse that depends on the missing value itself."
+            "method's classes were rebuilt without them; saved classes were replayed. The pool that each "
+            f"hidden record would have drawn from was scored against its true value by the {score}, which "
+            "rewards pools that are both close and honest about their spread. Every figure is the exact "
+            "average over all possible draws. Standard errors take records as independent and classes as "
+            "fixed. No such test can show bias from nonresponse that depends on the missing value itself."
         ],
     )
     if people < FEWEST_TO_SHOW:

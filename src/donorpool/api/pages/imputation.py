@@ -16,6 +16,7 @@ from donorpool.errors import counted
 from donorpool.hotdeck.pools import Source
 from donorpool.jobs.outcome import Outcome
 from donorpool.report import charts
+from donorpool.report.disclosure import is_thin
 from donorpool.report.gaps import patterns_of
 from donorpool.report.page import Block, Chart, Page, Section, Table
 from donorpool.report.sides import donor_uses
@@ -23,6 +24,8 @@ from donorpool.report.sides import donor_uses
 MOST_IN_FULL = 12
 MANY_GAPS = 0.3
 HEAVY_USE = 10
+MUCH_WIDENING = 0.02
+MANY_THIN = 0.1
 # These say what was asked for, so they stand in the overview and raise no alarm.
 _ROUTINE = ("Out of scope", "Not applicable")
 
@@ -45,12 +48,13 @@ def imputation_page(run: Run) -> Page:
     facts |= {"derived": sum(len(column.records) for column in run.derived)} if run.derived else {}
     names = [outcome.target.name for outcome in outcomes]
     return Page(
-        "Imputation report",
-        (joined(names) if len(names) <= 3 else f"{len(names)} columns")
+        "Quality report",
+        "Imputation of "
+        + (joined(names) if len(names) <= 3 else f"{len(names)} columns")
         + (f" in {records.table.path.name}" if records.table.path else ""),
         _lead(run, holed, gaps, filled),
         [(label, figure(count)) for label, count in facts.items()],
-        [note for note in notes if note not in routine],
+        [(name * (names != [name]), note) for name, note in notes if not note.startswith(_ROUTINE)],
         [
             *([_overview(run, holed, routine)] if len(outcomes) > 1 or routine else []),
             *(target_section(run, outcome, room, id(outcome) not in full) for outcome in holed),
@@ -65,13 +69,8 @@ def _lead(run: Run, holed: list[Outcome], gaps: int, filled: int) -> str:
         return "There were no gaps for a donor to fill."
     where = f"in {joined((outcome.target.name for outcome in holed), most=3)}"
     share = f" ({percent(gaps, run.records.size)} of the records)" if len(holed) == 1 else ""
-    which = (
-        f"{filled:,} of the {gaps:,} gaps"
-        if filled < gaps
-        else f"All {gaps:,} gaps"
-        if gaps > 1
-        else "The one gap"
-    )
+    every = {1: "The one gap", 2: "Both gaps"}.get(gaps, f"All {gaps:,} gaps")
+    which = f"{filled:,} of {counted(gaps, 'gap')}" if filled < gaps else every
     several = f" This is the first of {run.imputations:,} imputations." * (run.imputations > 1)
     return (
         f"{which} {where}{share} {'was' if filled == 1 else 'were'} filled with "
@@ -109,8 +108,10 @@ def _warnings(outcome: Outcome, size: int) -> list[str]:
         found.append(
             f"{percent(gaps, asked)} of the values were missing, so estimates lean on the imputation."
         )
-    if widened := drawn_from(Source.WIDENED, outcome):
+    if (widened := drawn_from(Source.WIDENED, outcome)) > MUCH_WIDENING * gaps:
         found.append(f"The pool was widened for {counted(widened, 'gap')} ({percent(widened, gaps)}).")
+    if (thin := int(is_thin(outcome.matches.pool_size[outcome.filled]).sum())) > MANY_THIN * gaps:
+        found.append(f"{counted(thin, 'gap was', 'gaps were')} filled from a pool of under five donors.")
     if crossed := drawn_from(Source.ANY_GROUP, outcome):
         found.append(f"{counted(crossed, 'record')} of unknown group drew from any group.")
     if (most := int(donor_uses(outcome)[1].max(initial=0))) >= HEAVY_USE:
@@ -145,4 +146,4 @@ def _overview(run: Run, holed: list[Outcome], routine: list[tuple[str, str]]) ->
         blocks.append(
             f"The {MOST_IN_FULL} columns with most gaps are shown in full below, and the rest in brief."
         )
-    return Section("Gaps", blocks)
+    return Section("Overview", blocks)

@@ -11,35 +11,40 @@ from donorpool.tables.reading import as_names
 _SCORES = {"sd": "standard deviation", "shares": "shares by band"}
 
 
-def classes_text(definition: Definition, method: Method | None = None, guides: tuple[str, ...] = ()) -> str:
+def cells_text(definition: Definition, guides: tuple[str, ...] = ()) -> str:
     """`guides` are other targets, which are named together so that steps can share the text."""
-    by = without(definition.by, [*definition.useless, *guides])
-    guided = bool(without(definition.by, [*definition.useless, *by]))
-    columns = joined([*by, *["other columns being filled"] * guided])
-    if not columns:
-        return "No auxiliary column " + (
-            "was found to predict the values." if definition.by else "was named to predict the values."
-        )
+    used = _cell_columns(definition)
+    named = [f"bands of {name}" if name not in definition.by else name for name in without(used, guides)]
+    if columns := joined(named + ["other columns being filled"] * (len(named) < len(used))):
+        return f"Records were sorted into cells by {columns}."
+    return f"No auxiliary column was {'found' if definition.by else 'named'} to predict the values."
+
+
+def classes_text(definition: Definition, method: Method | None = None) -> str:
+    if not _cell_columns(definition):
+        return ""
     if definition.method == "cells":
-        return f"Each {'combination' if by[1:] else 'value'} of {columns} formed an imputation class."
+        return "Each cell was an imputation class."
     if definition.method == "grouping":
-        return f"The imputation classes were a given grouping of {columns}."
+        return "The imputation classes were a given grouping of the cells."
     if definition.method == "langlet":
-        return _langlet(definition, method if isinstance(method, Langlet) else None, columns)
+        return _langlet(definition, method if isinstance(method, Langlet) else None)
     own, capped = definition.pooling.own_pool_donors, definition.pooling.max_own_pools is not None
     return (
-        f"Imputation classes were learned from the respondents. The cells defined by {columns} were scored by "
-        "their distribution of reported values, with small cells borrowing from related ones, and the scores "
-        "were clustered by k-means. The number of classes was chosen by accuracy on held-out respondents"
-        f"{', under a cap' * capped}. A cell with at least {own} donors kept its own pool"
-        f"{', as far as the cap allowed' * capped}."
+        "Imputation classes were learned from the respondents: cells were scored by their distribution of "
+        "reported values, with small cells borrowing from related ones, and the scores were clustered by "
+        "k-means. The number of classes was chosen by accuracy on held-out respondents"
+        f"{', under a cap' * capped}. Any cell with at least {own} donors was its own pool"
+        f"{', as far as the cap allowed' * capped}; other cells drew from their class."
     )
 
 
-def _langlet(definition: Definition, method: Langlet | None, columns: str) -> str:
-    start = (
-        f"Imputation classes were formed by Langlet's method: the cells defined by {columns} were clustered"
-    )
+def _cell_columns(definition: Definition) -> tuple[str, ...]:
+    return without((auxiliary.name for auxiliary in definition.auxiliaries), definition.within)
+
+
+def _langlet(definition: Definition, method: Langlet | None) -> str:
+    start = "Imputation classes were formed by Langlet's method: cells were clustered"
     if method is None:
         return f"{start} on statistics of their reported values, and small cells formed a catch-all class."
     statistics = joined(_SCORES.get(name, name) for name in as_names(method.scoring.statistics))
@@ -58,8 +63,8 @@ def boundary_text(definition: Definition, crossed: bool) -> str:
     """`crossed` says that some recipients did not know their group."""
     if not definition.within:
         return ""
-    unknown = ", except where the recipient's own was unknown" * crossed
-    return f"A donor always had the same {joined(definition.within)} as its recipient{unknown}."
+    unknown = ", except where that was unknown" * crossed
+    return f"Donors were confined to the recipient's own {joined(definition.within)}{unknown}."
 
 
 def draw_text(draw: Draw, weight: str | None) -> str:

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable
 
+from donorpool.api.summary import quantity
+from donorpool.api.wording import with_error
+
 WITHHELD = "\N{EN DASH}"
 MOST_JOINED = 12
 
@@ -16,6 +19,15 @@ def joined(names: Iterable[str], most: int = MOST_JOINED) -> str:
     if len(given) > most + 1:
         given = [*given[:most], f"{len(given) - most:,} more"]
     return " and ".join(filter(None, [", ".join(given[:-1]), *given[-1:]]))
+
+
+def rounded(value: float, spread: float, dated: bool = False, figures: int = 3) -> str:
+    """To a figure of the spread, which aligns a column and keeps a quartile from being one person's value.
+
+    >>> rounded(52_347.18, 21_000.0, figures=2), rounded(48.0021, 27.3)
+    ('52,000', '48.0')
+    """
+    return quantity(value, dated) if dated else with_error(value, spread * 10.0 ** (2 - figures))[0]
 
 
 def percent(part: float, whole: float) -> str:

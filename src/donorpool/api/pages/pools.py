@@ -1,4 +1,4 @@
-"""Where a target's donors came from, and how hard they were used. These are counts of draws, not of values."""
+"""Where a target's donors came from, and their use. These are counts of draws, and show no value."""
 
 from functools import partial
 
@@ -36,8 +36,11 @@ def donor_blocks(outcome: Outcome, prefix: str) -> list[Block]:
             typical = figure(int(np.median(sizes))) if len(sizes) and source < Source.NO_DONOR else ""
             rows.append([text, figure(len(sizes)), percent(len(sizes), len(matches.source)), typical])
     caption = "A pool is the donors that one record could draw from. It widens if too few of them suit."
-    table = Table("Where each gap found its donor", ["Source", "Gaps", "Share", "Median pool"], rows, caption)
-    if not len(uses := donor_uses(outcome)[1]):
+    uses = donor_uses(outcome)[1]
+    caption += " No donor was used more than once." * bool(uses.max(initial=0) == 1)
+    heads, drawn = ["Source", "Gaps", "Share", "Median pool"], uses.max(initial=0) > 1
+    table = Table("Where each gap found its donor", heads, rows, caption, wide=not drawn)
+    if not drawn:
         return [table]
     donors = np.bincount(np.searchsorted(list(_USES), uses, "right") - 1).tolist()
     caption = (
@@ -66,4 +69,12 @@ def widened_table(outcome: Outcome, own: Bools) -> list[Table]:
     caption = "By the recipient's own class. The audit has every case."
     if classes.height > MOST_WIDENED:
         caption = f"The {MOST_WIDENED} most affected of {classes.height:,} classes. The audit has every case."
-    return [Table("Widened pools", ["Class", "Gaps", "Pools", "Smallest pool"], rows, caption)]
+    return [
+        Table(
+            "Widened pools",
+            ["Class", "Gaps", "Pools", "Smallest pool"],
+            rows,
+            caption,
+            wide=True,
+        )
+    ]

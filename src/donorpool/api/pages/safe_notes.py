@@ -34,7 +34,7 @@ _WHOLE = (
 )
 _REWORDED = {
     rf"({_COUNT} gaps? ha(?:s|ve) a code in '.*?' unlike any respondent's), such as .*": r"\1.",
-    rf"({_COUNT} large cells? (?:is|are) mostly imputed), above all:.*": r"\1; the text summary names the worst.",
+    rf"({_COUNT} large cells? (?:is|are) mostly imputed), above all:.*": r"\1. See the text summary.",
     rf"Extrapolated: only {_COUNT} of the ({_COUNT}) records with .*": (
         r"Values were extrapolated to a part of the file, of \1 records, in which next to nobody reports one."
     ),
@@ -43,9 +43,10 @@ _REWORDED = {
 
 
 def safe_notes(notes: Iterable[str]) -> list[str]:
-    """
-    >>> safe_notes(["Passed through, not as records: 2 blank rows or footnotes, such as 'Ann'.", "Row 7 is odd."])
-    ['Passed through, not as records: 2 blank rows or footnotes.', 'The text summary has 1 further note.']
+    """The notes that may be shown, and a count of the others.
+
+    >>> safe_notes(["1 gap has a code in 'job' unlike any respondent's, such as 'Mayor'.", "Row 7 is odd."])
+    ["1 gap has a code in 'job' unlike any respondent's.", 'The text summary has 1 further note.']
     """
     passed = [_passed(note) for note in notes]
     held = passed.count(None)

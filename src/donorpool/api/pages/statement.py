@@ -1,7 +1,7 @@
 """An imputation's method, as paragraphs for a quality report."""
 
 import donorpool
-from donorpool.api.pages.method import boundary_text, classes_text, draw_text
+from donorpool.api.pages.method import boundary_text, cells_text, classes_text, draw_text
 from donorpool.api.pages.phrases import joined, percent
 from donorpool.api.pages.run import Run, drawn_from
 from donorpool.api.summary import main_part
@@ -49,8 +49,9 @@ def _opening(run: Run, names: list[str], stages: list[Stage]) -> list[str]:
     origin = "the same file" if workspace.donors == [run.records] else "the files named as donors"
     share = f" ({percent(filled, size)})" if len(names) == 1 else ""
     texts = [
-        f"Missing values of {joined(names)} were imputed by hot deck, using donorpool {donorpool.__version__}: "
-        f"each took the value reported by a donor from {origin}. In {counted(size, 'record')}"
+        f"Missing values of {joined(names)} were imputed by hot deck, using donorpool "
+        f"{donorpool.__version__}: each took the value reported by a donor from {origin}. "
+        f"In {counted(size, 'record')}"
         f"{' in scope' * (size < run.records.table.height)}, {counted(filled, 'value was', 'values were')} "
         f"imputed{share} and flagged. No reported value was changed."
     ]
@@ -66,15 +67,16 @@ def _opening(run: Run, names: list[str], stages: list[Stage]) -> list[str]:
     return texts
 
 
-def _step(stage: Stage, outcomes: list[Outcome]) -> tuple[str, str, str]:
-    """Its classes, its boundary and its draw."""
+def _step(stage: Stage, outcomes: list[Outcome]) -> tuple[str, ...]:
+    """Its cells, its classes, its boundary and its draw."""
     served = [outcome for outcome in outcomes if outcome.parts]
     if not served:
-        return "", "", ""
+        return ("",) * 4
     definition = main_part(served[0]).definition
-    classes = classes_text(definition, None if stage.saved else stage.method, stage.companions)
     return (
-        "Saved classes were replayed, which had been built as follows. " * bool(stage.saved) + classes,
+        "Classes saved from an earlier run were replayed. " * bool(stage.saved)
+        + cells_text(definition, stage.companions),
+        classes_text(definition, None if stage.saved else stage.method),
         boundary_text(definition, bool(drawn_from(Source.ANY_GROUP, *outcomes))),
         draw_text(stage.draw, served[0].weight),
     )
@@ -91,18 +93,19 @@ def _closing(run: Run) -> list[str]:
         texts.append("Where they could, pools spanned at least two primary sampling units.")
     if rules := len(run.terms.edits.rules):
         texts.append(
-            f"A donor was passed over if its value would break an edit rule, of which there {'was one' if rules == 1 else f'were {rules:,}'}."
+            f"Under {counted(rules, 'edit rule')}, a donor whose value would break one was passed over."
         )
     texts += _derived(run)
     if any(part.unasked for outcome in run.outcomes for part in outcome.parts):
         texts.append("Values were also imputed in parts of the file that had next to no respondents.")
     texts.append(
-        "The method assumes that, given the columns used, whether a value is missing does not depend on the value."
+        "The method assumes that, given the columns used, whether a value is missing does not depend on "
+        "the value."
     )
     if run.imputations > 1:
         texts.append(
-            f"The file was imputed {run.imputations:,} times, each from its own resample of the respondents, so "
-            "that estimates can be combined by Rubin's rules. The counts here are of the first imputation."
+            f"The file was imputed {run.imputations:,} times, each from its own resample of respondents, "
+            "for estimates to be combined by Rubin's rules. The counts here are of the first imputation."
         )
     else:
         texts.append("Standard errors that treat the imputed values as reported are too small.")

@@ -12,11 +12,12 @@ from donorpool.report.page import Block, Chart, Page, Section, Table
 if TYPE_CHECKING:
     from donorpool.api.study import Study
 
+FEW_REPLICATES = 50
 _METHOD = (
-    "In each replicate a complete sample was drawn and its variables were clustered. Values were then removed "
-    "at each rate, the gaps were treated in each way, and the variables were clustered again. A tree counts as "
-    "kept if it has the same merges in the same order as that of the complete sample. Every treatment saw the "
-    "same samples and the same gaps."
+    "In each replicate a complete sample was drawn and its variables were clustered. Values were then "
+    "removed at each rate, the gaps were treated in each way, and the variables were clustered again. A "
+    "tree counts as kept if it has the same merges in the same order as that of the complete sample. Every "
+    "treatment saw the same samples and the same gaps."
 )
 _LINKAGES = "AL, SL and CL are average, single and complete linkage."
 
@@ -40,12 +41,15 @@ def study_page(study: "Study") -> Page:
         ("best on average", ", ".join(best["treatment"])),
         ("of its trees kept", f"{best['same'][0]:.0f}%"),
     ]
+    error = 50 / study.replicates**0.5
+    noisy = [f"With so few replicates, a percentage has a standard error of up to {error:.0f} points."]
+    notes = safe_notes(study.notes) + noisy * (study.replicates < FEW_REPLICATES)
     return Page(
         "Study",
         "Which treatment of gaps keeps the tree",
         study.lead.replace(":", "."),
-        [*([] if paper else facts), ("replicates", study.settings["Replicates"])],
-        [("", note) for note in safe_notes(study.notes)],
+        [*([] if paper else facts), ("replicates", f"{study.replicates:,}")],
+        [("", note) for note in notes],
         [
             Section("Trees kept", [*_charts(table, "case" if paper else "similarity"), *tables]),
             Section(
@@ -64,6 +68,6 @@ def _charts(table: pl.DataFrame, panel: str) -> list[Chart]:
             means = own.group_by("rate").agg(pl.col("same").mean() / 100).sort("rate")
             series[str(treatment)] = means["rate"].to_numpy(), means["same"].to_numpy()
         caption = f"Averaged over {'similarities and ' * (panel == 'case')}linkages."
-        draw = partial(charts.lines, series, "Share missing", "Trees kept")
+        draw = partial(charts.lines, series, "Share missing", "Trees kept", whole=True)
         found.append(Chart(str(name), f"{panel.capitalize()}: {name}", caption, draw))
     return found

@@ -5,10 +5,10 @@ from functools import partial
 import numpy as np
 
 from donorpool.api.pages.class_blocks import Room, class_charts, classes_table
-from donorpool.api.pages.phrases import WITHHELD, percent
+from donorpool.api.pages.phrases import WITHHELD, percent, rounded
 from donorpool.api.pages.pools import donor_blocks, widened_table
 from donorpool.api.pages.run import Run
-from donorpool.api.summary import main_part, quantity
+from donorpool.api.summary import main_part
 from donorpool.api.wording import classes_line, figure
 from donorpool.arrays import Ints
 from donorpool.classes.saved import FEWEST_TO_SHOW
@@ -16,12 +16,13 @@ from donorpool.errors import counted
 from donorpool.jobs.outcome import Outcome, Part
 from donorpool.report import charts
 from donorpool.report.atlas import Atlas, atlas_of
-from donorpool.report.disclosure import FEWEST_FOR_QUARTILES, blurred
+from donorpool.report.disclosure import FEWEST_FOR_QUARTILES
 from donorpool.report.distributions import distribution
 from donorpool.report.page import Block, Chart, Section, Table
-from donorpool.report.sides import Side, is_spread_out, sides_of
+from donorpool.report.sides import Side, sides_of
 
-MOST_DOTS = 100
+MOST_DOTS = 150
+FEW_GAPS = 30  # fewer make a figure of noise
 
 
 def target_section(run: Run, outcome: Outcome, room: Room, brief: bool) -> Section:
@@ -39,8 +40,8 @@ def target_section(run: Run, outcome: Outcome, room: Room, brief: bool) -> Secti
     lead = f"Classes: {classes_line(part.definition)}."
     if len(outcome.parts) > 1:
         lead += (
-            f" They served {counted(int(own.sum()), 'gap')}, and are the ones shown here; other patterns of gaps "
-            "in the block had their own."
+            f" They served {counted(int(own.sum()), 'gap')}, and are the ones shown here. "
+            "Other patterns of gaps in the block had their own."
         )
     if sides["imputed"].records and sides["imputed"].people.sum() < FEWEST_TO_SHOW:
         lead += " The imputed values come from under five donors, so they are not described."
@@ -55,17 +56,15 @@ def target_section(run: Run, outcome: Outcome, room: Room, brief: bool) -> Secti
     if not brief:
         blocks += widened_table(outcome, own)
         blocks.append(classes_table(part.definition, atlas, room, dict(enumerate(gaps.tolist()))))
-    return Section(name, blocks, brief)
+    return Section(name if prefix else "Results", blocks, brief)
 
 
 def _distribution(outcome: Outcome, sides: dict[str, Side], prefix: str) -> list[Chart]:
     if (found := distribution(outcome.target, sides)) is None:
         return []
     both = len(found.shares) == 2
-    caption = "The two differ, and rightly, where the records with gaps differ from the respondents. " * both
-    caption += (
-        "Small bands are merged." if is_spread_out(outcome.target) else "Rare values are taken together."
-    )
+    caption = "They rightly differ where the records with gaps differ from the respondents. " * both
+    caption += "Bands or values with under five people are merged."
     measure = "Share of the records" if outcome.weights is None else "Weighted share of the records"
     title = f"{' and '.join(found.shares).capitalize()} values"
     return [
@@ -91,18 +90,18 @@ def _moments_table(outcome: Outcome, sides: dict[str, Side]) -> Table:
         texts = [WITHHELD] * 5
         if people[name] >= FEWEST_TO_SHOW and side.mass.any():
             mean, sd, _, quartiles, _ = side.moments(target)
-            texts[:2] = quantity(mean if dated else blurred(mean, sd), dated), figure(blurred(sd, sd))
+            texts[:2] = rounded(mean, sd, dated), rounded(sd, sd)
             if side.people.sum() >= FEWEST_FOR_QUARTILES:
-                texts[2:] = [quantity(x if dated else blurred(x, sd, figures=2), dated) for x in quartiles]
+                texts[2:] = [rounded(x, sd, dated, figures=2) for x in quartiles]
         rows.append([name.capitalize(), figure(side.records), *texts])
     heads = [
         "",
         "Records",
         "Mean",
         "SD, days" if dated else "SD",
-        "Lower quartile",
+        "25%",
         "Median",
-        "Upper quartile",
+        "75%",
     ]
     return Table("Before and after" + ", weighted" * (outcome.weights is not None), heads, rows, wide=True)
 
@@ -110,17 +109,26 @@ def _moments_table(outcome: Outcome, sides: dict[str, Side]) -> Table:
 def _gaps_chart(run: Run, outcome: Outcome, part: Part, atlas: Atlas, gaps: Ints, prefix: str) -> list[Chart]:
     """Only where the donors are the file's own, since elsewhere gaps and donors make no whole."""
     entries = sorted(atlas.entries, key=lambda entry: -entry.donors)[:MOST_DOTS]
-    if len(entries) < 2 or len(outcome.parts) > 1 or run.completion.workspace.donors != [run.records]:
+    own_donors = run.completion.workspace.donors == [run.records]
+    if len(entries) < 2 or gaps.sum() < FEW_GAPS or len(outcome.parts) > 1 or not own_donors:
         return []
     numbers, donors = np.array([(entry.number, entry.donors) for entry in entries]).T
     sizes, target = donors + gaps[numbers], outcome.target
     places = np.array([entry.mean if target.is_quantity else entry.number for entry in entries], np.float64)
     measure = "Mean reported in the class" if target.is_quantity else "Class"
+    overall = percent(gaps.sum(), gaps.sum() + part.responds.sum())
     caption = (
-        f"A dot for each of {len(entries):,} classes; over all, {percent(gaps.sum(), gaps.sum() + part.responds.sum())} "
-        "is missing. The more the classes differ in this, the more the respondents alone would mislead."
+        f"{len(entries):,} classes, sized by their records. Over all, {overall} is missing. The more the "
+        "classes differ in this, the more the respondents alone would mislead."
     )
     draw = partial(
-        charts.gaps_by_class, places, gaps[numbers] / sizes, numbers, sizes, measure, target.form == "date"
+        charts.gaps_by_class,
+        places,
+        gaps[numbers] / sizes,
+        numbers,
+        len(gaps) - 1,
+        sizes,
+        measure,
+        target.form == "date",
     )
     return [Chart(f"{prefix}gaps", "Where the gaps fall", caption, draw)]
