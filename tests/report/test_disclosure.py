@@ -52,14 +52,21 @@ def test_extremes_and_rare_codes_leave_no_trace(stays, words):
     rare = pl.DataFrame({"diagnosis": ["QRARE"] * 4 + ["ZNEW"], "sex": "F", "age": [9876, 1, 2, 3, None]})
     data = pl.concat([stays, rare], how="diagonal")
     result = dp.impute(data, "age", by="diagnosis", within="sex")
-    assert "unlike any respondent's, such as" in result.summary()
+    assert "9,876" in result.summary()
     text = words(result.report())
     assert not re.search("QRARE|ZNEW|9,?876", text)
-    assert "a code in 'diagnosis' unlike any respondent's." in text
     named = {code for codes in re.findall(r"diagnosis: ((?:\w+, )*\w+)", text) for code in codes.split(", ")}
     counts = dict(data.drop_nulls("age")["diagnosis"].value_counts().rows())
     assert len(named) > 100
     assert min(counts[code] for code in named) == 5
+
+
+def test_a_note_loses_its_example(words):
+    data = pl.DataFrame({"job": ["clerk", "nurse"] * 30 + ["mayor"], "pay": [10, 50] * 30 + [None]})
+    result = dp.impute(data, "pay", by="job")
+    assert "such as 'mayor'" in result.summary()
+    assert "1 gap has a code in 'job' unlike any respondent's." in words(result.report())
+    assert "mayor" not in result.report()
 
 
 def test_rare_categories_are_merged_until_they_hide():
