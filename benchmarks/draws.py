@@ -1,19 +1,14 @@
-"""Time each way to draw, with a rule, against the plain draw; and nearest neighbour against Banff.
+"""Each way to draw, with a rule, against the plain draw; and several imputations against one.
 
-    uv run python benchmarks/draws.py DISCHARGES.parquet [--rows 1000000 10000000] [--banff PYTHON]
-
-Jobs run in memory with given classes. The rule turns away about a tenth of the first donors drawn. `--banff`
-names a Python that has Banff, whose `donorimp` is timed without start-up or reading.
+Jobs run in memory. The rule turns away about a tenth of the first donors drawn.
 """
 
-import argparse
-import subprocess
-import tempfile
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 import polars as pl
-from timing import medians, with_gaps
+from peers import banff
+from timing import heading, medians, row, with_gaps
 
 import donorpool as dp
 
@@ -46,32 +41,34 @@ def against_plain(stays):
     return medians({"Plain": job(), **jobs}, 3 if stays.height < 5_000_000 else 1)
 
 
-def against_banff(stays, python):
-    job = {"within": "sex", "id": "id", "require": RULE, "draw": dp.Draw(nearest=["charge", "distance"])}
-    own = medians({"": lambda: dp.impute(stays, "age", **job).data}, 3)[""]
-    with tempfile.TemporaryDirectory() as folder:
-        stays.write_parquet(path := Path(folder, "stays.parquet"))
-        script = Path(__file__).with_name("banff_peer.py")
-        peer = float(subprocess.check_output([python, script, "donorimp", path]).split()[-1])
-    print(
-        f"\nNearest in {stays.height:,} rows: {own:.2f} s; Banff {peer:.1f} s, {peer / own:.1f} times as long"
-    )
-
-
-def main(source, rows, banff):
-    source = pl.read_parquet(source)
-    found = [against_plain(stays_of(source, size)) for size in rows]
-    print("| Draw |", *(f"{size:,} rows | Against plain |" for size in rows))
-    print("|---|" + "--:|--:|" * len(rows))
+def main(bench):
+    sizes = bench.rows // 10, bench.rows
+    found = [against_plain(stays_of(bench.stays, size)) for size in sizes]
+    heading("Draw", *(text for size in sizes for text in (f"{size:,} rows", "Against plain")))
     for name in found[0]:
-        print(f"| {name} |", *(f"{t[name]:.2f} s | {t[name] / t['Plain']:.1f} |" for t in found), flush=True)
-    if banff:
-        against_banff(stays_of(source, rows[0]), banff)
+        row(
+            name,
+            *(text for own in found for text in (f"{own[name]:.2f} s", f"{own[name] / own['Plain']:.1f}")),
+        )
+    if bench.banff:
+        stays = stays_of(bench.stays, sizes[0])
+        job = {"within": "sex", "id": "id", "require": RULE, "draw": dp.Draw(nearest=["charge", "distance"])}
+        own = medians({"": lambda: dp.impute(stays, "age", **job).data}, bench.repeats)[""]
+        peer = banff(bench, "donorimp", stays)
+        print(
+            f"\nNearest in {stays.height:,} rows: {own:.2f} s; Banff {peer:.1f} s, {peer / own:.1f} times as long"
+        )
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("source", type=Path)
-    parser.add_argument("--rows", type=int, nargs="+", default=[1_000_000, 10_000_000])
-    parser.add_argument("--banff", type=Path)
-    main(**vars(parser.parse_args()))
+def imputations(bench):
+    stays, learning = with_gaps(bench.stays, bench.rows // 10), {"by": "diagnosis", "within": "sex"}
+    heading(f"{stays.height:,} rows", "One imputation", "Twenty", "Ratio")
+    for name, job in (
+        ("Given classes", {"classes": dp.build_classes(stays, "age", **learning)}),
+        ("Refitted", learning),
+    ):
+        jobs = {
+            count: partial(dp.impute, stays, "age", id="id", imputations=count, **job) for count in (1, 20)
+        }
+        one, twenty = medians(jobs, bench.repeats).values()
+        row(name, f"{one:.2f} s", f"{twenty:.2f} s", f"{twenty / one:.1f}")

@@ -1,9 +1,5 @@
-"""The k-means against scikit-learn's best of ten starts, on weighted problems of several shapes.
+"""The k-means against scikit-learn's best of ten starts, on weighted problems of several shapes."""
 
-uv run python benchmarks/kmeans.py [--seed 0]
-"""
-
-import argparse
 import time
 
 import numpy as np
@@ -38,7 +34,7 @@ def theirs(points, weights, clusters):
     return Reference(clusters, n_init=10, random_state=0).fit(points, sample_weight=weights).labels_
 
 
-def main(seed):
+def main(_, seed=0):
     print(
         "| Points | Clusters | Shape | scikit-learn | Time ratio | Sum of squares ratio |",
         "|---|--:|---|--:|--:|--:|",
@@ -54,9 +50,3 @@ def main(seed):
             error = within_squares(*problem, mine).sum() / within_squares(*problem, other).sum()
             figures = f"{reference:.2f} s | {own / reference:.2f} | {error:.4f}"
             print(f"| {size:,} x {width} | {clusters} | {shape} | {figures} |", flush=True)
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=0)
-    main(**vars(parser.parse_args()))

@@ -1,95 +1,49 @@
-"""Time the main job against the cost of starting Python, and of copying the file.
+"""Time every public feature, through Python and the command line, and beside its peers.
 
-    uv run python benchmarks/speed.py DISCHARGES.parquet [--rows 10000000] [--repeats 5]
+    uv run python benchmarks/speed.py DISCHARGES.parquet [--only PART] [--banff PYTHON] [--rows 10000000]
 
-The file needs the columns id, diagnosis, sex, age, payer, marital and admission. A tenth of its ages are
-hidden. Commands run in turn, so that each ratio compares medians taken under the same load.
+The file is the National Hospital Discharge Survey, with a tenth of its ages hidden and, for large jobs,
+resampled with shuffled ids. Jobs take turns, so that each ratio compares medians under the same load.
+`--banff` names a Python that has Banff. Peers that are not installed are left out.
 """
 
 import argparse
-import subprocess
-import sys
 import tempfile
-from functools import partial
 from pathlib import Path
 
+import draws
+import features
+import kmeans
+import peers
 import polars as pl
-from timing import medians, with_gaps
+import scale
+import variables
+from timing import Bench
 
-import donorpool as dp
-
-ONE, FOUR = "diagnosis", "diagnosis,payer,marital,admission"
-COPY = {
-    ".parquet": "pl.read_parquet(sys.argv[1]).write_parquet(sys.argv[2])",
-    ".csv": "pl.read_csv(sys.argv[1], infer_schema=False).write_csv(sys.argv[2])",
+PARTS = {
+    "start": scale.start_up,
+    "scale": scale.large_files,
+    "growth": scale.growth,
+    "width": scale.width,
+    "peers": peers.main,
+    "draws": draws.main,
+    "imputations": draws.imputations,
+    "features": features.main,
+    "variables": variables.main,
+    "kmeans": kmeans.main,
 }
-
-
-def process(*arguments):
-    return partial(subprocess.run, [sys.executable, *map(str, arguments)], check=True, capture_output=True)
-
-
-def command(path, by=ONE, *more):
-    options = ["--target", "age", "--by", by, "--within", "sex", "--id", "id"]
-    return process("-m", "donorpool", "impute", path, "-o", path.with_stem("filled"), *options, *more)
-
-
-def copy(path):
-    return process("-c", f"import sys, polars as pl; {COPY[path.suffix]}", path, path.with_stem("copy"))
-
-
-def compare(repeats, reference_name, reference, jobs):
-    median = medians({reference_name: reference, **jobs}, repeats)
-    for name in jobs:
-        ratio = median[name] / median[reference_name]
-        times = f"{median[name]:.2f} s | {reference_name} | {median[reference_name]:.2f} s"
-        print(f"| {name} | {times} | {ratio:.2f} |")
-
-
-def main(source, rows, repeats):
-    stays = pl.read_parquet(source)
-    print("| Job | Time | Against | Time | Ratio |\n|---|--:|---|--:|--:|")
-    with tempfile.TemporaryDirectory() as folder:
-        parquet, csv, worded = (
-            Path(folder, name) for name in ("stays.parquet", "stays.csv", "worded.parquet")
-        )
-        small = with_gaps(stays)
-        small.write_parquet(parquet)
-        small.write_csv(csv)
-        jobs = {
-            f"{small.height:,} rows, {kind}": command(p) for kind, p in (("CSV", csv), ("Parquet", parquet))
-        }
-        jobs["The same with four `by` columns"] = command(parquet, FOUR)
-        jobs["The same with one, by Langlet's method"] = command(parquet, ONE, "--method", "langlet")
-        jobs["`evaluate`, four methods"] = process(
-            "-m", "donorpool", "evaluate", parquet, "--target", "age", "--by", ONE, "--within", "sex"
-        )
-        compare(3 * repeats, "`import polars, numpy`", process("-c", "import polars, numpy"), jobs)
-
-        large = with_gaps(stays, rows)
-        large.write_parquet(parquet)
-        large.write_csv(csv)
-        large.with_columns(id="stay-" + pl.col("id").cast(pl.String)).write_parquet(worded)
-        jobs = {
-            f"{rows:,} rows, Parquet": command(parquet),
-            "The same with four `by` columns": command(parquet, FOUR),
-        }
-        jobs["The same with one, by Langlet's method"] = command(parquet, ONE, "--method", "langlet")
-        compare(repeats, "Polars read and write", copy(parquet), jobs)
-        compare(repeats, "Polars read and write", copy(worded), {"The same with text ids": command(worded)})
-        compare(repeats, "Polars read and write", copy(csv), {f"{rows:,} rows, CSV": command(csv)})
-
-        classes = dp.build_classes(large, "age", by=ONE, within="sex")
-        jobs = {
-            f"{rows:,} rows in memory": lambda: dp.impute(large, "age", by=ONE, within="sex", id="id").data,
-            "The same with given classes": lambda: dp.impute(large, "age", classes=classes, id="id").data,
-        }
-        compare(repeats, "Polars read and write", copy(parquet), jobs)
-
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("source", type=Path)
+    parser.add_argument("--only", choices=list(PARTS), action="append")
+    parser.add_argument("--banff", type=Path)
     parser.add_argument("--rows", type=int, default=10_000_000)
     parser.add_argument("--repeats", type=int, default=3)
-    main(**vars(parser.parse_args()))
+    given = parser.parse_args()
+    for name in given.only or PARTS:
+        print(f"\n## {name}\n", flush=True)
+        with tempfile.TemporaryDirectory() as folder:
+            PARTS[name](
+                Bench(pl.read_parquet(given.source), Path(folder), given.rows, given.repeats, given.banff)
+            )

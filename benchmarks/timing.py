@@ -1,10 +1,24 @@
 """What the benchmarks of speed share."""
 
 import statistics
+import subprocess
+import sys
 import time
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import polars as pl
+
+
+@dataclass
+class Bench:
+    stays: pl.DataFrame
+    folder: Path
+    rows: int
+    repeats: int
+    banff: Path | None
 
 
 def with_gaps(stays, rows=None):
@@ -24,3 +38,19 @@ def medians(jobs, repeats):
             run()
             seconds[name].append(time.perf_counter() - start)
     return {name: statistics.median(times[1:]) for name, times in seconds.items()}
+
+
+def process(*arguments):
+    return partial(subprocess.run, [sys.executable, *map(str, arguments)], check=True, capture_output=True)
+
+
+def command(*words):
+    return process("-m", "donorpool", *words)
+
+
+def heading(*names):
+    print(f"| {' | '.join(names)} |\n|---|{'--:|' * (len(names) - 1)}")
+
+
+def row(*texts):
+    print(f"| {' | '.join(texts)} |", flush=True)

@@ -1,21 +1,20 @@
-"""Time the clustering of variables against pandas with SciPy, and EM against R's Amelia, with 10% missing.
-
-    uv run python benchmarks/variables.py
+"""The clustering of variables against pandas with SciPy, and EM against R's Amelia, with 10% missing.
 
 Amelia is timed inside R, without start-up or reading, and is left out where R lacks it.
 """
 
-import resource
 import shutil
 import subprocess
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+from scale import seconds_and_gigabytes
 from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import squareform
+from timing import command, heading, medians
 
 import donorpool as dp
 
@@ -34,15 +33,6 @@ def items(rows, width):
     return pl.DataFrame(values, orient="row").fill_nan(None)
 
 
-def seconds(run, *arguments, repeats=5, **options):
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        run(*arguments, **options)
-        times.append(time.perf_counter() - start)
-    return float(np.median(times))
-
-
 def amelia(frame):
     with tempfile.TemporaryDirectory() as folder:
         frame.write_csv(path := Path(folder, "items.csv"))
@@ -54,21 +44,22 @@ def show(job, own, peer, reference):
     print(f"| {job} | {own:.3f} s | {peer} | {reference:.2f} s | {reference / own:.1f} |", flush=True)
 
 
-def main():
-    print("| Job | Time | Peer | Time | Times faster |\n|---|--:|---|--:|--:|")
+def main(bench):
+    heading("Job", "Time", "Peer", "Its time", "Times as long")
     frame = items(10_000, 200).to_pandas()
-    reference = seconds(lambda: linkage(squareform(1 - frame.corr(), checks=False), "average"))
-    own = seconds(dp.cluster_variables, frame, missing="pairwise")
-    show("Pairwise tree, 10,000 x 200", own, "pandas and SciPy", reference)
+    jobs = {"own": partial(dp.cluster_variables, frame, missing="pairwise")}
+    jobs["peer"] = lambda: linkage(squareform(1 - frame.corr(), checks=False), "average")
+    own, peer = medians(jobs, 3 * bench.repeats).values()
+    show("Pairwise tree, 10,000 x 200", own, "pandas and SciPy", peer)
     for shape in ((100_000, 20), (20_000, 100)):
-        frame = items(*shape)
-        reference = amelia(frame) if shutil.which("Rscript") else np.nan
-        show("EM, {:,} x {}".format(*shape), seconds(dp.fit_normal, frame), "Amelia", reference)
-    frame, start = items(20_000, 2000), time.perf_counter()
-    treatment = dp.cluster_variables(frame).treatment
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    print(f"\nDefault at 20,000 x 2,000: {time.perf_counter() - start:.0f} s, {peak:.1f} GB, by {treatment}")
-
-
-if __name__ == "__main__":
-    main()
+        table = items(*shape)
+        peer = amelia(table) if shutil.which("Rscript") else np.nan
+        show(
+            "EM, {:,} x {}".format(*shape),
+            medians({"": partial(dp.fit_normal, table)}, bench.repeats)[""],
+            "Amelia",
+            peer,
+        )
+    items(20_000, 2000).write_parquet(path := bench.folder / "items.parquet")
+    seconds, peak = seconds_and_gigabytes(command("varclus", path))
+    print(f"\n`varclus` at 20,000 x 2,000: {seconds:.0f} s, {peak:.1f} GB")

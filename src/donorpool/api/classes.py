@@ -95,7 +95,7 @@ class Classes(Reportable):
     def save(
         self, path: FilePath | None, *, table: FilePath | None = None, report: FilePath | None = None
     ) -> None:
-        """Write the classes as JSON and, if asked, their table as CSV or Parquet, and their report."""
+        """Write the classes as JSON and, if asked, their table, and their report."""
         outputs: list[tuple[Path, Writer]] = []
         if path is not None:
             outputs.append((Path(path), lambda file: file.write(self.to_json().encode())))

@@ -106,7 +106,7 @@ class Evaluation(Reportable):
         calibration: FilePath | None = None,
         report: FilePath | None = None,
     ) -> None:
-        """Write the ranking and, if asked, the other tables: as CSV or Parquet. A `report` is HTML."""
+        """Write the ranking and, if asked, the other tables. A `report` is HTML."""
         tables = ((path, self.table), (domains, self.domains), (calibration, self.calibration))
         write_all(
             [(Path(p), table_writer(table, Path(p))) for p, table in tables if p is not None]

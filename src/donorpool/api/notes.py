@@ -67,7 +67,7 @@ def _kinds_of_gap(workspace: Workspace, outcome: Outcome) -> list[str]:
         kinds.append(f"{code}{f' ({label})' if label else ''}: {count:,}")
     return (
         [printable(f"Gaps by kind. {'; '.join(kinds)}{'; others' * (counts.height > MOST_KINDS)}.")]
-        if kinds
+        if kinds[1:] or (kinds and main.declared(name).special)
         else []
     )
 

@@ -22,6 +22,7 @@ from donorpool.tables.reading import Reading, as_names
 Names = str | list[str] | None
 Code = str | int | float
 Table = dict[str, Any]
+_FILES = ("table", "layout", "catalog")
 
 
 class Section(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, kw_only=True):
@@ -107,6 +108,11 @@ def _converters(folder: Path) -> dict[str, Callable[[Any], object]]:
     def located(name: str) -> Path:
         return folder / Path(name).expanduser()
 
+    def with_paths(settings: Table) -> Table:
+        return {
+            n: located(own) if n in _FILES and isinstance(own, str) else own for n, own in settings.items()
+        }
+
     def method(given: str | Table) -> object:
         if isinstance(given, str):
             return as_method(given)
@@ -116,9 +122,7 @@ def _converters(folder: Path) -> dict[str, Callable[[Any], object]]:
         for part, kind in (("scores", Scores), ("clustering", KMeans)):
             if isinstance(settings.get(part), dict):
                 settings[part] = _built(kind, settings[part])
-        if "table" in settings:
-            settings["table"] = located(settings["table"])
-        return _built(METHODS.get(name, Grouping), settings)
+        return _built(METHODS.get(name, Grouping), with_paths(settings))
 
     return {
         "input": located,
@@ -127,7 +131,7 @@ def _converters(folder: Path) -> dict[str, Callable[[Any], object]]:
         "method": method,
         "draw": lambda given: as_draw(given) if isinstance(given, str) else _built(Draw, given),
         "design": lambda given: as_design(given) if isinstance(given, str) else _built(Design, given),
-        "reading": lambda given: _built(Reading, given),
+        "reading": lambda given: _built(Reading, with_paths(given)),
     }
 
 
@@ -147,7 +151,7 @@ def recipe_of(call: Mapping[str, Any], folder: Path, outputs: Mapping[str, Path]
     """The recipe for a call of `impute`, with every field of its settings spelt out."""
 
     def plain(name: str, value: Any) -> Any:
-        if name in ("data", "table"):
+        if name == "data" or (name in _FILES and not isinstance(value, Mapping)):
             return relative(value, folder)
         if name in ("classes", "donors"):
             return [

@@ -133,7 +133,7 @@ class Tree(Reportable):
     def save(
         self, path: FilePath | None, *, pairs: FilePath | None = None, report: FilePath | None = None
     ) -> None:
-        """Write the table of branches and, if asked, that of pairs: as CSV or Parquet. A `report` is HTML."""
+        """Write the table of branches and, if asked, that of pairs. A `report` is HTML."""
         write_all(self.writers(path, pairs) + report_output(self._page, report), self.sources)
 
     def writers(self, branches: FilePath | None, pairs: FilePath | None) -> list[tuple[Path, Writer]]:

@@ -1,4 +1,4 @@
-"""The saved form of classes. It is all that a `Classes` object holds, so what is saved is what is used."""
+"""The saved form of classes. It is all that a replay needs, so what is saved is what is used."""
 
 import re
 from typing import Annotated, Final, Literal

@@ -24,7 +24,7 @@ from donorpool.tables.output import check_destinations, check_table_name
 
 @command(
     Output=[
-        option("-o --output", "FILE", "The filled file: CSV or Parquet.", type=FILE),
+        option("-o --output", "FILE", "The filled file.", type=FILE),
         option("--release", "FILE", "The filled file without donors' ids.", type=FILE),
         option("--audit", "FILE", "A row for each filled value.", type=FILE),
         option("--long", "FILE", "Every imputation, stacked as R's mice reads them.", type=FILE),
@@ -34,7 +34,7 @@ from donorpool.tables.output import check_destinations, check_table_name
     **JOB,
 )
 def impute(output: Path | None, **given: Any) -> None:
-    """Fill the gaps in a CSV or Parquet file with donors' values."""
+    """Fill the gaps in a file with donors' values."""
     others = {role: given[role] for role in ("release", "audit", "long", "manifest", "report")}
     if not (output or others["release"] or others["long"]):
         raise click.UsageError("Missing option '-o' / '--output'.")
@@ -63,7 +63,7 @@ def run(recipe: Path, **changes: Any) -> None:
     -1,
     Output=[
         option("-o --output", "FILE", "Save the classes as JSON.", type=FILE),
-        option("--table", "FILE", "Save their whole table: CSV or Parquet.", type=FILE),
+        option("--table", "FILE", "Save their whole table.", type=FILE),
         REPORT,
     ],
     Columns=COLUMNS,
@@ -82,7 +82,7 @@ def classes(output: Path | None, table: Path | None, **given: Any) -> None:
 
 @command(
     Output=[
-        option("-o --output", "FILE", "Save the ranking: CSV or Parquet.", type=FILE),
+        option("-o --output", "FILE", "Save the ranking.", type=FILE),
         option("--domain-table", "FILE", "Save the bias by domain.", type=FILE),
         option("--calibration-table", "FILE", "Save the pools' calibration.", type=FILE),
         REPORT,

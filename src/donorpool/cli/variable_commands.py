@@ -51,7 +51,7 @@ def _reading(given: dict[str, Any]) -> dict[str, Any]:
     Output=[
         option("--plot", "FILE", "The dendrogram: .svg, .png or .pdf.", type=FILE),
         option("--tanglegram", "FILE", "The two trees compared.", type=FILE),
-        option("-o --output", "FILE", "The branches: CSV or Parquet.", type=FILE),
+        option("-o --output", "FILE", "The branches.", type=FILE),
         option("--pairs", "FILE", "Each pair's similarity, rows and height.", type=FILE),
         REPORT,
     ],
@@ -94,7 +94,7 @@ def varclus(
 
 
 @command(
-    Output=[option("-o --output", "FILE", "The filled file: CSV or Parquet.", type=FILE, required=True)],
+    Output=[option("-o --output", "FILE", "The filled file.", type=FILE, required=True)],
     Columns=[
         *_COLUMNS,
         option("--method", "NAME", "em (default), or ols on the complete columns.", default="em"),
@@ -121,7 +121,7 @@ def fill(data: Path, output: Path, method: str, weight: str | None, **given: Any
         ),
         option("--replicates", "N", "By default 100.", default=100),
         _SEED,
-        option("-o --output", "FILE", "Every verdict's percentage: CSV or Parquet.", type=FILE),
+        option("-o --output", "FILE", "Every verdict's percentage.", type=FILE),
         REPORT,
     ],
     Gaps=[

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from donorpool.arrays import Bools, Floats, Ints, total
-from donorpool.inference.replicates import Pairs, pair_totals
+from donorpool.inference.pairs import Pairs, pair_totals
 
 
 @dataclass(frozen=True)

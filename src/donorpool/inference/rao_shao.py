@@ -7,7 +7,7 @@ import numpy as np
 
 from donorpool.arrays import Floats, Ints, cross, total, totals
 from donorpool.inference.optimism import Fold, hidden_moments
-from donorpool.inference.replicates import Pairs, pair_totals
+from donorpool.inference.pairs import Pairs, pair_totals
 from donorpool.inference.rubin import Inference
 from donorpool.inference.schemes import Cases, Jackknife, Pooled, Scheme
 from donorpool.inference.statistics import paired, quotient

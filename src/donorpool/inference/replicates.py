@@ -1,22 +1,13 @@
-"""How totals by domain move from replicate to replicate, and the variance of a total or a ratio from that.
-
-A total is carried as a complex number: the numerator, and as its imaginary part any denominator.
-"""
+"""How totals by domain move from replicate to replicate, and the variance of a total or a ratio from that."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
 from donorpool.arrays import Floats, Ints
-
-Pairs = NDArray[np.complex128]
-
-
-def pair_totals(groups: Ints, values: Pairs, size: int) -> Pairs:
-    return np.asarray(np.bincount(groups, values.real, size) + 1j * np.bincount(groups, values.imag, size))
+from donorpool.inference.pairs import Pairs
 
 
 def summed(rows: Ints, columns: Ints, values: Pairs | Floats, shape: tuple[int, int]) -> Any:

@@ -7,7 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from donorpool.arrays import Floats, Ints, cross, total
-from donorpool.inference.replicates import Deviations, Pairs, pair_totals, summed
+from donorpool.inference.pairs import Pairs, pair_totals
+from donorpool.inference.replicates import Deviations, summed
 from donorpool.sampling.mixer import stream_of
 from donorpool.sampling.units import Units
 

@@ -10,7 +10,7 @@ from scipy.special import stdtrit
 
 from donorpool.arrays import Floats, Ints, offsets
 from donorpool.errors import SettingsError, check_choice, quoted
-from donorpool.inference.replicates import Pairs, pair_totals
+from donorpool.inference.pairs import Pairs, pair_totals
 from donorpool.inference.schemes import Cases, GivenWeights, Scheme
 
 Function = Callable[[Any, Floats], float]

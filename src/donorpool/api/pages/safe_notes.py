@@ -31,6 +31,7 @@ _WHOLE = (
     "Values can be negative, ",
     "Some replicates gave no tree",
     "Cases A and B ",
+    "Formulas are read, ",
 )
 _REWORDED = {
     rf"({_COUNT} gaps? ha(?:s|ve) a code in '.*?' unlike any respondent's), such as .*": r"\1.",
@@ -38,7 +39,7 @@ _REWORDED = {
     rf"Extrapolated: only {_COUNT} of the ({_COUNT}) records with .*": (
         r"Values were extrapolated to a part of the file, of \1 records, in which next to nobody reports one."
     ),
-    rf"(Passed through, not as records: {_COUNT} blank rows? or footnotes?).*": r"\1.",
+    rf"(Passed through, not as records: {_COUNT} blank (?:rows? or footnotes?|lines?)).*": r"\1.",
 }
 
 

@@ -30,7 +30,7 @@ def settings_tables(run: Run) -> list[Block]:
         "Imputations": f"{run.imputations:,}",
         "Allowed": ", ".join(terms.allowed),
         "Design": _changed(workspace.design),
-        "Reading": _changed(records.reading),
+        "Reading": _changed(records.reading, hidden=("layout", "catalog")),
     }
     for label, option in (("Codes for a gap", "missing"), ("Not applicable", "not_applicable")):
         codes = as_codes(run.call.get(option))
