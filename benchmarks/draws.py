@@ -55,9 +55,7 @@ def main(bench):
         job = {"within": "sex", "id": "id", "require": RULE, "draw": dp.Draw(nearest=["charge", "distance"])}
         own = medians({"": lambda: dp.impute(stays, "age", **job).data}, bench.repeats)[""]
         peer = banff(bench, "donorimp", stays)
-        print(
-            f"\nNearest in {stays.height:,} rows: {own:.2f} s; Banff {peer:.1f} s, {peer / own:.1f} times as long"
-        )
+        print(f"\nNearest in {stays.height:,} rows: {own:.2f} s; Banff {peer:.1f} s ({peer / own:.0f}x)")
 
 
 def imputations(bench):

@@ -66,9 +66,7 @@ def main(bench):
 
     fits = np.random.default_rng(0).random((2, 20, 50))
     once = medians({"study": command("study", "--paper"), "pool": lambda: dp.pool(*fits)}, 1)
-    print(
-        f"\n`study --paper` takes {once['study']:.1f} s, and `pool` on 50 terms {1000 * once['pool']:.1f} ms.\n"
-    )
+    print(f"\n`study --paper` {once['study']:.1f} s; `pool` on 50 terms {1000 * once['pool']:.1f} ms.\n")
 
     stays = with_gaps(bench.stays, 50_000)
     source = dp.impute(stays, "days")

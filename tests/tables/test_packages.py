@@ -10,7 +10,7 @@ import pytest
 import donorpool as dp
 from donorpool.tables.opening import open_table
 from donorpool.tables.output import table_writer, write_all
-from donorpool.tables.table import Patch
+from donorpool.tables.patch import Patch
 
 _ = None
 READERS = {".sav": pyreadstat.read_sav, ".zsav": pyreadstat.read_sav, ".dta": pyreadstat.read_dta}

@@ -10,8 +10,8 @@ from donorpool.errors import check_count
 from donorpool.studies.amputation import Amputation, removed
 from donorpool.tables.names import require
 from donorpool.tables.opening import Data
+from donorpool.tables.patch import Fill, Patch
 from donorpool.tables.reading import Names, Reading, as_names
-from donorpool.tables.table import Fill, Patch
 
 
 def ampute(

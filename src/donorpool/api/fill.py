@@ -20,8 +20,8 @@ from donorpool.tables.conversion import decimal_mark
 from donorpool.tables.flags import check_flags_are_ours, flag_names
 from donorpool.tables.opening import Data
 from donorpool.tables.output import table_writer, write_all
+from donorpool.tables.patch import Fill, Patch, scattered
 from donorpool.tables.reading import Missing, Names, Reading
-from donorpool.tables.table import Fill, Patch, scattered
 
 
 class Filled:

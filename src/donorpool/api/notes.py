@@ -3,6 +3,7 @@
 import numpy as np
 
 from donorpool.api.wording import useless_note
+from donorpool.arrays import counts_of
 from donorpool.classes.saved import Listed
 from donorpool.errors import counted, printable, quoted
 from donorpool.hotdeck.pools import Source
@@ -53,7 +54,7 @@ def _kinds_of_gap(workspace: Workspace, outcome: Outcome) -> list[str]:
     main, name = workspace.main, outcome.target.name
     if not main.declared(name).gaps:
         return []
-    stored = main.table.column(name).gather(main.rows(outcome.recipients))
+    stored = main.table.column(name, main.rows(outcome.recipients))
     counts = (
         as_text(stored)
         .fill_null("blank")
@@ -92,10 +93,11 @@ def _part_notes(outcome: Outcome, part: Part, size: int) -> list[str]:
         f"{unasked.description} report {quoted(outcome.target.name)}."
         for unasked in part.unasked
     ]
-    filled = np.bincount(
-        asking[np.isin(part.recipients, outcome.recipients[outcome.filled])], minlength=cells.size
+    served = outcome.recipients[outcome.filled]
+    served = (
+        served if len(outcome.parts) == 1 else np.intersect1d(served, part.recipients, assume_unique=True)
     )
-    sizes = np.bincount(cells.of_record[:size], minlength=cells.size)
+    filled, sizes = (counts_of(cells.of_record[some], cells.size) for some in (served, slice(size)))
     # In a file that is mostly gaps, only cells well beyond its own rate are news.
     limit = max(0.5, (1 + len(outcome.recipients) / size) / 2)
     mostly = np.flatnonzero((sizes >= LARGE_CELL) & (filled > limit * sizes)).tolist()

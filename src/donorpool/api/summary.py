@@ -95,7 +95,7 @@ def _account(outcome: Outcome, size: int) -> list[str]:
         ],
         [
             "Donors used",
-            f"{len(uses):,} of {max((int(p.responds.sum()) for p in outcome.parts), default=0):,}",
+            f"{len(uses):,} of {max((np.count_nonzero(p.responds) for p in outcome.parts), default=0):,}",
         ],
         ["Heaviest use", f"{heaviest} used {counted(most, 'time')}" if most else "-"],
     ]

@@ -13,8 +13,8 @@ from donorpool.jobs.outcome import Outcome
 from donorpool.jobs.workspace import Workspace
 from donorpool.tables.conversion import converted
 from donorpool.tables.flags import donor_columns, earlier_imputations, flag_names, truth
+from donorpool.tables.patch import Fill, Patch, scattered
 from donorpool.tables.records import Records
-from donorpool.tables.table import Fill, Patch, scattered
 
 
 class Ledger:
@@ -60,7 +60,11 @@ class Ledger:
             name = table.require(outcome.target.name)
             gaps[name] = np.union1d(gaps[name], records.rows(outcome.recipients))
         fills = {name: Fill(rows, table.column(name).clear(len(rows)), None) for name, rows in gaps.items()}
-        return Patch(fills, {name: new.clear(len(new)) for name, new in bare.flags.items()}, bare.dropped)
+        return Patch(
+            fills,
+            {name: new.clear(len(new)) for name, new in bare.whole_flags(table.height).items()},
+            bare.dropped,
+        )
 
     @property
     def audit(self) -> pl.DataFrame:
@@ -71,7 +75,7 @@ def _ids(records: Records, rows: Ints) -> pl.Series:
     """What a person calls these rows: their ids, or else their numbers from 1."""
     if records.id is None:
         return pl.Series(rows + 1, dtype=pl.Int64)
-    return records.table.column(records.id).gather(rows)
+    return records.table.column(records.id, rows)
 
 
 def _alike(columns: list[pl.Series]) -> list[pl.Series]:
@@ -94,15 +98,17 @@ def _alike(columns: list[pl.Series]) -> list[pl.Series]:
 def _donations(workspace: Workspace, outcome: Outcome) -> pl.DataFrame:
     """For each filled gap, the `value` as its column will hold it, the `donor`, and any `donor_file`."""
     stack, name, donors = workspace.stack, outcome.target.name, outcome.donors[outcome.filled]
-    receiver = workspace.main.table.column(name)
+    receiver = workspace.main.table.column(name, donors[:0])
     if len(stack.parts) == 1:
         rows = workspace.main.rows(donors)
-        return pl.DataFrame({"value": receiver.gather(rows), "donor": _ids(workspace.main, rows)})
+        return pl.DataFrame(
+            {"value": workspace.main.table.column(name, rows), "donor": _ids(workspace.main, rows)}
+        )
     part_of, values, ids = stack.part_of(donors), [], []
     for index, part in enumerate(stack.parts):
         own = donors[part_of == index]
         rows = part.rows(own - stack.starts[index])
-        stored = part.table.column(name).gather(rows)
+        stored = part.table.column(name, rows)
         if part is not workspace.main and len(own):
             remedy = "Store that column as text, or as the donors' file does."
             origin = f"A donor in {part.table.label} reports"
@@ -138,7 +144,7 @@ def _patch_of(
                 old, new = _alike([table.column(name), new])
                 patch.flags[name] = scattered(scattered(old, asked, old.clear(len(asked))), rows, new)
             elif field in donated.columns:
-                patch.flags[name] = scattered(new.clear(table.height), rows, new)
+                patch.flags[name] = Fill(rows, new)
 
         if gaps_allowed or names.unfilled in table.names:
             unfilled = np.zeros(table.height, np.bool_)
@@ -152,26 +158,26 @@ def _add_derived(patch: Patch, records: Records, derived: Derived) -> None:
     table, rows = records.table, records.rows(derived.records)
     name, names = table.find(derived.derivation.name), flag_names(table, derived.derivation.name)
     if name is None:
-        patch.flags[derived.derivation.name] = scattered(
-            derived.values.clear(table.height), rows, derived.values
-        )
+        patch.flags[derived.derivation.name] = Fill(rows, derived.values)
     elif name in patch.fills:
         drawn = patch.fills[name]
+        both = np.concatenate([drawn.rows, rows])
         patch.fills[name] = Fill(
-            np.concatenate([drawn.rows, rows]), pl.concat([drawn.values, derived.values]), None
+            np.sort(both), pl.concat([drawn.values, derived.values]).gather(np.argsort(both))
         )
     elif len(rows):
         patch.fills[name] = Fill(rows, derived.values, None)
-    for flag in (names.imputed, names.derived):
-        marks = patch.flags[flag].to_numpy(writable=True) if flag in patch.flags else truth(table, flag)
-        marks = np.zeros(table.height, np.bool_) if marks is None else marks
-        marks[rows] = True
-        patch.flags[flag] = pl.Series(marks)
-    if names.unfilled in patch.flags or len(derived.withheld):
-        unfilled = patch.flags.get(names.unfilled, pl.repeat(False, table.height, eager=True)).clone()
-        patch.flags[names.unfilled] = (
-            unfilled.scatter(records.rows(derived.withheld), True) & ~patch.flags[names.derived]
-        )
+    made = {name: flag for name, flag in patch.flags.items() if isinstance(flag, pl.Series)}
+    for flag, marked in (
+        (names.imputed, rows),
+        (names.derived, rows),
+        (names.unfilled, records.rows(derived.withheld)),
+    ):
+        marks = made[flag].to_numpy(writable=True) if flag in made else truth(table, flag)
+        if marks is not None or flag != names.unfilled or len(marked):
+            marks = np.zeros(table.height, np.bool_) if marks is None else marks
+            marks[rows], marks[marked] = False, True
+            patch.flags[flag] = pl.Series(marks)
 
 
 def _audit_of(

@@ -47,7 +47,7 @@ def sides_of(outcome: Outcome, size: int) -> dict[str, Side]:
         return Side(len(levels), mass, people)
 
     own, known = side(codes[reported], reported), target.known[:size]
-    kept = own if known.sum() == own.records else side(codes[known], known)
+    kept = own if np.count_nonzero(known) == own.records else side(codes[known], known)
     imputed = replace(
         side(target.codes[outcome.donors[outcome.filled]], outcome.recipients[outcome.filled]),
         people=total(target.codes[donor_uses(outcome)[0]], None, target.size),

@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from donorpool.tables.table import Patch
+from donorpool.tables.patch import Patch
 
 BATCH_ROWS = 2**18
 
 
 def with_flags(schema: pa.Schema, patch: Patch) -> pa.Schema:
-    for name, flag in patch.flags.items():
+    for name, flag in patch.within(0, 0).whole_flags(0).items():
         field, index = pa.field(name, flag.clear().to_arrow().type), schema.get_field_index(name)
         schema = schema.append(field) if index < 0 else schema.set(index, field)
     return pa.schema([field for field in schema if field.name not in patch.dropped], schema.metadata)
@@ -30,8 +30,8 @@ def plain_schema(path: Path, patch: Patch) -> str | None:
     return None
 
 
-def changed_columns(read: Callable[[str], Any], patch: Patch) -> dict[str, Any]:
-    changes = {name: flag.to_arrow() for name, flag in patch.flags.items()}
+def changed_columns(read: Callable[[str], Any], patch: Patch, height: int) -> dict[str, Any]:
+    changes = {name: flag.to_arrow() for name, flag in patch.whole_flags(height).items()}
     for name, fill in patch.fills.items():
         column = read(name)
         origin = np.arange(len(column))
@@ -47,7 +47,9 @@ def changed_columns(read: Callable[[str], Any], patch: Patch) -> dict[str, Any]:
 def copy_patched(path: Path, patch: Patch, file: IO[bytes]) -> None:
     with pq.ParquetFile(path) as source:
         schema = with_flags(source.schema_arrow, patch)
-        changes = changed_columns(lambda name: source.read([name]).column(name), patch)
+        changes = changed_columns(
+            lambda name: source.read([name]).column(name), patch, source.metadata.num_rows
+        )
         with pq.ParquetWriter(file, schema, compression="zstd") as writer:
             start = 0
             for batch in source.iter_batches(BATCH_ROWS):

@@ -11,7 +11,8 @@ from pyarrow import feather
 
 from donorpool.errors import FileError, printable
 from donorpool.tables.arrow_copy import changed_columns, with_flags
-from donorpool.tables.table import Patch, Table
+from donorpool.tables.patch import Patch
+from donorpool.tables.table import Table
 
 
 class ArrowTable(Table):
@@ -53,6 +54,9 @@ class ArrowTable(Table):
         return pl.DataFrame(self._table.select(wanted))
 
     def _patched(self, patch: Patch) -> Any:
-        schema, changes = with_flags(self._table.schema, patch), changed_columns(self._table.column, patch)
+        schema, changes = (
+            with_flags(self._table.schema, patch),
+            changed_columns(self._table.column, patch, len(self._table)),
+        )
         columns = [changes[name] if name in changes else self._table.column(name) for name in schema.names]
         return pa.Table.from_arrays(columns, schema=schema)

@@ -129,3 +129,8 @@ def concatenated(columns: list[Column], form: Form) -> Column:
     firsts = offsets(np.array([column.size for column in columns]))
     places = np.concatenate([column.codes + firsts[index] for index, column in enumerate(columns)])
     return assemble(columns[0].name, form, places, levels)
+
+
+def categorised(column: pl.Expr) -> pl.Expr:
+    """Text as four bytes a row while it is read, rather than sixteen and more."""
+    return column.cast(pl.Categorical(pl.Categories.random()))

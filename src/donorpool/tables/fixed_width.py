@@ -9,8 +9,9 @@ import polars as pl
 
 from donorpool.errors import DataError, FileError, SettingsError, counted, quoted
 from donorpool.tables.columns import as_text
+from donorpool.tables.patch import Patch, overlay, scattered
 from donorpool.tables.reading import Reading
-from donorpool.tables.table import Patch, Table, overlay, scattered
+from donorpool.tables.table import Table
 from donorpool.tables.text_file import TextTable, losslessly_typed
 from donorpool.tables.text_source import TextSource
 
@@ -96,12 +97,13 @@ class FixedTable(Table):
     def layout(self, patch: Patch) -> list[Field]:
         """That of the filled copy, whose flags follow the longest line."""
         fields, start = [field for field in self._fields if field.name not in patch.dropped], self._length + 1
-        for name in (name for name in patch.flags if name not in self.names):
+        flags = patch.whole_flags(self.height)
+        for name in (name for name in flags if name not in self.names):
             fields.append(
                 Field(
                     name,
                     start,
-                    int(_spelt(patch.flags[name]).str.len_chars().fill_null(1).to_numpy().max(initial=1)),
+                    int(_spelt(flags[name]).str.len_chars().fill_null(1).to_numpy().max(initial=1)),
                 )
             )
             start += fields[-1].width
@@ -118,7 +120,7 @@ class FixedTable(Table):
         nothing = pl.Series(dtype=pl.String).clear(len(self._is_record))
         news = {
             name: scattered(nothing, rows.to_numpy(), _fitted(flag, fields[name]))
-            for name, flag in patch.flags.items()
+            for name, flag in patch.whole_flags(self.height).items()
         }
         news |= {
             n: scattered(nothing, rows.to_numpy(), _fitted(nothing[rows], fields[n]))

@@ -7,7 +7,7 @@ import polars as pl
 
 from donorpool.arrays import Bools
 from donorpool.errors import SettingsError, quoted
-from donorpool.tables.columns import as_text, distinct_values
+from donorpool.tables.columns import as_text
 from donorpool.tables.table import Table
 
 # A spreadsheet or statistics package may have respelt the flags on their way back to us.
@@ -37,9 +37,9 @@ def earlier_imputations(table: Table, column: str) -> Bools | None:
 
 def truth(table: Table, name: str) -> Bools | None:
     """A column of true and false, with blank as false; None if it is absent or holds anything else."""
-    if name not in table.names or table.column(name).dtype.is_nested():
+    if name not in table.names or table.dtype(name).is_nested():
         return None
-    values, places = distinct_values(table.column(name))
+    values, places = table.distinct(name)
     words = as_text(values).str.to_uppercase().str.strip_suffix(".0").replace("NA", None).fill_null("FALSE")
     return words.is_in(_TRUE).to_numpy()[places] if words.is_in(_TRUE + _FALSE).all() else None
 

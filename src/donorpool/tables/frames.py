@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from donorpool.errors import DataError, SettingsError, quoted
-from donorpool.tables.table import Patch, Table, overlay
+from donorpool.tables.patch import Patch, overlay
+from donorpool.tables.table import Table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -108,7 +109,7 @@ class PandasTable(Table):
                     f"{quoted(name)} cannot hold its new values as {dtype}. Give it a wider type."
                 ) from None
             frame.isetitem(position, type(original)(values, index=frame.index, dtype=dtype))
-        for name, flag in patch.flags.items():
+        for name, flag in patch.whole_flags(len(frame)).items():
             frame[frame.columns[self.names.index(name)] if name in self.names else name] = _to_pandas(flag)
         return (
             frame.drop(columns=[n for n in frame.columns if str(n) in patch.dropped])

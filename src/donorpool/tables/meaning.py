@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from typing import Literal
 
 import numpy as np
 import polars as pl
 
-from donorpool.arrays import Bools, Floats, total
+from donorpool.arrays import Bools, Floats, Ints, total
 from donorpool.errors import DataError, quoted
 from donorpool.tables.columns import Column, Form, as_text, assemble, distinct_values
 from donorpool.tables.reading import Kind
@@ -45,16 +46,27 @@ def interpret(
     repeats: Floats | None = None,
 ) -> Column:
     """Read a column for its role. `place` words a position for an error; values may stand for `repeats`."""
+    return interpret_distinct(series.name, *distinct_values(series), role, declared, place, repeats)
+
+
+def interpret_distinct(
+    name: str,
+    values: pl.Series,
+    places: Ints,
+    role: Role,
+    declared: Declared,
+    place: Callable[[int], str],
+    repeats: Floats | None = None,
+) -> Column:
     if declared.not_applicable:
-        plain = replace(declared, not_applicable=())
-        column = interpret(
-            series, role, replace(plain, missing=declared.missing + declared.not_applicable), place, repeats
+        plain, read = (
+            replace(declared, not_applicable=()),
+            partial(interpret_distinct, name, values, places, role),
         )
+        column = read(replace(plain, missing=declared.missing + declared.not_applicable), place, repeats)
         # Among codes, not applicable is one more level. It has no place in a quantity's order.
         as_level = role == "within" or (role == "by" and not column.is_quantity)
-        return interpret(series, role, plain, place, repeats) if as_level else column
-    name = series.name
-    values, places = distinct_values(series)
+        return read(plain, place, repeats) if as_level else column
     texts = as_text(values)
     _check_commas(name, texts, declared.missing)
     texts = texts.set(texts.is_in(declared.gaps).fill_null(False), None)

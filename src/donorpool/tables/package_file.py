@@ -11,8 +11,9 @@ from donorpool.errors import FileError, printable, quoted
 from donorpool.tables.columns import as_text
 from donorpool.tables.dictionary import Dictionary
 from donorpool.tables.packages import TAG, dated, transport_fields
+from donorpool.tables.patch import Patch, overlay
 from donorpool.tables.reading import Reading
-from donorpool.tables.table import Patch, Table, overlay
+from donorpool.tables.table import Table
 
 _READERS = {
     "spss": pyreadstat.read_sav,

@@ -1,5 +1,6 @@
 """A folder of Parquet files as one table, with any columns that its subfolders' names hold."""
 
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -9,14 +10,14 @@ import polars as pl
 from donorpool.arrays import offsets
 from donorpool.errors import FileError, listed, quoted
 from donorpool.tables.formats import files_of
-from donorpool.tables.parquet_file import ParquetTable
-from donorpool.tables.table import Fill, Patch, Table, overlay
+from donorpool.tables.parquet_file import ParquetTable, ScannedTable
+from donorpool.tables.patch import Patch
 from donorpool.tables.text_file import losslessly_typed
 
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
-class FolderTable(Table):
+class FolderTable(ScannedTable):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         self._files = [file.relative_to(path) for file in files_of(path)]
@@ -48,7 +49,7 @@ class FolderTable(Table):
                     f"In {part.label}, {listed(sorted(odd))} has another type than before. Make them alike."
                 )
         self._starts = offsets(np.array([scan.select(pl.len()).collect().item() for scan in scans]))
-        self._whole = pl.concat(
+        self._source = pl.concat(
             scan.select(
                 pl.nth(part.names.index(name)).cast(self._types[name]) for name in stored
             ).with_columns(
@@ -57,32 +58,16 @@ class FolderTable(Table):
             for index, (part, scan) in enumerate(zip(self._parts, scans, strict=True))
         )
 
-    def scan(self, patch: Patch) -> pl.LazyFrame:
-        return overlay(self._whole, self.names, self.changes(patch), patch.dropped)
-
-    def patched(self, patch: Patch) -> pl.DataFrame:
-        return self.scan(patch).collect()
-
     def write_copy(self, patch: Patch, folder: Path) -> None:
         """Part by part, under the same names."""
         if moved := [name for name, fill in patch.fills.items() if name in self._keys and len(fill.rows)]:
             raise ValueError(f"filling {quoted(moved[0])} would move records to other subfolders")
+        stored = replace(
+            patch, fills={name: fill for name, fill in patch.fills.items() if name not in self._keys}
+        )
         for index, (part, file) in enumerate(zip(self._parts, self._files, strict=True)):
             start, end = map(int, self._starts[index : index + 2])
-            inside = {
-                n: (fill.rows >= start) & (fill.rows < end)
-                for n, fill in patch.fills.items()
-                if n not in self._keys
-            }
-            fills = {
-                n: Fill(patch.fills[n].rows[own] - start, patch.fills[n].values.filter(own), None)
-                for n, own in inside.items()
-            }
-            flags = {name: flag[start:end] for name, flag in patch.flags.items()}
             (folder / file).parent.mkdir(parents=True, exist_ok=True)
             with (folder / file).open("xb") as output:
-                part.write_parquet(Patch(fills, flags, patch.dropped), output)
+                part.write_parquet(stored.within(start, end), output)
             part.forget()
-
-    def _read(self, wanted: list[str]) -> pl.DataFrame:
-        return self._whole.select(pl.nth(self.names.index(name)) for name in wanted).collect()

@@ -11,7 +11,8 @@ from donorpool.errors import DataError, SettingsError, listed, quoted
 from donorpool.tables.columns import Column, Form
 from donorpool.tables.flags import earlier_imputations, flag_names
 from donorpool.tables.formulas import Formula
-from donorpool.tables.meaning import Declared, Role, holding, interpret
+from donorpool.tables.meaning import Declared, Role, holding, interpret_distinct
+from donorpool.tables.names import without
 from donorpool.tables.opening import Data, open_table
 from donorpool.tables.operands import Operand
 from donorpool.tables.reading import Missing, Reading, as_codes, as_names
@@ -46,7 +47,7 @@ class Records:
         self._missing, self._not_applicable = self._by_column(missing), self._by_column(not_applicable)
         self._kinds = {self._own(name): kind for name, kind in self.reading.kind.items()}
         self._exact = {self._own(name) for name in as_names(self.reading.exact)}
-        self.table.load([*wanted, *flags])
+        self.table.load([*wanted, *flags], coded=without([*names, *flags], as_names(id)))
         self._scope: Ints | None = None
         if condition:
             self._scope = np.flatnonzero(condition.holds(self.whole_operand, self.table.height))
@@ -70,12 +71,11 @@ class Records:
 
     def stored(self, name: str) -> pl.Series:
         """A column's values in scope, as the table holds them."""
-        column = self.table.column(name)
-        return column if self._scope is None else column.gather(self._scope)
+        return self.table.column(name, self._scope)
 
     def column(self, name: str, role: Role, form: Form | None = None) -> Column:
         declared = self.declared(name, form)
-        return interpret(self.stored(name).alias(name), role, declared, self.place)
+        return interpret_distinct(name, *self.table.distinct(name, self._scope), role, declared, self.place)
 
     def imputed(self, name: str) -> Bools | None:
         """Which values in scope an earlier run imputed, if the table says."""
@@ -128,10 +128,14 @@ class Records:
 
     def whole_operand(self, name: str) -> Operand:
         """A column for SQL, in and out of scope, with each spelling kept apart."""
-        stored, declared = self.table.column(name), self.declared(name)
+        declared = self.declared(name)
         undeclared = not (declared.gaps or declared.not_applicable or declared.kind)
-        numbers = Operand.of_numbers(stored) if undeclared else None
-        return numbers or Operand.of(interpret(stored, "condition", declared, self.row_place))
+        numeric = undeclared and self.table.dtype(name).is_numeric()
+        if numeric and (numbers := Operand.of_numbers(self.table.column(name))):
+            return numbers
+        return Operand.of(
+            interpret_distinct(name, *self.table.distinct(name), "condition", declared, self.row_place)
+        )
 
     def _by_column(self, codes: Missing) -> dict[str, tuple[str, ...]]:
         found: dict[str, tuple[str, ...]] = {}

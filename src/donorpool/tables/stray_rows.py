@@ -1,6 +1,7 @@
 """Rows of a text file that are not records: blank rows, and notes or totals at the foot."""
 
 import csv
+import io
 import re
 
 import polars as pl
@@ -10,15 +11,24 @@ from donorpool.tables.header import Header
 from donorpool.tables.text_source import TextSource
 
 _TOTAL = r"(?i)^\s*(grand |sub)?(totals?|totale|totaal|sum|summe|gesamt|insgesamt)\s*:?\s*$"
+FOOT_BYTES = 2**16
 _WORDY = r"\S\s+\S|^[_=*-]{3}"
 
 
-def may_be_stray(width: int) -> pl.Expr:
+def ends_in_total(source: TextSource) -> bool:
+    """Whether the foot of a file may hold a total. If not, no row need be searched for one."""
+    with source.opened() as file:
+        file.seek(max(file.seek(0, io.SEEK_END) - FOOT_BYTES, 0))
+        return re.search(rb"(?i)total|totaal|sum|gesamt", file.read()) is not None
+
+
+def may_be_stray(width: int, totals: bool = True) -> pl.Expr:
     """A cheap test that every stray row passes: nothing after the first field, or a total's label."""
     if width == 1:
         return pl.first().is_null() & pl.lit(False)  # a blank line in a one-column file is a gap
     rest = pl.all_horizontal(pl.nth(index).str.len_bytes().fill_null(0) == 0 for index in range(1, width))
-    return rest | pl.first().str.contains(_TOTAL).fill_null(False)
+    labelled = pl.first().str.contains(_TOTAL) if totals else pl.first().str.len_bytes() > 2**31
+    return rest | labelled.fill_null(False)
 
 
 def stray_rows(

@@ -2,51 +2,19 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any, cast
 
 import numpy as np
 import polars as pl
 
-from donorpool.arrays import Ints
+from donorpool.arrays import Ints, compact
 from donorpool.errors import FileError, quoted
 from donorpool.tables import names
+from donorpool.tables.columns import distinct_values
 from donorpool.tables.dictionary import Dictionary
 from donorpool.tables.formats import files_of
-
-
-@dataclass(frozen=True)
-class Fill:
-    """Values for some rows of one column, in its own type. `sources` are the rows that they come from."""
-
-    rows: Ints
-    values: pl.Series
-    sources: Ints | None
-
-
-@dataclass(frozen=True)
-class Patch:
-    """The only changes that a table undergoes: filled values, whole new columns, and columns dropped."""
-
-    fills: dict[str, Fill] = field(default_factory=dict)
-    flags: dict[str, pl.Series] = field(default_factory=dict)
-    dropped: frozenset[str] = frozenset()
-
-    def without(self, names: Sequence[str]) -> "Patch":
-        flags = {name: flag for name, flag in self.flags.items() if name not in names}
-        return Patch(self.fills, flags, frozenset(names))
-
-
-def scattered(column: pl.Series, rows: Ints, values: pl.Series) -> pl.Series:
-    """A copy of the column with new values in some rows."""
-    if column.dtype == pl.Null:
-        column = values.clear(len(column))
-    if column.dtype.is_integer() or column.dtype.is_float():
-        return column.clone().scatter(rows, values)
-    source = np.arange(len(column), dtype=np.uint32)
-    source[rows] = len(column) + np.arange(len(rows))
-    return pl.concat([column, values]).gather(source)
+from donorpool.tables.patch import Patch, overlay, scattered
 
 
 class Table(ABC):
@@ -66,6 +34,7 @@ class Table(ABC):
         self.dictionary = Dictionary()
         self.also_read: list[Path] = []
         self._columns: dict[str, pl.Series] = {}
+        self._coded: dict[str, tuple[pl.Series, Ints]] = {}
 
     @abstractmethod
     def _read(self, wanted: list[str]) -> pl.DataFrame: ...
@@ -93,29 +62,54 @@ class Table(ABC):
     def require(self, name: str) -> str:
         return names.require(name, self.names, self.label)
 
-    def load(self, wanted: Sequence[str]) -> None:
-        """Read these columns in one pass."""
-        unread = [name for name in dict.fromkeys(map(self.require, wanted)) if name not in self._columns]
-        if unread:
-            self._columns |= self._read(unread).to_dict()
+    def load(self, wanted: Sequence[str], coded: Collection[str] = ()) -> None:
+        """Read these columns in one pass. A large file's `coded` columns are held as small numbers."""
+        held = self._columns.keys() | self._coded.keys()
+        if unread := [name for name in dict.fromkeys(map(self.require, wanted)) if name not in held]:
+            self._load(unread, {self.require(name) for name in coded})
+
+    def _load(self, wanted: list[str], coded: set[str]) -> None:
+        self._columns |= self._read(wanted).to_dict()
+
+    def _hold(self, name: str, column: pl.Series, dtype: pl.DataType) -> None:
+        values, places = distinct_values(column)
+        self._coded[name] = values.cast(dtype).alias(name), places
 
     def forget(self) -> None:
         self._columns.clear()
 
-    def column(self, name: str) -> pl.Series:
+    def column(self, name: str, rows: Ints | None = None) -> pl.Series:
+        """Its values as the table holds them, in all rows or some."""
         if name not in self._columns:
             self.load([name])
             name = self.require(name)
-        return self._columns[name]
+        if name in self._coded:
+            values, places = self._coded[name]
+            return values.gather(places if rows is None else places[rows])
+        return self._columns[name] if rows is None else self._columns[name].gather(rows)
+
+    def distinct(self, name: str, rows: Ints | None = None) -> tuple[pl.Series, Ints]:
+        """The values that occur, after a leading null, and each row's place among them."""
+        self.load([name])
+        if (coded := self._coded.get(self.require(name))) is None:
+            return distinct_values(self.column(name, rows))
+        if rows is None:
+            return coded
+        present, places = compact(np.append(coded[1][rows], 0), len(coded[0]))
+        return coded[0].gather(present), places[:-1]
+
+    def dtype(self, name: str) -> pl.DataType:
+        return self.column(name, np.zeros(0, np.int64)).dtype
 
     @property
     def height(self) -> int:
-        return len(next(iter(self._columns.values())) if self._columns else self.column(self.names[0]))
+        held = [*map(len, self._columns.values()), *(len(places) for _, places in self._coded.values())]
+        return held[0] if held else len(self.column(self.names[0]))
 
     def changes(self, patch: Patch) -> dict[str, pl.Series]:
         """Every column that the patch touches, in full."""
         filled = {n: scattered(self.column(n), fill.rows, fill.values) for n, fill in patch.fills.items()}
-        return filled | patch.flags
+        return filled | patch.whole_flags(self.height)
 
     @abstractmethod
     def patched(self, patch: Patch) -> Any:
@@ -154,18 +148,3 @@ class Table(ABC):
 
     def write_arrow(self, patch: Patch, file: IO[bytes]) -> None:
         self.scan(patch).sink_ipc(file)
-
-
-def overlay(
-    frame: pl.LazyFrame, order: Sequence[str], changes: dict[str, pl.Series], dropped: Collection[str] = ()
-) -> pl.LazyFrame:
-    """A streamed table with some columns replaced or dropped, and others added at the end."""
-    final = [name for name in dict.fromkeys([*order, *changes]) if name not in dropped]
-    kept = [pl.nth(index) for index, name in enumerate(order) if name not in changes and name not in dropped]
-    parts = [frame.select(kept)] if kept else []
-    if changes:
-        parts.append(pl.LazyFrame(changes))
-    joined = pl.concat(parts, how="horizontal")
-    # By position, because Polars would take a name such as ^a$ for a pattern.
-    position = {name: index for index, name in enumerate(joined.collect_schema())}
-    return joined.select(pl.nth(position[name]) for name in final)

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from pathlib import Path
 from typing import IO, Any, Literal
@@ -11,11 +11,13 @@ from typing import IO, Any, Literal
 import polars as pl
 
 from donorpool.errors import FileError, quoted
+from donorpool.tables.columns import categorised
 from donorpool.tables.header import find_header
 from donorpool.tables.names import distinct_names
+from donorpool.tables.patch import Fill, Patch, overlay, streamed
 from donorpool.tables.reading import Reading
-from donorpool.tables.stray_rows import may_be_stray, stray_note, stray_rows
-from donorpool.tables.table import Patch, Table, overlay, scattered
+from donorpool.tables.stray_rows import ends_in_total, may_be_stray, stray_note, stray_rows
+from donorpool.tables.table import Table
 from donorpool.tables.text_source import TextSource
 
 
@@ -52,11 +54,22 @@ class TextTable(Table):
     def _field(self, name: str) -> str:
         return str(self.names.index(name)) if name in self.names else f"+{name}"
 
-    def _read(self, wanted: list[str]) -> pl.DataFrame:
+    def _load(self, wanted: list[str], coded: set[str]) -> None:
+        for column in self._read(wanted, coded):
+            if column.name in coded:
+                self._hold(column.name, column, pl.String())
+            else:
+                self._columns[column.name] = column
+
+    def _read(self, wanted: list[str], coded: Collection[str] = ()) -> pl.DataFrame:
         # Testing every field also makes Polars check each row's shape, which it skips for a few columns.
         fields = [self._field(name) for name in wanted]
+        columns = [
+            categorised(pl.col(f)) if n in coded else pl.col(f) for n, f in zip(wanted, fields, strict=True)
+        ]
         try:
-            rows = self._rows().select(*fields, suspect=may_be_stray(len(self.names))).collect()
+            suspect = may_be_stray(len(self.names), ends_in_total(self._source))
+            rows = self._rows().select(*columns, suspect=suspect).collect()
         except pl.exceptions.PolarsError as error:
             raise self._malformed() from error
         if self._strays is None:
@@ -101,21 +114,24 @@ class TextTable(Table):
 
     def _write_utf8(self, patch: Patch, file: IO[bytes]) -> None:
         mark, line_end = self._header.separator, self._header.line_end
-        changes, strays = self.changes(patch), self._stray_rows()
-        added = [name for name in changes if name not in self.names]
-        file.write(self._header.rewritten(added, patch.dropped).encode())
+        file.write(
+            self._header.rewritten([n for n in patch.flags if n not in self.names], patch.dropped).encode()
+        )
         file.flush()
+        strays, fills, flags = self._stray_rows(), patch.fills, patch.flags
         if strays.height:
             records = self._is_record().arg_true().to_numpy()
-            changes = {n: scattered(new.clear(self._row_count), records, new) for n, new in changes.items()}
-        positions = [str(index) for index in range(len(self.names))]
-        by_field = {self._field(name): new for name, new in changes.items()}
-        rows = overlay(self._rows(), positions, by_field, [self._field(name) for name in patch.dropped])
+            fills = {name: Fill(records[fill.rows], fill.values) for name, fill in fills.items()}
+            flags = {name: Fill(records, flag) for name, flag in patch.whole_flags(len(records)).items()}
+            flags = {**flags, "\0": Fill(strays["row"].to_numpy(), strays["text"])}
+        by_field = Patch(
+            {self._field(name): fill for name, fill in fills.items()},
+            {self._field(name): flag for name, flag in flags.items()},
+            frozenset(map(self._field, patch.dropped)),
+        )
+        rows = streamed(self._rows(), [str(index) for index in range(len(self.names))], by_field)
         if strays.height:
-            typed = pl.repeat(None, self._row_count, dtype=pl.String, eager=True)
-            typed = scattered(typed, strays["row"].to_numpy(), strays["text"])
-            rows = pl.concat([pl.LazyFrame({"text": typed}), _joined(rows, mark)], how="horizontal")
-            rows = rows.select(pl.coalesce("text", "line"))
+            rows = rows.select(pl.coalesce(self._field("\0"), _joined(pl.exclude(self._field("\0")), mark)))
         style: Literal["never"] | None = "never" if strays.height else None
         rows.sink_csv(file, include_header=False, separator=mark, line_terminator=line_end, quote_style=style)
 
@@ -161,9 +177,9 @@ def losslessly_typed(column: pl.Series) -> pl.Series:
     return column
 
 
-def _joined(rows: pl.LazyFrame, mark: str) -> pl.LazyFrame:
+def _joined(columns: pl.Expr, mark: str) -> pl.Expr:
     """Each row as one line of the file."""
-    text = pl.all().cast(pl.String).fill_null("")
+    text = columns.cast(pl.String).fill_null("")
     in_quotes = pl.lit('"') + text.str.replace_all('"', '""', literal=True) + pl.lit('"')
     fields = pl.when(text.str.contains_any([mark, '"', "\n", "\r"])).then(in_quotes).otherwise(text)
-    return rows.select(line=pl.concat_str(fields, separator=mark))
+    return pl.concat_str(fields, separator=mark)

@@ -20,9 +20,10 @@ from donorpool.errors import FileError, SettingsError, listed, printable, quoted
 from donorpool.tables import names
 from donorpool.tables.cells import cell_values, put
 from donorpool.tables.header import MOST_TITLE_ROWS, find_header
+from donorpool.tables.patch import Patch, overlay
 from donorpool.tables.reading import Reading
 from donorpool.tables.stray_rows import confirmed, may_be_stray, stray_note
-from donorpool.tables.table import Patch, Table, overlay
+from donorpool.tables.table import Table
 from donorpool.tables.text_file import losslessly_typed
 
 MOST_BYTES = 2**31  # of XML, which is several times what a full sheet of ordinary width takes
@@ -33,7 +34,7 @@ class WorkbookTable(Table):
     def __init__(self, path: Path, wanted: Sequence[str], reading: Reading, keyed: bool) -> None:
         super().__init__(path)
         self._file = path.resolve()
-        self._book: Any = self._load(inspect=True)
+        self._book: Any = self._opened(inspect=True)
         self._sheet = self._chosen_sheet(wanted, reading.sheet)
         sheet = self._book[self._sheet]
         self._top, header = _header(sheet, wanted, self.label)
@@ -75,7 +76,7 @@ class WorkbookTable(Table):
         return losslessly_typed(column)
 
     def write_copy(self, patch: Patch, file: IO[bytes]) -> None:
-        book, self._book = self._book or self._load(inspect=False), None
+        book, self._book = self._book or self._opened(inspect=False), None
         sheet, rows = book[self._sheet], (self._records + self._top + 1).tolist()
         for name, fill in patch.fills.items():
             column, values = self._places[self.names.index(name)], cell_values(losslessly_typed(fill.values))
@@ -90,7 +91,7 @@ class WorkbookTable(Table):
                 if donor is not None and donor.number_format != "General":
                     cell.number_format = donor.number_format
         column = max(self._places)
-        for name, flag in patch.flags.items():
+        for name, flag in patch.whole_flags(self.height).items():
             column += name not in self.names
             own = self._places[self.names.index(name)] if name in self.names else column
             put(sheet.cell(self._top, own), name).font = copy(sheet.cell(self._top, self._places[0]).font)
@@ -110,7 +111,7 @@ class WorkbookTable(Table):
         column = pl.Series(cells)
         return column.dt.date() if kinds == {datetime} and (column.dt.time() == time()).all() else column
 
-    def _load(self, *, inspect: bool) -> Any:
+    def _opened(self, *, inspect: bool) -> Any:
         try:
             if inspect:
                 self._inspect()

@@ -11,7 +11,8 @@ import polars as pl
 from donorpool.tables.formats import TABBED, ending, input_format, output_format, packing
 from donorpool.tables.frames import PolarsTable
 from donorpool.tables.packing import pack, spooled
-from donorpool.tables.table import Patch, Table
+from donorpool.tables.patch import Patch
+from donorpool.tables.table import Table
 
 Writer = Callable[[IO[bytes]], object]
 

@@ -1,0 +1,104 @@
+"""The only changes that a table undergoes, and how they are laid over it."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from donorpool.arrays import Ints
+
+
+@dataclass(frozen=True)
+class Fill:
+    """Values for some rows of one column, in its own type. `sources` are the rows that they come from."""
+
+    rows: Ints
+    values: pl.Series
+    sources: Ints | None = None
+
+    def within(self, start: int, end: int) -> "Fill":
+        """Its part in a range of rows, counted from the start of that. Its rows must be in order."""
+        first, last = np.searchsorted(self.rows, [start, end]).tolist()
+        return Fill(self.rows[first:last] - start, self.values[first:last])
+
+
+@dataclass(frozen=True)
+class Patch:
+    """Filled values, flags and other new columns, and columns dropped. A new column may be mostly empty."""
+
+    fills: dict[str, Fill] = field(default_factory=dict)
+    flags: dict[str, pl.Series | Fill] = field(default_factory=dict)
+    dropped: frozenset[str] = frozenset()
+
+    def without(self, names: Sequence[str]) -> "Patch":
+        flags = {name: flag for name, flag in self.flags.items() if name not in names}
+        return Patch(self.fills, flags, frozenset(names))
+
+    def whole_flags(self, height: int) -> dict[str, pl.Series]:
+        return {
+            name: scattered(own.values.clear(height), own.rows, own.values) if isinstance(own, Fill) else own
+            for name, own in self.flags.items()
+        }
+
+    def within(self, start: int, end: int) -> "Patch":
+        flags = {
+            n: own.within(start, end) if isinstance(own, Fill) else own[start:end]
+            for n, own in self.flags.items()
+        }
+        return replace(
+            self, fills={name: fill.within(start, end) for name, fill in self.fills.items()}, flags=flags
+        )
+
+
+def scattered(column: pl.Series, rows: Ints, values: pl.Series) -> pl.Series:
+    """A copy of the column with new values in some rows."""
+    if column.dtype == pl.Null:
+        column = values.clear(len(column))
+    if column.dtype.is_integer() or column.dtype.is_float():
+        return column.clone().scatter(rows, values)
+    source = np.arange(len(column), dtype=np.uint32)
+    source[rows] = len(column) + np.arange(len(rows))
+    return pl.concat([column, values]).gather(source)
+
+
+def overlay(
+    frame: pl.LazyFrame, order: Sequence[str], changes: dict[str, pl.Series], dropped: Collection[str] = ()
+) -> pl.LazyFrame:
+    """A streamed table with some columns replaced or dropped, and others added at the end."""
+    final = [name for name in dict.fromkeys([*order, *changes]) if name not in dropped]
+    kept = [pl.nth(index) for index, name in enumerate(order) if name not in changes and name not in dropped]
+    parts = [frame.select(kept)] if kept else []
+    if changes:
+        parts.append(pl.LazyFrame(changes))
+    joined = pl.concat(parts, how="horizontal")
+    # By position, because Polars would take a name such as ^a$ for a pattern.
+    position = {name: index for index, name in enumerate(joined.collect_schema())}
+    return joined.select(pl.nth(position[name]) for name in final)
+
+
+def streamed(frame: pl.LazyFrame, order: Sequence[str], patch: Patch) -> pl.LazyFrame:
+    """The same, patched batch by batch, so that no column is ever held whole."""
+    types, row = frame.collect_schema().dtypes(), pl.nth(0)
+    columns = {name: pl.nth(place) for place, name in enumerate(order, 1)}
+    for name, fill in patch.fills.items():
+        dtype = types[order.index(name)]
+        work = partial(_patched_batch, fill)
+        columns[name] = pl.map_batches(
+            [row, columns[name]], work, fill.values.dtype if dtype == pl.Null else dtype, is_elementwise=True
+        )
+    for name, own in patch.flags.items():
+        dtype = own.values.dtype if isinstance(own, Fill) else own.dtype
+        columns[name] = pl.map_batches([row], partial(_patched_batch, own), dtype, is_elementwise=True)
+    kept = (column.alias(name) for name, column in columns.items() if name not in patch.dropped)
+    return frame.with_row_index("(row from donorpool)").select(kept)
+
+
+def _patched_batch(change: pl.Series | Fill, batch: Sequence[pl.Series]) -> pl.Series:
+    rows, *own = batch
+    start = int(rows[0]) if len(rows) else 0
+    if isinstance(change, pl.Series):
+        return change.slice(start, len(rows))
+    part = change.within(start, start + len(rows))
+    return scattered(own[0] if own else change.values.clear(len(rows)), part.rows, part.values)
