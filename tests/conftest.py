@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 import sys
@@ -8,6 +9,9 @@ import pytest
 from hypothesis import settings
 
 from donorpool.cli.demo import generate_stays
+
+# Tests run side by side, so idle BLAS threads must not spin.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 

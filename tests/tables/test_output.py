@@ -1,3 +1,8 @@
+import os
+import subprocess
+import sys
+from functools import partial
+
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -92,3 +97,40 @@ def test_a_pandas_frame_is_saved_with_its_index_and_times(tmp_path):
     result.save(tmp_path / "out.parquet")
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "out.parquet"), result.data)
     assert result.audit["value"][0] == times[0]
+
+
+@pytest.mark.skipif(not hasattr(os, "O_TMPFILE"), reason="only Linux has files without a name")
+def test_a_killed_run_leaves_earlier_output_and_nothing_else(tmp_path):
+    script = (
+        "import os, pathlib; from donorpool.tables.output import write_all;"
+        "die = lambda file: (file.write(b'half'), file.flush(), os.kill(os.getpid(), 9));"
+        "write_all([(pathlib.Path('audit'), lambda file: file.write(b'new')), (pathlib.Path('out'), die)])"
+    )
+    (tmp_path / "out").write_text("earlier")
+    assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=False).returncode == -9
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("out", "earlier")]
+
+
+@pytest.mark.parametrize("ending", ["csv", "parquet", "csv.gz", "arrow", "dta", "sav", "xpt", "xlsx"])
+def test_a_disk_that_fills_leaves_earlier_output_and_nothing_else(cli, stays, tmp_path, ending):
+    resource = pytest.importorskip("resource")
+    stays.write_parquet(tmp_path / "in.parquet")
+    (output := tmp_path / f"out.{ending}").write_text("earlier")
+    limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (20_000, 20_000))
+    run = cli("impute", "in.parquet", "-o", output.name, "--target", "age", preexec_fn=limit)
+    assert "could not be written" in run.stderr
+    assert "Traceback" not in run.stderr
+    assert (output.read_text(), len(list(tmp_path.iterdir()))) == ("earlier", 2)
+
+
+@pytest.mark.parametrize("ending", ["csv", "parquet"])
+def test_a_file_of_many_batches_is_patched_in_the_right_rows(tmp_path, ending):
+    table = pl.select(id=pl.int_range(400_000)).with_columns(
+        group=pl.col("id") % 1000, y=pl.when(pl.col("id") % 7 > 0).then(pl.col("id") % 1000)
+    )
+    getattr(table, f"write_{ending}")(tmp_path / f"in.{ending}")
+    job = {"within": "group", "id": "id", "method": "cells"}
+    dp.impute(tmp_path / f"in.{ending}", "y", **job).save(tmp_path / f"out.{ending}")
+    written = getattr(pl, f"read_{ending}")(tmp_path / f"out.{ending}")
+    assert written.equals(dp.impute(table, "y", **job).data)
+    assert written["y"].equals(written["group"], check_names=False)

@@ -16,7 +16,7 @@ from donorpool.classes import saved
 from donorpool.classes.build import build
 from donorpool.classes.methods import Method, as_method
 from donorpool.errors import FileError, SettingsError, quoted
-from donorpool.jobs.inputs import as_tables, open_records, open_several, side_files
+from donorpool.jobs.inputs import as_tables, is_spark, open_records, open_several, side_files
 from donorpool.jobs.plan import plan_task
 from donorpool.jobs.settings import Step, TableOptions, table_options
 from donorpool.jobs.workspace import Workspace
@@ -150,6 +150,10 @@ def build_classes(
         raise SettingsError("No data is given. Pass a frame or a file's path.")
     task = plan_task(target, Step((), by, within, chosen), id=id, weight=weight)
     announce("Reading")
+    if is_spark(data):
+        from donorpool.api.on_spark import build_on_spark
+
+        return build_on_spark(data, task, id, table_options(options))
     opener = partial(open_records, names=task.names, saved=[], id=id, options=table_options(options))
     parts = open_several(tables, opener, "table")
     workspace = Workspace(parts[0], parts)

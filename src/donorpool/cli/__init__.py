@@ -23,6 +23,8 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # A library's half-written file may complain again as it is cleared away, after the error was reported.
+    sys.unraisablehook = lambda _: None
     show_progress()
     try:
         app(prog_name="donorpool")

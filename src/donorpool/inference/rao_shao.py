@@ -60,12 +60,12 @@ def _hidden(draws: Draws, values: Pairs, pooled: Pooled) -> Floats:
 
 
 def shortfall(draws: Sequence[Draws], values: Floats, cases: Cases) -> float:
-    """By what share imputations vary too little. Their refits count the fit's error, but not the spread."""
+    """By what share the pools are too narrow, and so the imputations too alike."""
     hidden = seen = 0.0
     for own in (own for own in draws if own.folds and len(own.donors)):
         pooled, _ = _pooled(own, values.astype(np.complex128), cases)
         pool, _, single, shared = _exposure(own, pooled)
-        hidden += _hidden_by_pool(own, values.astype(np.complex128))[0, pool] @ single
+        hidden += _hidden_by_pool(own, values.astype(np.complex128))[0, pool] @ (single + shared)
         seen += _by_pool(own, pooled.residuals.real[None] ** 2)[0, pool] @ (single + shared)
     return float(np.clip(hidden / seen, 0, 1)) if seen > 0 else 0.0
 

@@ -15,7 +15,7 @@ from donorpool.tables.patch import Patch, overlay
 from donorpool.tables.reading import Reading
 from donorpool.tables.table import Table
 
-_READERS = {
+READERS = {
     "spss": pyreadstat.read_sav,
     "stata": pyreadstat.read_dta,
     "sas": pyreadstat.read_sas7bdat,
@@ -109,7 +109,7 @@ class PackageTable(Table):
     def _parsed(self, **options: Any) -> Any:
         special = {} if self._kind == "xport" else {"user_missing": True}
         try:
-            return _READERS[self._kind](
+            return READERS[self._kind](
                 self._file,
                 output_format="dict",
                 encoding=self._encoding,

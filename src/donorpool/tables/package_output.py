@@ -9,7 +9,7 @@ import pyreadstat
 
 from donorpool.errors import FileError, printable, quoted
 from donorpool.tables.dictionary import Dictionary
-from donorpool.tables.package_file import untagged
+from donorpool.tables.package_file import READERS, untagged
 from donorpool.tables.packages import CLOCKS, TAG, transport_fields
 
 
@@ -52,10 +52,31 @@ def write_package(frame: pl.DataFrame, about: Dictionary, kind: str, name: Path,
         else:
             _write_transport(columns, tags, draft, options)
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, OverflowError) as error:
+        if "write data" in str(error):
+            raise OSError("the disk took no more") from None
         raise FileError(
             f"{quoted(name)} cannot hold this table ({printable(str(error))}). Its package limits names, "
             "with their flags' endings. Rename the column, or write another format."
         ) from None
+    _check_whole(draft, kind, frame)
+
+
+def _check_whole(path: Path, kind: str, frame: pl.DataFrame) -> None:
+    """pyreadstat can miss that a disk is full, so read the file back."""
+    try:
+        found, metadata = READERS[kind](
+            path, usecols=frame.columns[-1:], output_format="dict", disable_datetime_conversion=True
+        )
+        if kind == "xport" and frame.height:  # which has no count of rows, and pads its last card
+            metadata = READERS[kind](path, metadataonly=True, output_format="dict")[1]
+            transport_fields(path, metadata, frame.height, "r")
+            whole = path.stat().st_size % 80 == 0
+        else:
+            whole = len(next(iter(found.values()))) == frame.height
+    except (pyreadstat.ReadstatError, ValueError):
+        whole = False
+    if not whole:
+        raise OSError("the disk took no more")
 
 
 def _plain(column: pl.Series) -> pl.Series:
@@ -130,6 +151,7 @@ def _write_transport(
 ) -> None:
     pyreadstat.write_xport(pl.DataFrame(columns), path, **options)
     if any(own.count() for own in tags.values()):
+        _check_whole(path, "xport", pl.DataFrame(columns))  # mapping it for writing would lengthen it
         metadata = pyreadstat.read_xport(path, metadataonly=True, output_format="dict")[1]
         fields = transport_fields(path, metadata, len(columns[0]), "r+")
         for name, own in tags.items():
