@@ -130,3 +130,16 @@ def looked_up(table: NDArray[Any], places: Ints) -> NDArray[Any]:
     found = np.empty(len(places), table.dtype)
     in_blocks(lambda block: table.take(places[block], out=found[block], mode="wrap"), len(places))
     return found
+
+
+def tallied(first: Ints, second: Ints, times: Floats | None = None) -> tuple[Ints, Ints, Floats]:
+    """The distinct pairs in lexical order, and how often each occurs if each place counts so many `times`."""
+    radix = int(second.max(initial=0)) + 1
+    bound = (int(first.max(initial=0)) + 1) * radix
+    if times is not None or 8 * bound > len(first):
+        (one, other), entry = cross([first, second], len(first))
+        return one, other, total(entry, times)
+    number = np.multiply(first, radix, dtype=index_type(bound), casting="unsafe")
+    counts = counts_of(np.add(number, second, out=number, casting="unsafe"), bound)
+    present = np.flatnonzero(counts)
+    return present // radix, present % radix, counts[present].astype(np.float64)

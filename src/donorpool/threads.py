@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -44,3 +45,13 @@ def sort_in_place(values: NDArray[Any]) -> None:
         in_parallel(lambda part: part.partition(len(part) // 2), parts)
         parts = [half for part in parts for half in np.split(part, [len(part) // 2])]
     in_parallel(np.ndarray.sort, parts)
+
+
+def meanwhile(work: Callable[[], Result], worthwhile: bool) -> Callable[[], Result]:
+    """A way to get a result that is worked out once: in another thread if worthwhile, else on use."""
+    if not worthwhile or _workers() < 2:
+        return cache(work)
+    pool = ThreadPoolExecutor(1)
+    started = pool.submit(work)
+    pool.shutdown(wait=False)
+    return started.result

@@ -6,7 +6,7 @@ from donorpool.cli import console
 def test_stages_are_shown_only_once_a_run_is_long(capsys, monkeypatch):
     monkeypatch.setattr(console, "QUIET_SECONDS", 3600)
     stages = console._Stages()
-    stages.handle(logging.makeLogRecord({"msg": "Reading"}))
+    stages.handle(logging.makeLogRecord({"msg": "Reading", "levelno": logging.INFO}))
     assert capsys.readouterr().err == ""
     stages._speak_up()
     stages.handle(logging.makeLogRecord({"msg": "Writing", "levelno": logging.INFO}))

@@ -106,3 +106,31 @@ def test_what_would_understate_the_variance_is_refused(stays, result):
 def test_results_that_cannot_be_pooled_are_refused(given):
     with pytest.raises(dp.SettingsError):
         dp.pool(*given)
+
+
+def test_the_long_form_is_fit_for_analysis_and_is_no_sample(csv, tmp_path):
+    source = csv("y;x;code\n1,5;-9;01\nN;2;02\n;3;01\n2,5;4;01\n")
+    result = dp.impute(source, "y", missing={"x": -9}, not_applicable={"y": "N"}, imputations=2)
+    assert result.long().rows()[:4] == [
+        (0, 1, 1.5, _, "01"),
+        (0, 2, _, 2, "02"),
+        (0, 3, _, 3, "01"),
+        (0, 4, 2.5, 4, "01"),
+    ]
+    result.save(long=tmp_path / "long.dta")
+    with pytest.raises(dp.DataError, match="long form"):
+        dp.estimate(tmp_path / "long.dta", "mean", "y", among="y IS NOT NULL")
+
+
+def test_pools_of_one_donor_give_no_standard_error():
+    result = dp.impute(
+        pl.DataFrame({"y": [5, _, _, 9, _], "g": [1, 1, 1, 2, 2]}), "y", within="g", imputations=5
+    )
+    row = dp.estimate(result, "mean", "y").row(0, named=True)
+    assert (row["se"], "one possible donor" in row["note"]) == (None, True)
+
+
+def test_frames_are_pooled_row_by_row():
+    frame = pl.DataFrame({"a": [1.0, 2, 3], "b": [10.0, 20, 30]})
+    for own in (frame, frame.to_pandas()):
+        assert dp.pool(own, own).select("term", "estimate").rows() == [("a", 2), ("b", 20)]

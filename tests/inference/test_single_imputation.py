@@ -149,3 +149,12 @@ def test_a_domain_that_the_imputation_ignored_is_noted_until_it_is_used(real, ca
     assert ignored["note"].count() >= 5
     assert used["note"].count() <= 1
     assert np.corrcoef(ignored["bias"], ignored["estimate"] - used["estimate"])[0, 1] > 0.8
+
+
+def test_a_steps_where_is_its_population_and_other_gaps_are_errors():
+    table = pl.DataFrame({"age": [10] * 4 + [40] * 6, "pay": [0, 0, 0, _, 100, 100, 100, 100, _, _]})
+    assert (
+        dp.estimate(dp.impute(table, dp.Step("pay", where="age >= 18")), "mean", "pay")["estimate"][0] == 100
+    )
+    with pytest.raises(dp.DataError, match="1 unfilled gap"):
+        dp.estimate(dp.impute(table, dp.Step("pay", recipients_where="age >= 18")), "mean", "pay")

@@ -62,7 +62,12 @@ def test_the_same_classes_and_donors_as_on_one_machine(spark, people, partitions
 
 def test_weights_scopes_codes_and_a_sampled_fit_of_a_continuous_target(spark, people, monkeypatch):
     monkeypatch.setattr(learned, "MOST_CELLS", 900)
-    job = JOB | {"by": ["days", "day", "diagnosis"], "weight": "w", "where": "id > 100", "period": "Q1"}
+    job = JOB | {
+        "by": ["days", "day", "diagnosis"],
+        "weight": "w",
+        "where": "id > 100 AND (sex = 'F' OR pay < 500)",
+        "period": "Q1",
+    }
     assert_same(spark, people.with_columns(pl.col("pay").fill_null(-9)), "pay", **job, missing={"pay": -9})
 
 

@@ -122,3 +122,13 @@ def test_a_last_record_is_not_taken_for_a_footnote(csv, last):
 def test_the_header_is_found_without_any_name_to_go_by(csv, header):
     model = dp.fit_normal(csv(header + "\n1,5;2,5;3,5\n2,5;1,5;0,5\n4,5;;1,5\n3,5;2,0;2,5\n"))
     assert (model.columns[-2:], model.mean[-1]) == (("b", "c"), pytest.approx(2))
+
+
+@pytest.mark.parametrize("mark", [",", "|", "\t"])
+@pytest.mark.parametrize("last", ["z", "", None])
+def test_quoted_separators_and_short_rows_do_not_shift_a_fill(csv, tmp_path, mark, last):
+    rows = [["id", "^y$", "end"], [f'"a{mark}""1"""', f'"x{mark}y"', "z"], [f'"b{mark}{mark}"', '""', last]]
+    source = csv("".join(mark.join(field for field in row if field is not None) + "\n" for row in rows))
+    dp.impute(source, "^y$", id="id").save(tmp_path / "out.csv")
+    written = pl.read_csv(tmp_path / "out.csv", separator=mark).row(1)
+    assert written == (f"b{mark}{mark}", f"x{mark}y", last or None, True, f'a{mark}"1"')

@@ -159,6 +159,7 @@ def build_classes(
     workspace = Workspace(parts[0], parts)
     announce(f"Forming classes for {quoted(task.roles.target)}")
     training = workspace.training(task)
+    training.keys()  # which refuses bad ids, even where no key is needed
     definition, placement, _ = build(training, chosen)
     atlas = atlas_of(definition, placement, training.target, training.responds, id)
     return Classes(definition, workspace.stack.paths + side_files([chosen]), atlas)

@@ -14,6 +14,8 @@ from donorpool.jobs.outcome import Outcome
 from donorpool.progress import LOGGER
 from donorpool.tables.names import among, without
 
+MOSTLY_LONE = 0.25  # of the imputed weight
+
 
 def with_bias(
     table: pl.DataFrame,
@@ -81,3 +83,25 @@ def _remedy(outcome: Outcome, sorting: Sequence[str]) -> str:
     if unused:
         return f"The imputation did not use {listed(unused)}: rerun with it in within, or else in by."
     return f"Rerun with {listed(without(sorting, definition.within) or sorting)} in within."
+
+
+def with_cautions(
+    table: pl.DataFrame, analysis: Analysis, chosen: Selection, columns: Sequence[str], *, several: bool
+) -> pl.DataFrame:
+    """Explain a missing standard error, and withdraw one that pools of one donor leave too small."""
+    cases, lone = chosen.cases, np.zeros(table.height, np.bool_)
+    if several:
+        alone = np.logical_or.reduce([analysis.lone_donors(name) for name in columns])[cases.records]
+        shares = (total(cases.domain, cases.weights * some, table.height) for some in (alone, chosen.imputed))
+        lone = next(shares) > MOSTLY_LONE * next(shares)
+    note = (
+        pl.when(pl.Series(lone))
+        .then(pl.lit("Many gaps here had one possible donor, so cannot vary. Raise min_donors."))
+        .when(pl.col("se").is_nan())
+        .then(pl.lit("Too few units or imputations have this domain for a standard error."))
+        .otherwise("note")
+    )
+    withdrawn = (
+        pl.when(~pl.Series(lone)).then(name) for name in ("se", "low", "high", "df", "nonresponse_share")
+    )
+    return table.with_columns(*withdrawn, note=note)

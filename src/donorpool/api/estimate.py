@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from donorpool.api.domain_notes import with_bias
+from donorpool.api.domain_notes import with_bias, with_cautions
 from donorpool.api.result import Imputation
 from donorpool.arrays import Floats, total
 from donorpool.errors import SettingsError, listed, quoted
@@ -21,6 +21,7 @@ from donorpool.jobs.analysis import Analysis, Selection, unadjustable
 from donorpool.jobs.chain import Completion
 from donorpool.jobs.inputs import open_records
 from donorpool.jobs.workspace import Workspace
+from donorpool.progress import warn
 from donorpool.sampling.design import Design, as_design
 from donorpool.tables.formulas import Formula
 from donorpool.tables.names import loose
@@ -93,7 +94,7 @@ def estimate(
         None if among is None else Formula.parse(among),
     )
     if not names or (statistic == "ratio" and len(names) != 2):
-        raise SettingsError("Name the column to estimate from, or for a ratio its numerator and denominator.")
+        raise SettingsError("Name one column to estimate from, or two for a ratio.")
     if clash := [name for name in domains if name in (*_FIRST, *_LAST)]:
         raise SettingsError(f"The table of estimates has its own column {listed(clash)}. Rename the domain.")
     if isinstance(result, Imputation):
@@ -115,7 +116,7 @@ def estimate(
     for completion in completions:
         completion.workspace.completed.forget()
     table = pl.concat(parts).fill_nan(None)
-    unused = ["category"] * (statistic != "proportion") + ["bias", "note"] * (not domains and among is None)
+    unused = ["category"] * (statistic != "proportion") + ["bias"] * (not domains and among is None)
     return completions[0].workspace.main.table.like(
         table.select(*table.columns[: len(domains)], *_FIRST, *_LAST).drop(unused)
     )
@@ -139,14 +140,16 @@ def _weight(completion: Completion, weight: str | None) -> str | None:
 def _design(completions: Sequence[Completion], design: Design | str | None) -> Design:
     imputed_under = completions[0].workspace.design
     chosen = imputed_under if design is None else as_design(design)
-    if (
-        len(completions) > 1
-        and chosen.psu
-        and list(map(loose, chosen.names)) != list(map(loose, imputed_under.names))
-    ):
+    own, used = ([list(map(loose, as_names(n))) for n in (d.strata, d.psu)] for d in (chosen, imputed_under))
+    if len(completions) > 1 and chosen.psu and own != used:
         raise SettingsError(
             "These imputations ignored the primary units, so the standard errors would be too small. "
             "Give the same design to impute."
+        )
+    if len(completions) > 1 and chosen.replicates and not imputed_under.psu:
+        warn(
+            "Replicate weights do not show which records share a unit, so the imputations could not reflect "
+            "that. If the sample is clustered, put the unit or an area in by, or use one imputation."
         )
     return chosen
 
@@ -203,7 +206,8 @@ def _tables(
             method=pl.lit(method),
         )
         named = [*question.domain, *(question.among.names if question.among else ())]
-        yield with_bias(table, analyses[0], first, statistic, question.columns, named)
+        table = with_bias(table, analyses[0], first, statistic, question.columns, named)
+        yield with_cautions(table, analyses[0], first, question.columns, several=len(analyses) > 1)
 
 
 def _from_one(

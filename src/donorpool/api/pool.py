@@ -24,7 +24,7 @@ def pool(
 
     Args:
         estimates: For each imputation a number, a vector or a mapping by term; or a fitted model with
-            `params` and `bse`, as statsmodels gives.
+            `params` and `bse`, as statsmodels gives. A frame has a row for each imputation.
         variances: In the same shape, or covariance matrices. Not for fitted models.
         df: The degrees of freedom of the analysis with complete data. By default a fitted model's
             `df_resid`, or else infinite.
@@ -33,6 +33,10 @@ def pool(
     (2.0, 0.7272727272727273)
     """
     check_level(level)
+    if hasattr(estimates, "columns") and hasattr(variances, "columns"):
+        estimates, variances = (_rows(frame) for frame in (estimates, variances))
+    elif hasattr(estimates, "columns") or hasattr(variances, "columns"):
+        raise SettingsError("Give the estimates and variances both as frames, or both as lists.")
     given = list(estimates) if isinstance(estimates, Iterable) else []
     if len(given) < 2:
         raise SettingsError("Pooling takes the results of at least two imputations. Give a list of them.")
@@ -59,6 +63,10 @@ def pool(
         p_value = 2 * stdtr(found.freedom, -abs(found.value) / np.sqrt(found.variance))
     names = list(map(str, terms or range(1, values.shape[1] + 1)))
     return pl.DataFrame({"term": names, **found.columns(level), "p_value": p_value}).fill_nan(None)
+
+
+def _rows(frame: Any) -> list[dict[Any, Any]]:
+    return [dict(zip(frame.columns, row, strict=True)) for row in frame.to_numpy()]
 
 
 def _vector(item: Any, terms: list[Any] | None) -> Floats:

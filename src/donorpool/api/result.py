@@ -58,7 +58,7 @@ class Imputation(Reportable):
         if clash := [name for name in (".imp", ".id") if name in self._table.names]:
             raise SettingsError(f"The long form needs the column {quoted(clash[0])}. Rename the table's own.")
         filled = (self._ledger(number + 1).bare for number in range(self.imputations))
-        return self._table.stacked(chain([self._first.blank], filled))
+        return self._table.stacked(chain([self._first.blank], filled), self._records.for_analysis)
 
     @cached_property
     def release(self) -> Any:

@@ -100,7 +100,6 @@ def estimates_summary(table: pl.DataFrame, level: float) -> str:
         rows.append([*names, *figures, f"{low} to {high}" if low else "", *shares, mark])
     methods = ", ".join(table["method"].unique(maintain_order=True))
     foot = [f"Variance: {methods}. 'imputed' is a share of the weight, and 'nonresponse' of the variance."]
-    foot += ["An estimate has no standard error if it rests on one primary unit."] * table["se"].has_nulls()
     return "\n".join(
         [*aligned(rows, range(len(labels)), ""), "", *foot, *(f"{m} {text}" for text, m in notes.items())]
     )

@@ -41,7 +41,7 @@ class Backfit:
         self._sizes = tally.sizes[self._used]
         self._count = self._sizes.sum()
         sums = np.ascontiguousarray(tally.sums[:, self._used])
-        mean = sums.sum(axis=1) / self._count
+        mean = sums.sum(axis=1) / max(self._count, 1)  # a tiny file's resample can be empty
         self._residuals = sums - mean[:, None] * self._sizes
         self._squares = tally.squares - self._count * mean**2
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from donorpool.arrays import Floats, Ints, cross, examples, looked_up, total
+from donorpool.arrays import Floats, Ints, cross, examples, looked_up, tallied, total
 from donorpool.classes.bands import spelt
 from donorpool.classes.cells import CellTable
 from donorpool.classes.placement import Placement
@@ -109,8 +109,7 @@ def _quantities(draft: Draft) -> set[str]:
 def _statistics(
     target: Column, labels: Ints, levels: Ints, count: int, repeats: Floats | None
 ) -> list[dict[str, Any]]:
-    (label, level), entry = cross([labels, levels], len(labels))
-    times = total(entry, repeats)
+    label, level, times = tallied(labels, levels, repeats)
     size = np.maximum(np.bincount(label, times, count), 1)
     statistics: list[dict[str, Any]] = [{} for _ in range(count)]
     if target.is_quantity:

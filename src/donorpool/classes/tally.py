@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from donorpool.arrays import Floats, Ints, cross, total, totals
+from donorpool.arrays import Floats, Ints, tallied, totals
 from donorpool.sampling.mixer import stream_of, uniform
 
 FOLDS = 5
@@ -27,8 +27,8 @@ class Tally:
     @classmethod
     def of(cls, cell: Ints, bins: Ints, cells: int, vectors: Floats, times: Floats | None = None) -> "Tally":
         """In a resample, each respondent counts so many whole `times`."""
-        (entry_cell, entry_bin), entry = cross([cell, bins], len(cell))
-        return cls(entry_cell, entry_bin, total(entry, times).astype(np.int64), cells, vectors)
+        entry_cell, entry_bin, count = tallied(cell, bins, times)
+        return cls(entry_cell, entry_bin, count.astype(np.int64), cells, vectors)
 
     @cached_property
     def sizes(self) -> Floats:

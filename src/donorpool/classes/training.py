@@ -38,7 +38,7 @@ class Training:
     columns: dict[str, Column]
     declared: Declarations
     responds: Bools
-    keys: RecordKeys
+    keys: Callable[[], RecordKeys]
     weights: Floats | None
     others: list[tuple[Column, Bools]]
     """Further variables that the classes are to serve, each with its own respondents."""
@@ -54,7 +54,7 @@ class Training:
         return counts_of(column.codes, column.size, self.responds)
 
     def sampled(self, share: float) -> Bools:
-        return uniform(self.keys.values, FIT_STREAM) < share
+        return uniform(self.keys().values, FIT_STREAM) < share
 
     def counted(self, groups: Ints, records: Bools, size: int) -> Floats:
         """How many of some records are in each group, given theirs."""
@@ -79,7 +79,7 @@ class Training:
             target=self.target.take(records),
             columns={name: column.take(records) for name, column in self.columns.items()},
             responds=self.responds[records],
-            keys=self.keys.take(records),
+            keys=lambda: self.keys().take(records),
             weights=None if self.weights is None else self.weights[records],
             others=[(column.take(records), responds[records]) for column, responds in self.others],
             lacks=self.lacks[records],

@@ -20,9 +20,12 @@ class _Stages(logging.Handler):
         timer.start()
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._latest = record.getMessage()
-        if self._speaking and record.levelno == logging.INFO:  # a warning also stands in the summary
-            self._show()
+        if record.levelno == logging.INFO:
+            self._latest = record.getMessage()
+            if self._speaking:
+                self._show()
+        elif getattr(record, "alone", False):  # any other warning also stands in the summary
+            print(f"Warning: {record.getMessage()}", file=sys.stderr, flush=True)
 
     def _speak_up(self) -> None:
         self.acquire()

@@ -44,6 +44,8 @@ def estimate(output: Path | None, **given: Any) -> None:
     questions += [
         (f"p{p}", columns) for p, *columns in (names([text]) or [""] for text in given["percentile"])
     ]
+    if not all(columns for _, columns in questions):
+        raise click.UsageError("An estimate lacks its column. Write one as in --percentile 90,income.")
     if not questions:
         raise click.UsageError("Name an estimate, as in --mean age.")
     check_destinations([output] if output else [], [given["data"]])

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from donorpool.arrays import Floats, Ints, offsets
-from donorpool.errors import SettingsError, check_choice, quoted
+from donorpool.errors import DataError, SettingsError, check_choice, quoted
 from donorpool.inference.pairs import Pairs, pair_totals
 from donorpool.inference.schemes import Cases, GivenWeights, Scheme
 
@@ -25,7 +25,7 @@ class Estimates:
 
 
 def check_statistic(statistic: object) -> None:
-    if not callable(statistic) and not re.fullmatch(r"p[1-9]\d?(\.\d+)?", str(statistic)):
+    if not callable(statistic) and not re.fullmatch(r"p(?!0+$)\d\d?(\.\d+)?", str(statistic)):
         check_choice("The statistic", statistic, (*LINEAR, "median", "p90", "gini"))
 
 
@@ -97,6 +97,8 @@ def _quantile(share: float, cases: Cases, values: Floats, scheme: Scheme | None)
 
 
 def _gini(cases: Cases, values: Floats, scheme: Scheme | None) -> Estimates:
+    if (values < 0).any():
+        raise DataError("The Gini index is for values of zero or more. Leave the others out with --among.")
     value, influence = np.full(cases.domains, np.nan), np.zeros(len(values))
     for domain, some in _in_order(cases, values):
         own, weights = values[some], cases.weights[some]
@@ -124,14 +126,25 @@ def _of_function(
         found = np.full(cases.domains, np.nan)
         for domain, some, own in domains:
             if (kept := weights[some] != 0).any():
-                result = function(own[kept], weights[some][kept])
+                try:
+                    result = function(own[kept], weights[some][kept])
+                except TypeError as error:
+                    raise SettingsError(
+                        f"The function fails ({error}). It must take values, then weights."
+                    ) from error
                 if np.ndim(result) or not isinstance(np.asarray(result).item(), int | float):
                     raise SettingsError(f"The function returned {quoted(result)}. Have it return one number.")
                 found[domain] = result
         return found
 
-    value, variance = under(cases.weights), np.zeros(cases.domains)
+    value, (variance, kept, every) = under(cases.weights), np.zeros((3, cases.domains))
     count = max(REPLICATES // turn[1], FEWEST_REPLICATES)
     for factor, multipliers in scheme.multipliers(count, turn[0]) if scheme else ():
-        variance += factor * (under(cases.weights * multipliers[cases.records]) - value) ** 2
-    return Estimates(value, variance)
+        squares = (under(cases.weights * multipliers[cases.records]) - value) ** 2
+        variance, kept, every = (
+            variance + factor * np.nan_to_num(squares),
+            kept + ~np.isnan(squares),
+            every + 1,
+        )
+    # The replicates that have a domain stand for the few that miss it.
+    return Estimates(value, variance * every / np.where(2 * kept >= every, np.maximum(kept, 1), np.nan))

@@ -19,7 +19,7 @@ from donorpool.sampling.units import units_of
 from donorpool.sampling.weights import checked_weights
 from donorpool.tables.columns import Column
 from donorpool.tables.formulas import Formula
-from donorpool.tables.names import loose
+from donorpool.tables.names import among, loose
 
 MOST_DOMAINS = 20_000
 USE_SEVERAL = "Use multiple imputation: --imputations 20 (Python: imputations=20)"
@@ -75,7 +75,12 @@ class Analysis:
         return column.with_codes(codes[: self._size])
 
     def numbers(self, name: str) -> Floats:
-        values = self._completed.reader([name], slice(self._size))(name).values
+        operand = self._completed.reader([name], slice(self._size))(name)
+        if operand.dated:
+            raise DataError(
+                f"{quoted(name)} holds dates. Derive a number of days from it, and estimate that."
+            )
+        values = operand.values
         if values.dtype == pl.String:
             word = values.filter(values.cast(float, strict=False).is_null()).drop_nulls().first()
             raise DataError(
@@ -93,12 +98,14 @@ class Analysis:
     def select(
         self, columns: Sequence[str], values: Floats, domain: Sequence[str], where: Formula | None
     ) -> Selection:
-        """Gaps that are out of a step's scope, or not applicable, are no part of the population."""
+        """Records out of a step's scope, or not applicable, are no part of the population."""
         chosen = self.weights > 0
         if where is not None:
             chosen &= where.holds(self._completed.reader(where.names, slice(self._size)), self._size)
         for name in self._completed.inputs([*columns, *domain, *(where.names if where else ())]):
             self._check_not_imputed_before(name)
+        for name in self._completed.inputs(columns):
+            chosen &= self._in_population(name)
         for name, own in zip(columns, values, strict=True):
             self._check_no_gaps(name, chosen & np.isnan(own))
         records = np.flatnonzero(chosen & ~np.isnan(values).any(axis=0))
@@ -113,6 +120,13 @@ class Analysis:
         )
         cases = Cases(records, of_case, self.weights[records], levels.shape[1])
         return Selection(cases, values, self.drawn_into(columns)[records], labels)
+
+    def lone_donors(self, name: str) -> Bools:
+        """The records that drew from a pool of one, and so get the same value in every imputation."""
+        lone, outcome = np.zeros(self._size, np.bool_), self.outcome(name)
+        if outcome is not None:
+            lone[outcome.recipients] = outcome.matches.pool_size == 1
+        return lone
 
     def outcome(self, name: str) -> Outcome | None:
         return self._outcomes.get(loose(name))
@@ -160,7 +174,20 @@ class Analysis:
             members, pool, pool_of_record, self.weights[members], donors, self.weights[donors], folds
         )
 
+    def _in_population(self, name: str) -> Bools | bool:
+        """A step's `where` says whom its column is about; its other conditions, only who takes part."""
+        outcome, inapplicable = self.outcome(name), self._workspace.stack.inapplicable(name)
+        inside: Bools | bool = True if inapplicable is None else ~inapplicable[: self._size]
+        if outcome is not None and (where := outcome.stage.where) is not None:
+            inside = inside & where.holds(self._completed.reader(where.names, slice(self._size)), self._size)
+        return inside
+
     def _check_not_imputed_before(self, name: str) -> None:
+        if among(self._workspace.main.table.names, [".imp", "Imputation_", "_mj", "_Imputation_"]):
+            raise DataError(
+                "This is the long form of several imputations, whose rows are no sample. Estimate from that "
+                "run's result or manifest, or analyse each imputation and pool the results."
+            )
         if (earlier := self._workspace.main.imputed(name)) is not None and earlier.any():
             raise DataError(
                 f"{quoted(name)} holds values that an earlier run imputed, whose pools are not known now. "
@@ -168,21 +195,12 @@ class Analysis:
             )
 
     def _check_no_gaps(self, name: str, gaps: Bools) -> None:
-        if not gaps.any():
-            return
-        for source in self._completed.inputs([name]):
-            outcome, lacking = (
-                self.outcome(source),
-                gaps & self._completed.underived(source, slice(self._size)),
+        if gaps.any():
+            raise DataError(
+                f"{quoted(name)} has {counted(int(gaps.sum()), 'unfilled gap')}, first in "
+                f"{self._workspace.main.place(int(gaps.argmax()))}. Impute it, or leave those records "
+                f'out with --among "{quoted(name)[1:-1]} IS NOT NULL" (Python: among=).'
             )
-            if outcome is not None:
-                lacking &= np.isin(np.arange(self._size), outcome.recipients[~outcome.filled])
-            if lacking.any() and (outcome or not self._completed.derives(source)):
-                raise DataError(
-                    f"{quoted(source)} has {counted(int(lacking.sum()), 'unfilled gap')}, first in "
-                    f"{self._workspace.main.place(int(lacking.argmax()))}. Impute it, or leave those records "
-                    f'out with --among "{quoted(source)[1:-1]} IS NOT NULL" (Python: among=).'
-                )
 
 
 def unadjustable(fact: str, how: str = "") -> SettingsError:

@@ -50,6 +50,7 @@ class Stage:
     draw: Draw
     recipients: tuple[Formula, ...]
     donors: tuple[Formula, ...]
+    where: Formula | None = None
     companions: tuple[str, ...] = ()
     number: int = 1
 
@@ -170,7 +171,18 @@ def _stage(step: Step, targets: Sequence[str], weight: str | None) -> Stage:
         for own in (step.recipients_where, step.donors_where)
     )
     method = as_method(step.method)
-    return Stage(columns, by, within, weight, method, tuple(step.classes), draw, recipients, donors)
+    return Stage(
+        columns,
+        by,
+        within,
+        weight,
+        method,
+        tuple(step.classes),
+        draw,
+        recipients,
+        donors,
+        None if step.where is None else recipients[0],
+    )
 
 
 def _order(stages: Sequence[Stage], derivations: Sequence[Derivation]) -> list[int]:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -27,6 +26,7 @@ from donorpool.tables.names import loose
 from donorpool.tables.reading import as_names
 from donorpool.tables.records import Records
 from donorpool.tables.stack import Stack
+from donorpool.threads import LONG, meanwhile
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,11 @@ class Workspace:
     ) -> None:
         self.main, self.donors = main, list(donors) or [main]
         self.stack = Stack([main, *(part for part in donors if part is not main)])
+        parts = self.stack.parts
+        # Classes can be fitted meanwhile, since that mostly takes one core and no keys.
+        self._keys = meanwhile(
+            lambda: RecordKeys.joined([_keys(part) for part in parts]), self.stack.size > LONG
+        )
         self.completed, self.design = Completed(self.stack, derivations), design or Design()
         self.units = units_of(main, self.design, self.keys.values[: main.size]) if self.design.names else None
         self.clusters = self.units if self.design.psu else None
@@ -63,7 +68,7 @@ class Workspace:
     def unfilled(self) -> "Workspace":
         """The same files before any step, sharing all that has been read."""
         other = copy(self)
-        other.keys, other.completed = self.keys, Completed(self.stack, self.completed.derivations)
+        other.completed = Completed(self.stack, self.completed.derivations)
         return other
 
     def scope(self, recipients: Sequence[Formula], donors: Sequence[Formula]) -> Scope:
@@ -79,9 +84,9 @@ class Workspace:
             receive, give, " AND ".join(f"({f.text})" if donors[1:] else f.text for f in donors) or None
         )
 
-    @cached_property
+    @property
     def keys(self) -> RecordKeys:
-        return RecordKeys.joined([_keys(part) for part in self.stack.parts])
+        return self._keys()
 
     def column(self, name: str, role: Role, form: Form | None = None) -> Column:
         if (name, role, form) not in self._columns:
@@ -202,7 +207,7 @@ class Workspace:
             jointly=jointly,
             columns=columns,
             weights=self.weights(roles.weight),
-            keys=self.keys,
+            keys=self._keys,
             declared=declarations(said, " AND ".join(filter(None, (self.main.where, scope.text))) or None),
         )
 

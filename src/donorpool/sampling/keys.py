@@ -97,11 +97,14 @@ def _whole_numbers(ids: pl.Series) -> pl.Series:
     """The ids that are 64-bit integers in their plainest spelling; null for the others."""
     if ids.dtype != pl.String:
         return ids.cast(pl.Int64, strict=False) if ids.dtype.is_integer() else ids.clear(len(ids))
-    number = pl.first().cast(pl.Int64, strict=False)
+    text = pl.first()
+    plainest = (text == "0") | ~pl.any_horizontal(
+        text.str.starts_with(start) for start in ("0", "+", "-0", " ")
+    )
     return (
         ids.to_frame()
         .lazy()
-        .select(pl.when(number.cast(pl.String) == pl.first()).then(number))
+        .select(pl.when(plainest).then(text.cast(pl.Int64, strict=False)))
         .collect()
         .to_series()
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,17 +12,20 @@ from pyspark.sql import functions as sql
 
 from donorpool.arrays import Bools, Ints
 from donorpool.classes.saved import Definition
-from donorpool.errors import DataError, SettingsError, printable, quoted
+from donorpool.errors import DataError, quoted
 from donorpool.jobs.inputs import open_records
 from donorpool.jobs.settings import TableOptions
 from donorpool.sampling.keys import keys_of, spelling_of
 from donorpool.tables import names
 from donorpool.tables.columns import Column, Form
+from donorpool.tables.formulas import Formula
 from donorpool.tables.meaning import Declared, Role, holding, interpret
+from donorpool.tables.operands import Operand
 from donorpool.tables.reading import Reading, as_codes, as_names
 
 LABEL = "the Spark table"
 MOST_ON_DRIVER = 10_000_000  # distinct values of a column, or rows of a summary
+_NUMBERS = ("byte", "short", "integer", "long", "double")
 Batch = dict[str, Any]
 
 
@@ -91,14 +95,27 @@ class _Encoder:
         found: Batch = {"rows": np.arange(len(batch["flag0"]))}
         found["key"] = keys_of(pl.Series(self.id, batch["id"]), lambda _: LABEL)[0]
         for slot, values in enumerate(self.values):
-            places = pl.int_range(len(values), eager=True)
-            own = pl.Series(batch[f"value{slot}"]).cast(values.dtype)
-            found[f"place{slot}"] = (
-                own.replace_strict(values, places, default=0).to_numpy()
-                if values.count()
-                else found["rows"] * 0
-            )
+            found[f"place{slot}"] = _places(values, batch[f"value{slot}"])
         return found
+
+
+def _places(values: pl.Series, array: Any) -> Ints:
+    """Where each of a batch's values is among the distinct ones."""
+    if not values.count():
+        return np.zeros(len(array), np.int64)
+    own, places = pl.Series(array).cast(values.dtype), pl.int_range(len(values), eager=True)
+    return own.replace_strict(values, places, default=0).to_numpy()
+
+
+def _meeting(formula: Formula, levels: dict[str, tuple[pl.Series, Operand]], batch: Batch) -> Batch:
+    def read(name: str) -> Operand:
+        array = batch[f"tested{formula.names.index(name)}"]
+        if name in levels:
+            return levels[name][1].take(_places(levels[name][0], array))
+        return Operand.of_numbers(pl.Series(array)) or Operand(pl.Series(array))
+
+    rows = np.flatnonzero(formula.holds(read, len(batch["id"])))
+    return {"rows": rows, "met": rows}
 
 
 class Coded:
@@ -124,10 +141,12 @@ class Coded:
         for name in {*declared, *reading.kind, *as_names(reading.exact)} - {"*"}:
             self.own(name)
         self._slots = {own: slot for slot, own in enumerate(dict.fromkeys(map(self.own, wanted)))}
-        narrow = self._in_scope().select(
-            (field(self.id) if self.id else sql.monotonically_increasing_id()).alias("id"),
-            *(field(own).alias(f"value{slot}") for own, slot in self._slots.items()),
-            *(self.earlier(own).alias(f"flag{slot}") for own, slot in self._slots.items()),
+        narrow = self._in_scope(
+            [
+                (field(self.id) if self.id else sql.monotonically_increasing_id()).alias("id"),
+                *(field(own).alias(f"value{slot}") for own, slot in self._slots.items()),
+                *(self.earlier(own).alias(f"flag{slot}") for own, slot in self._slots.items()),
+            ]
         )
         self._distinct = {
             own: collected(narrow.groupBy(f"value{slot}").count(), f"values of {quoted(own)}").sort(
@@ -180,16 +199,38 @@ class Coded:
         inapplicable = holding(values, codes, declared) if codes else np.zeros(len(values), np.bool_)
         return Source(self._slots[self.own(name)], column, inapplicable)
 
-    def _in_scope(self) -> Any:
-        from pyspark.errors import AnalysisException
-
-        try:
-            return self.table if self.where is None else self.table.filter(self.where)
-        except AnalysisException as error:
-            reason = printable(str(error).strip().partition("\n")[0])
-            raise SettingsError(
-                f"Spark cannot use the condition {quoted(self.where)}: {reason} Correct it."
-            ) from None
+    def _in_scope(self, columns: list[Any]) -> Any:
+        """These columns of the records that meet the condition, which is tested as on one machine."""
+        if self.where is None:
+            return self.table.select(columns)
+        formula = Formula.parse(self.where)
+        tested = [field(self.own(name)).alias(f"tested{slot}") for slot, name in enumerate(formula.names)]
+        frame, kept = self.table.select(*columns, *tested), self.table.select(columns).columns
+        levels = {}
+        for slot, name in enumerate(formula.names):
+            declared = self.declared(name)
+            if (
+                not (declared.gaps or declared.not_applicable)
+                and frame.schema[f"tested{slot}"].dataType.typeName() in _NUMBERS
+            ):
+                continue
+            distinct = collected(frame.groupBy(f"tested{slot}").count(), f"values of {quoted(name)}")
+            values, repeats = (
+                distinct.to_series().alias(name),
+                distinct["count"].to_numpy().astype(np.float64),
+            )
+            levels[name] = (
+                values,
+                Operand.of(interpret(values, "condition", declared, lambda _: LABEL, repeats)),
+            )
+        test = partial(_meeting, formula, levels)
+        test(
+            {
+                name: own.combine_chunks()
+                for name, own in zip(frame.columns, frame.limit(1).toArrow(), strict=True)
+            }
+        )  # fails here, plainly
+        return mapped(frame, test, "met long", kept).drop("met")
 
     def _check_ids(self, name: str) -> None:
         """Ids that Spark tells apart may still be one to us, as 7 and 7.0 are."""

@@ -130,7 +130,7 @@ def classes_on_spark(coded: Coded, task: Task) -> Definition:
         columns,
         declarations(said, coded.where),
         none,
-        RecordKeys(np.zeros(0, np.uint64)),
+        lambda: RecordKeys(np.zeros(0, np.uint64)),
         None,
         [],
         none,

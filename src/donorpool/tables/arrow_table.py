@@ -12,7 +12,7 @@ from pyarrow import feather
 from donorpool.errors import FileError, printable
 from donorpool.tables.arrow_copy import changed_columns, with_flags
 from donorpool.tables.patch import Patch
-from donorpool.tables.table import Table
+from donorpool.tables.table import Cleaner, Table
 
 
 class ArrowTable(Table):
@@ -35,8 +35,8 @@ class ArrowTable(Table):
     def patched(self, patch: Patch) -> Any:
         return self._patched(patch) if self.path is None else self.scan(patch).collect()
 
-    def stacked(self, patches: Iterable[Patch]) -> Any:
-        return self.like(pl.DataFrame(super().stacked(patches)))
+    def stacked(self, patches: Iterable[Patch], cleaned: Cleaner) -> Any:
+        return self.like(pl.DataFrame(super().stacked(patches, cleaned)))
 
     def like(self, frame: pl.DataFrame) -> Any:
         return frame.to_arrow() if self.path is None else frame

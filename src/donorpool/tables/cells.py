@@ -44,6 +44,9 @@ def write_workbook(frame: pl.DataFrame, file: IO[bytes]) -> None:
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet("data")
     sheet.freeze_panes = "A2"
-    for row in (frame.columns, *zip(*map(cell_values, frame), strict=True)):
+    columns = [[column.name, *cell_values(column)] for column in frame]
+    for text in {value for column in columns for value in column if isinstance(value, str)}:
+        put(WriteOnlyCell(sheet), text)  # a sheet that has begun cannot be dropped quietly
+    for row in zip(*columns, strict=True):
         sheet.append([put(WriteOnlyCell(sheet), value) if isinstance(value, str) else value for value in row])
     book.save(file)

@@ -95,9 +95,7 @@ def distinct_values(series: pl.Series) -> tuple[pl.Series, Ints]:
         place = pl.first().cast(pl.Enum(values)).to_physical()
     else:
         place = pl.first().replace_strict(values, pl.int_range(len(values), eager=True), default=None)
-    dtype = pl.Series(np.zeros(0, index_type(len(values) + 1))).dtype
-    places = frame.select((place.cast(dtype) + 1).fill_null(0)).collect().to_series().to_numpy()
-    return values.clear(1).append(values), places
+    return values.clear(1).append(values), _places(series, place, len(values))
 
 
 def as_text(values: pl.Series) -> pl.Series:
@@ -134,3 +132,19 @@ def concatenated(columns: list[Column], form: Form) -> Column:
 def categorised(column: pl.Expr) -> pl.Expr:
     """Text as four bytes a row while it is read, rather than sixteen and more."""
     return column.cast(pl.Categorical(pl.Categories.random()))
+
+
+def category_places(column: pl.Series) -> tuple[pl.Series, Ints]:
+    """As `distinct_values`, for a column from `categorised`, whose categories all occur."""
+    physical = column.to_physical()
+    count = physical.to_frame().select(pl.first().max().cast(pl.Int64).fill_null(-1) + 1).item()
+    values = pl.int_range(count, dtype=physical.dtype, eager=True).cat.to(column.dtype).cast(pl.String)  # type: ignore[call-overload]
+    return values.clear(1).append(values), _places(physical, pl.first(), count)
+
+
+def _places(column: pl.Series, index: pl.Expr, count: int) -> Ints:
+    """An index from 0 among so many values, as a place from 1, and 0 for null."""
+    dtype = pl.Series(np.zeros(0, index_type(count + 1))).dtype
+    return (
+        column.to_frame().lazy().select((index.cast(dtype) + 1).fill_null(0)).collect().to_series().to_numpy()
+    )

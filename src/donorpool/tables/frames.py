@@ -1,6 +1,7 @@
 """Polars and pandas frames as tables. pandas is imported only by callers who already use it."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import polars as pl
 
 from donorpool.errors import DataError, SettingsError, quoted
 from donorpool.tables.patch import Patch, overlay
-from donorpool.tables.table import Table
+from donorpool.tables.table import Cleaner, Table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,8 +36,8 @@ class LazyTable(PolarsTable):
     def patched(self, patch: Patch) -> Any:
         return self.scan(patch)
 
-    def stacked(self, patches: Iterable[Patch]) -> Any:
-        return super().stacked(patches).lazy()
+    def stacked(self, patches: Iterable[Patch], cleaned: Cleaner) -> Any:
+        return super().stacked(patches, cleaned).lazy()
 
 
 class ArrayTable(PolarsTable):
@@ -117,11 +118,16 @@ class PandasTable(Table):
             else frame
         )
 
-    def stacked(self, patches: Iterable[Patch]) -> "pd.DataFrame":
+    def stacked(self, patches: Iterable[Patch], cleaned: Cleaner) -> "pd.DataFrame":
         import pandas as pd
 
         parts = [self.patched(patch).set_axis(range(1, len(self._frame) + 1)) for patch in patches]
-        return pd.concat(parts, keys=range(len(parts)), names=[".imp", ".id"]).reset_index()
+        long = pd.concat(parts, keys=range(len(parts)), names=[".imp", ".id"]).reset_index()
+        for label, own in list(long.items())[2:]:
+            with suppress(DataError):  # a column of lists has no codes
+                if (new := cleaned(old := _from_pandas(own, str(label)))) is not old:
+                    long[label] = _to_pandas(new)
+        return long
 
     def like(self, frame: pl.DataFrame) -> "pd.DataFrame":
         import pandas as pd

@@ -144,6 +144,8 @@ class PackageTable(Table):
 def untagged(texts: pl.Series) -> pl.Series:
     """The numbers or dates of a column that is held as text, with null for its special values."""
     texts = texts.set(texts.str.contains(TAG).fill_null(False), None)
+    if texts.str.contains(r"^\d\d:").any():
+        return texts.str.to_time()
     if not texts.str.contains(r"^\d{4}-\d\d-").any():
         return texts.cast(pl.Float64)
     return texts.str.to_datetime(time_unit="us") if texts.str.contains(":").any() else texts.str.to_date()

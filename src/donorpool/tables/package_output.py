@@ -7,21 +7,37 @@ import numpy as np
 import polars as pl
 import pyreadstat
 
-from donorpool.errors import FileError, printable, quoted
+from donorpool.errors import FileError, listed, printable, quoted
+from donorpool.progress import warn
 from donorpool.tables.dictionary import Dictionary
 from donorpool.tables.package_file import READERS, untagged
-from donorpool.tables.packages import CLOCKS, TAG, transport_fields
+from donorpool.tables.packages import CLOCKS, TAG, TIMES, transport_fields
+
+_LONG_FORM = {  # each package's own names, since none allows those of mice
+    "spss": {".imp": "Imputation_", ".id": "Record_"},
+    "stata": {".imp": "_mj", ".id": "_mi"},
+    "sas": {".imp": "_Imputation_", ".id": "_Record_"},
+}
 
 
 def write_package(frame: pl.DataFrame, about: Dictionary, kind: str, name: Path, draft: Path) -> None:
     """`draft` is written, to become the file `name`."""
     family = kind.replace("xport", "sas")
     formats = {n: text for n, text in about.formats.items() if about.family == family and n in frame.columns}
+    frame = frame.rename(_LONG_FORM[family], strict=False)
     columns, tags = [], {}
     for column in frame:
         if column.dtype == pl.String and column.name in about.numeric:
             tags[column.name] = column.set(~column.str.contains(TAG).fill_null(False), None).str.slice(1)
             column = untagged(column)
+        column, spelling = _time_of_day(column, about, family)
+        formats |= {column.name: spelling} if spelling else {}
+        if (
+            family == "sas"
+            and column.dtype.is_float()
+            and not column.abs().fill_nan(None).replace(0, 1).is_between(1e-78, 1e75).all()
+        ):
+            raise ValueError(f"{quoted(column.name)} has numbers beyond the range of a transport file")
         _check_special(column, tags.get(column.name), about, family, name)
         if column.dtype in (pl.Date, pl.Datetime):
             clock = CLOCKS[family][column.dtype != pl.Date]
@@ -59,6 +75,17 @@ def write_package(frame: pl.DataFrame, about: Dictionary, kind: str, name: Path,
             "with their flags' endings. Rename the column, or write another format."
         ) from None
     _check_whole(draft, kind, frame)
+    kept = (
+        _value_labels(about, columns, family)
+        if family != "sas"
+        else about.values
+        if about.family == family
+        else {}
+    )
+    if lost := [
+        n for n, own in about.values.items() if n in frame.columns and len(kept.get(n, ())) < len(own)
+    ]:
+        warn(f"{quoted(name)} has no place for some value labels of {listed(lost)}.")
 
 
 def _check_whole(path: Path, kind: str, frame: pl.DataFrame) -> None:
@@ -77,6 +104,14 @@ def _check_whole(path: Path, kind: str, frame: pl.DataFrame) -> None:
         whole = False
     if not whole:
         raise OSError("the disk took no more")
+
+
+def _time_of_day(column: pl.Series, about: Dictionary, family: str) -> tuple[pl.Series, str | None]:
+    """In the package's own unit, with a format unless it has one from the same package."""
+    if column.dtype != pl.Time:
+        return column, None
+    _, usual, per_second = TIMES[family]
+    return column.to_physical() / (1e9 / per_second), None if about.family == family else usual
 
 
 def _plain(column: pl.Series) -> pl.Series:

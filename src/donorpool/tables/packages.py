@@ -47,8 +47,20 @@ CLOCKS = {
 }
 
 
+# For a time of day: its formats, the usual one, and the ticks in a second.
+TIMES = {
+    "sas": (r"(TIME|HHMM|TOD)[\d.]*$", "TIME8.", 1),
+    "stata": (r"%-?tcHH", "%tcHH:MM:SS", 1000),
+    "spss": (r"TIME\d", "TIME8", 1),
+}
+
+
 def dated(numbers: pl.Series, family: str, spelling: str) -> pl.Series:
     """Numbers under a date's format as dates, if they can be turned back exactly."""
+    pattern, _, per_second = TIMES[family]
+    if re.match(pattern, spelling) and numbers.is_between(0, 86_400 * per_second, "left").all():
+        times = (numbers.cast(pl.Float64) * (1e9 / per_second)).round().cast(pl.Int64)
+        return times.cast(pl.Time) if (times / (1e9 / per_second)).eq_missing(numbers).all() else numbers
     for has_time, clock in enumerate(CLOCKS[family]):
         if re.match(clock.pattern, spelling):
             moments = clock.moments(numbers).cast(pl.Datetime("us") if has_time else pl.Date)

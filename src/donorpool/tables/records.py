@@ -1,6 +1,7 @@
 """The records of a table that are in scope, read column by column as the user declared."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +12,7 @@ from donorpool.errors import DataError, SettingsError, listed, quoted
 from donorpool.tables.columns import Column, Form
 from donorpool.tables.flags import earlier_imputations, flag_names
 from donorpool.tables.formulas import Formula
-from donorpool.tables.meaning import Declared, Role, holding, interpret_distinct
+from donorpool.tables.meaning import Declared, Role, holding, interpret, interpret_distinct
 from donorpool.tables.names import without
 from donorpool.tables.opening import Data, open_table
 from donorpool.tables.operands import Operand
@@ -92,6 +93,29 @@ class Records:
     def operand(self, name: str) -> Operand:
         whole = self.whole_operand(name)
         return whole if self._scope is None else whole.take(self._scope)
+
+    def for_analysis(self, column: pl.Series) -> pl.Series:
+        """With null for codes that are missing or not applicable, and numbers however spelt as numbers."""
+        if (
+            column.name not in self.table.names
+            or column.dtype.is_nested()
+            or self.table.names.count(column.name) > 1
+        ):
+            return column
+        declared = self.declared(column.name)
+        if codes := declared.gaps + declared.not_applicable:
+            column = column.gather(
+                pl.int_range(len(column), eager=True).set(pl.Series(holding(column, codes, declared)), None)
+            )
+        if column.dtype == pl.String and self.table.path is not None and not declared.kind:
+            with suppress(DataError):  # what could be read two ways stays as it is
+                read = Operand.of(interpret(column, "condition", declared, self.row_place))
+                return (
+                    column
+                    if read.padded or read.dated or read.values.dtype == pl.String
+                    else read.stored().alias(column.name)
+                )
+        return column
 
     def gaps_out_of_scope(self, name: str) -> int:
         if self._scope is None:

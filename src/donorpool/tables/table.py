@@ -1,7 +1,7 @@
 """What every file and frame offers: named columns in, and the same table out with a patch applied."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -11,10 +11,12 @@ import polars as pl
 from donorpool.arrays import Ints, compact
 from donorpool.errors import FileError, quoted
 from donorpool.tables import names
-from donorpool.tables.columns import distinct_values
+from donorpool.tables.columns import category_places, distinct_values
 from donorpool.tables.dictionary import Dictionary
 from donorpool.tables.formats import files_of
 from donorpool.tables.patch import Patch, overlay, scattered
+
+Cleaner = Callable[[pl.Series], pl.Series]
 
 
 class Table(ABC):
@@ -69,11 +71,14 @@ class Table(ABC):
             self._load(unread, {self.require(name) for name in coded})
 
     def _load(self, wanted: list[str], coded: set[str]) -> None:
-        self._columns |= self._read(wanted).to_dict()
+        self._columns |= {name: own.alias("") for name, own in zip(wanted, self._read(wanted), strict=True)}
 
     def _hold(self, name: str, column: pl.Series, dtype: pl.DataType) -> None:
-        values, places = distinct_values(column)
-        self._coded[name] = values.cast(dtype).alias(name), places
+        column = column.alias("")
+        values, places = (
+            category_places(column) if column.dtype == pl.Categorical else distinct_values(column)
+        )
+        self._coded[name] = values.alias("").cast(dtype), places
 
     def forget(self) -> None:
         self._columns.clear()
@@ -85,8 +90,8 @@ class Table(ABC):
             name = self.require(name)
         if name in self._coded:
             values, places = self._coded[name]
-            return values.gather(places if rows is None else places[rows])
-        return self._columns[name] if rows is None else self._columns[name].gather(rows)
+            return values.gather(places if rows is None else places[rows]).alias(_plain(name))
+        return (self._columns[name] if rows is None else self._columns[name].gather(rows)).alias(_plain(name))
 
     def distinct(self, name: str, rows: Ints | None = None) -> tuple[pl.Series, Ints]:
         """The values that occur, after a leading null, and each row's place among them."""
@@ -115,15 +120,17 @@ class Table(ABC):
     def patched(self, patch: Patch) -> Any:
         """The patched table as the kind of frame that the caller expects."""
 
-    def stacked(self, patches: Iterable[Patch]) -> Any:
+    def stacked(self, patches: Iterable[Patch], cleaned: Cleaner) -> Any:
         """The table under each patch in turn, numbered from 0 in `.imp`, with its rows numbered in `.id`."""
-        whole = self.scan(Patch()).collect()
-        parts = []
+        whole = pl.DataFrame([cleaned(column) for column in self.scan(Patch()).collect()])
+        parts, rows = [], pl.int_range(1, whole.height + 1, eager=True).alias(".id")
         for number, patch in enumerate(patches):
-            changes = {name: self.retyped(new) for name, new in self.changes(patch).items()}
+            changes = {
+                name: cleaned(self.retyped(new).alias(name)) for name, new in self.changes(patch).items()
+            }
             part = overlay(whole.lazy(), whole.columns, changes, patch.dropped).collect()
             parts.append(
-                part.with_row_index(".id", 1).insert_column(0, pl.lit(number, pl.Int32).alias(".imp"))
+                pl.DataFrame([pl.repeat(number, part.height, eager=True).alias(".imp"), rows, *part])
             )
         return pl.concat(parts, how="vertical_relaxed")
 
@@ -148,3 +155,8 @@ class Table(ABC):
 
     def write_arrow(self, patch: Patch, file: IO[bytes]) -> None:
         self.scan(patch).sink_ipc(file)
+
+
+def _plain(name: str) -> str:
+    """Polars would take a series named ^a$ or * for a pattern."""
+    return f" {name}" if name == "*" or (name.startswith("^") and name.endswith("$")) else name

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Sequence
 from functools import partial
 from pathlib import Path
-from typing import IO, Any, Literal
+from typing import IO, Any
 
 import polars as pl
 
@@ -19,6 +19,9 @@ from donorpool.tables.reading import Reading
 from donorpool.tables.stray_rows import ends_in_total, may_be_stray, stray_note, stray_rows
 from donorpool.tables.table import Table
 from donorpool.tables.text_source import TextSource
+from donorpool.tables.whole_lines import field_pattern, patched_lines, quoted_fields
+
+MOST_PATTERN_FIELDS = 1000  # a longer pattern is too large to compile
 
 
 class TextTable(Table):
@@ -36,7 +39,7 @@ class TextTable(Table):
         self.decimal_mark = "," if commas > points and self._header.separator != "," else "."
         self._empty_is_record = not keyed and len(self.names) == len({self.find(n) for n in wanted} - {None})
         self._strays: pl.DataFrame | None = None
-        self._row_count = 0
+        self._row_count, self._ends_empty = 0, True
 
     def _rows(self) -> pl.LazyFrame:
         """Every row below the header. Fields are named by position, since a header may repeat a name."""
@@ -56,8 +59,10 @@ class TextTable(Table):
 
     def _load(self, wanted: list[str], coded: set[str]) -> None:
         for column in self._read(wanted, coded):
-            if column.name in coded:
-                self._hold(column.name, column, pl.String())
+            if column.name in coded:  # a value that only a stray row had must not linger as a category
+                self._hold(
+                    column.name, column.cast(pl.String) if self._stray_rows().height else column, pl.String()
+                )
             else:
                 self._columns[column.name] = column
 
@@ -69,11 +74,11 @@ class TextTable(Table):
         ]
         try:
             suspect = may_be_stray(len(self.names), ends_in_total(self._source))
-            rows = self._rows().select(*columns, suspect=suspect).collect()
+            rows = self._rows().select(*columns, suspect=suspect, ends_empty=pl.last().is_null()).collect()
         except pl.exceptions.PolarsError as error:
             raise self._malformed() from error
         if self._strays is None:
-            self._row_count = rows.height
+            self._row_count, self._ends_empty = rows.height, rows["ends_empty"].any()
             self._strays = stray_rows(
                 self._source, self._header, self._rows(), rows["suspect"], self._empty_is_record
             )
@@ -118,6 +123,11 @@ class TextTable(Table):
             self._header.rewritten([n for n in patch.flags if n not in self.names], patch.dropped).encode()
         )
         file.flush()
+        options: Any = {"include_header": False, "separator": mark, "line_terminator": line_end}
+        lines = pl.scan_lines(self._source.content, glob=False).slice(self._header.lines)
+        if not (patch.dropped | patch.flags.keys()) & set(self.names) and self._are_whole_records(lines):
+            patched_lines(lines, self.names, patch, mark).sink_csv(file, quote_style="never", **options)
+            return
         strays, fills, flags = self._stray_rows(), patch.fills, patch.flags
         if strays.height:
             records = self._is_record().arg_true().to_numpy()
@@ -131,9 +141,24 @@ class TextTable(Table):
         )
         rows = streamed(self._rows(), [str(index) for index in range(len(self.names))], by_field)
         if strays.height:
-            rows = rows.select(pl.coalesce(self._field("\0"), _joined(pl.exclude(self._field("\0")), mark)))
-        style: Literal["never"] | None = "never" if strays.height else None
-        rows.sink_csv(file, include_header=False, separator=mark, line_terminator=line_end, quote_style=style)
+            rows = rows.select(
+                pl.coalesce(
+                    self._field("\0"),
+                    pl.concat_str(
+                        quoted_fields(pl.exclude(self._field("\0")), mark).fill_null(""), separator=mark
+                    ),
+                )
+            )
+        rows.sink_csv(file, quote_style="never" if strays.height else None, **options)
+
+    def _are_whole_records(self, lines: pl.LazyFrame) -> bool:
+        """Whether no row is stray, short or broken over lines. One with a last field is not short."""
+        mark, width = self._header.separator, len(self.names)
+        if self._stray_rows().height or not 1 < width <= MOST_PATTERN_FIELDS:
+            return False
+        whole = pl.first().str.contains(rf"^(?:{field_pattern(mark)}{re.escape(mark)}){{{width - 1}}}")
+        counted = whole.sum() if self._ends_empty else pl.len()
+        return bool(lines.select(pl.len(), whole=counted).collect().row(0) == (self._row_count,) * 2)
 
     def _malformed(self) -> FileError:
         """Polars does not say where a file goes wrong, so look again, slowly."""
@@ -175,11 +200,3 @@ def losslessly_typed(column: pl.Series) -> pl.Series:
                 spelt = numbers.cast(pl.String).str.strip_suffix(".0")
                 return numbers if spelt.equals(column.str.strip_suffix(".0")) else column
     return column
-
-
-def _joined(columns: pl.Expr, mark: str) -> pl.Expr:
-    """Each row as one line of the file."""
-    text = columns.cast(pl.String).fill_null("")
-    in_quotes = pl.lit('"') + text.str.replace_all('"', '""', literal=True) + pl.lit('"')
-    fields = pl.when(text.str.contains_any([mark, '"', "\n", "\r"])).then(in_quotes).otherwise(text)
-    return pl.concat_str(fields, separator=mark)
