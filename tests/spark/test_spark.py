@@ -149,3 +149,11 @@ print(pl.DataFrame(there.toArrow()).sort("id").equals(dp.impute(stays, "age", **
         check=False,
     )
     assert run.stdout.split()[-1:] == ["True"], run.stderr[-3000:]
+
+
+def test_a_folder_that_spark_wrote_is_filled_on_one_machine_and_read_back(spark, people, tmp_path):
+    frame = spark(people.with_columns(tags=pl.concat_list("id", "days")))
+    frame.write.parquet(str(tmp_path / "in"))
+    result = dp.impute(tmp_path / "in", "age", **JOB)
+    result.save(tmp_path / "out")
+    assert local(frame.sparkSession.read.parquet(str(tmp_path / "out")), "id").equals(result.data.sort("id"))

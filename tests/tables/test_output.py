@@ -134,3 +134,36 @@ def test_a_file_of_many_batches_is_patched_in_the_right_rows(tmp_path, ending):
     written = getattr(pl, f"read_{ending}")(tmp_path / f"out.{ending}")
     assert written.equals(dp.impute(table, "y", **job).data)
     assert written["y"].equals(written["group"], check_names=False)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        None,
+        {},
+        {"compression": "snappy", "store_schema": False, "use_deprecated_int96_timestamps": True},
+        {
+            "data_page_version": "2.0",
+            "write_page_index": True,
+            "use_dictionary": False,
+            "compression": "none",
+        },
+    ],
+)
+def test_untouched_parquet_columns_are_copied_whatever_they_hold(tmp_path, stays, options):
+    kinds = [pl.Int8, pl.Float32, pl.String, pl.Date, pl.Boolean, pl.Datetime("ms", "UTC"), pl.Decimal(9, 2)]
+    more = [(pl.col("days") % 99).cast(kinds[n % len(kinds)]).alias(f"é{n}") for n in range(20)]
+    table = stays.select(pl.struct("id", deep=pl.concat_list("days", "age")).alias("nested"), pl.all(), *more)
+    source, copy, again = (tmp_path / f"{name}.parquet" for name in ("in", "out", "again"))
+    if options is None:
+        table.write_parquet(source, row_group_size=700)
+    else:
+        pq.write_table(table.to_arrow(), source, row_group_size=700, **options)
+    dp.impute(source, "age").save(copy)
+    dp.impute(copy, "days").save(release=again)
+    before, filled = pq.read_table(source), dp.impute(stays, "age").data
+    for path in (copy, again):
+        assert pq.read_table(path).select(table.columns).drop("age").equals(before.drop("age"))
+        assert pl.read_parquet(path).select("age", "age_imputed").equals(filled.select("age", "age_imputed"))
+        assert pl.scan_parquet(path).filter(pl.col("age") > 90).collect().height == (filled["age"] > 90).sum()
+    assert pq.read_schema(again).names == [*table.columns, "age_imputed", "days_imputed"]

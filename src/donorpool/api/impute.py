@@ -126,6 +126,9 @@ def impute(
         Workspace(records, others, derivations, design), stages, terms, int(imputations)
     )
 
+    for completion in completions:
+        completion.workspace.forget_keys()
+
     call: dict[str, Any] = {
         "data": data,
         "target": steps,

@@ -88,10 +88,10 @@ def build(training: Training, method: Method) -> Built:
         rule=draft.rule,
     )
 
-    def refit(times: Floats) -> Definition:
-        if isinstance(method, Langlet):
-            return build(training.resampled(times), replace(method, curve=())).definition
-        assert draft.refit is not None
-        return structs.replace(definition, rule=draft.refit(times))
-
-    return Built(definition, placement, refit if isinstance(method, Learned | Langlet) else None)
+    if isinstance(method, Langlet):
+        quick = replace(method, curve=())
+        return Built(definition, placement, lambda times: build(training.resampled(times), quick).definition)
+    rule = draft.refit
+    return Built(
+        definition, placement, rule and (lambda times: structs.replace(definition, rule=rule(times)))
+    )

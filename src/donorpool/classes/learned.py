@@ -83,11 +83,16 @@ def _sample(
             lacks[chosen],
             bins[chosen[responds]],
         )
-    cell, vectors = cells.of_record[responds], training.vectors.vectors
+    cell, vectors, size, repeats = (
+        cells.of_record[responds],
+        training.vectors.vectors,
+        cells.size,
+        training.repeats,
+    )
 
     def count_up(times: Floats | None) -> Tally:
-        times = training.repeats if times is None else times
-        return Tally.of(cell, bins, cells.size, vectors, None if times is None else times[fitted])
+        times = repeats if times is None else times
+        return Tally.of(cell, bins, size, vectors, None if times is None else times[fitted])
 
     return cells, count_up, training.counted(cells.of_record[lacks], lacking, cells.size)
 

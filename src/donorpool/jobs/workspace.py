@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -54,11 +55,8 @@ class Workspace:
     ) -> None:
         self.main, self.donors = main, list(donors) or [main]
         self.stack = Stack([main, *(part for part in donors if part is not main)])
-        parts = self.stack.parts
         # Classes can be fitted meanwhile, since that mostly takes one core and no keys.
-        self._keys = meanwhile(
-            lambda: RecordKeys.joined([_keys(part) for part in parts]), self.stack.size > LONG
-        )
+        self._keys = meanwhile(partial(_keys, self.stack), self.stack.size > LONG)
         self.completed, self.design = Completed(self.stack, derivations), design or Design()
         self.units = units_of(main, self.design, self.keys.values[: main.size]) if self.design.names else None
         self.clusters = self.units if self.design.psu else None
@@ -70,6 +68,10 @@ class Workspace:
         other = copy(self)
         other.completed = Completed(self.stack, self.completed.derivations)
         return other
+
+    def forget_keys(self) -> None:
+        """They are as large as any column, and can be made again."""
+        self._keys = meanwhile(partial(_keys, self.stack), worthwhile=False)
 
     def scope(self, recipients: Sequence[Formula], donors: Sequence[Formula]) -> Scope:
         everyone, size = slice(self.stack.size), self.stack.size
@@ -243,7 +245,11 @@ def declarations(said: dict[str, Declared], where: str | None) -> Declarations:
     )
 
 
-def _keys(records: Records) -> RecordKeys:
+def _keys(stack: Stack) -> RecordKeys:
+    return RecordKeys.joined([_own_keys(part) for part in stack.parts])
+
+
+def _own_keys(records: Records) -> RecordKeys:
     table, name = records.table, records.id
     keys = row_keys(table.height) if name is None else id_keys(table.column(name), records.row_place)
     return keys if records.size == table.height else keys.take(records.rows(np.arange(records.size)))

@@ -10,22 +10,25 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from donorpool.tables.patch import Patch
+from donorpool.tables.splicing import SPARK_SCHEMA
 
-BATCH_ROWS = 2**18
+BATCH_VALUES = 2**22
 
 
 def with_flags(schema: pa.Schema, patch: Patch) -> pa.Schema:
     for name, flag in patch.within(0, 0).whole_flags(0).items():
         field, index = pa.field(name, flag.clear().to_arrow().type), schema.get_field_index(name)
         schema = schema.append(field) if index < 0 else schema.set(index, field)
-    return pa.schema([field for field in schema if field.name not in patch.dropped], schema.metadata)
+    labels = {key: text for key, text in (schema.metadata or {}).items() if key != SPARK_SCHEMA}
+    return pa.schema([field for field in schema if field.name not in patch.dropped], labels or None)
 
 
 def plain_schema(path: Path, patch: Patch) -> str | None:
-    """The output's encoded schema, if the faster Polars stores these types just as Arrow does."""
+    """The output's encoded schema, if Polars stores the changed columns just as Arrow does."""
     schema = with_flags(pq.read_schema(path), patch)
     plain = {pa.bool_(), pa.float32(), pa.float64(), pa.string(), pa.large_string(), pa.date32()}
-    if all(field.nullable and (field.type in plain or pa.types.is_integer(field.type)) for field in schema):
+    changed = [field for field in schema if field.name in patch.fills or field.name in patch.flags]
+    if changed and all(f.nullable and (f.type in plain or pa.types.is_integer(f.type)) for f in changed):
         return b64encode(schema.serialize()).decode()
     return None
 
@@ -45,14 +48,12 @@ def changed_columns(read: Callable[[str], Any], patch: Patch, height: int) -> di
 
 
 def copy_patched(path: Path, patch: Patch, file: IO[bytes]) -> None:
-    with pq.ParquetFile(path) as source:
-        schema = with_flags(source.schema_arrow, patch)
-        changes = changed_columns(
-            lambda name: source.read([name]).column(name), patch, source.metadata.num_rows
-        )
+    with pq.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as source:
+        schema, height = with_flags(source.schema_arrow, patch), source.metadata.num_rows
+        changes = changed_columns(lambda name: source.read([name]).column(name), patch, height)
         with pq.ParquetWriter(file, schema, compression="zstd") as writer:
             start = 0
-            for batch in source.iter_batches(BATCH_ROWS):
+            for batch in source.iter_batches(max(BATCH_VALUES // len(schema), 2**12)):
                 columns = [
                     changes[name].slice(start, len(batch)) if name in changes else batch.column(name)
                     for name in schema.names

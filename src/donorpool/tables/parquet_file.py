@@ -1,14 +1,17 @@
 """Parquet files as tables."""
 
 import io
+from functools import partial
 from pathlib import Path
 from typing import IO
 
+import numpy as np
 import polars as pl
 
 from donorpool.errors import FileError
 from donorpool.tables.columns import categorised
-from donorpool.tables.patch import Patch, streamed
+from donorpool.tables.patch import Patch, scattered, streamed
+from donorpool.tables.splicing import splice
 from donorpool.tables.table import Table
 
 _SCHEMA = "ARROW:schema"
@@ -34,7 +37,10 @@ class ScannedTable(Table):
                 self._selected([categorised(own) if types[name] == pl.String else own]).to_series(),
                 types[name],
             )
-        super()._load([name for name in wanted if name not in coded], coded)
+        for name in (name for name in wanted if name not in coded):
+            super()._load([name], coded)
+            if types[name].is_integer():
+                self._columns[name], self._widths[name] = self._columns[name].shrink_dtype(), types[name]
 
     def _read(self, wanted: list[str]) -> pl.DataFrame:
         return self._selected([pl.nth(self.names.index(name)) for name in wanted])
@@ -68,20 +74,31 @@ class ParquetTable(ScannedTable):
             raise self._damaged(error) from error
 
     def write_parquet(self, patch: Patch, file: IO[bytes]) -> None:
-        labels = {key: value for key, value in self._metadata.items() if key != _SCHEMA}
-        if not self._polars_keeps_all():
+        assert self.path is not None
+        types, schema = self._source.collect_schema(), None
+        if self._metadata.get(_SCHEMA) == _described(types):
+            schema = _described(self.scan(patch).collect_schema())
+        if schema is None or not (patch.fills or patch.flags):
             from donorpool.tables import arrow_copy
 
-            assert self.path is not None
-            schema = arrow_copy.plain_schema(self.path, patch)
-            if schema is None:
+            if (schema := arrow_copy.plain_schema(self.path, patch)) is None:
                 arrow_copy.copy_patched(self.path, patch, file)
                 return
-            labels[_SCHEMA] = schema
-        self.scan(patch).sink_parquet(file, metadata=labels or None)
+        self.load(list(patch.fills))
+        with self.path.open("rb") as source:
+            splice(source, partial(self._changes_in, patch), patch.dropped, {_SCHEMA: schema}, file)
 
-    def _polars_keeps_all(self) -> bool:
-        """Whether Polars would describe the columns just as the file does."""
-        empty = io.BytesIO()
-        pl.DataFrame(schema=self._source.collect_schema()).write_parquet(empty)
-        return pl.read_parquet_metadata(empty.getvalue()).get(_SCHEMA) == self._metadata.get(_SCHEMA)
+    def _changes_in(self, patch: Patch, start: int, end: int) -> pl.DataFrame:
+        own, rows = patch.within(start, end), np.arange(start, end)
+        filled = {
+            name: scattered(self.column(name, rows), fill.rows, fill.values)
+            for name, fill in own.fills.items()
+        }
+        return pl.DataFrame(filled | own.whole_flags(end - start))
+
+
+def _described(types: pl.Schema) -> str:
+    """The Arrow schema that Polars would store. If a file has the same, Polars loses nothing of its types."""
+    empty = io.BytesIO()
+    pl.DataFrame(schema=types).write_parquet(empty)
+    return pl.read_parquet_metadata(empty.getvalue())[_SCHEMA]

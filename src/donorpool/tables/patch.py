@@ -66,12 +66,10 @@ def scattered(column: pl.Series, rows: Ints, values: pl.Series) -> pl.Series:
 def overlay(
     frame: pl.LazyFrame, order: Sequence[str], changes: dict[str, pl.Series], dropped: Collection[str] = ()
 ) -> pl.LazyFrame:
-    """A streamed table with some columns replaced or dropped, and others added at the end."""
+    """A table with some columns replaced or dropped, and others added at the end."""
     final = [name for name in dict.fromkeys([*order, *changes]) if name not in dropped]
     kept = [pl.nth(index) for index, name in enumerate(order) if name not in changes and name not in dropped]
-    parts = [frame.select(kept)] if kept else []
-    if changes:
-        parts.append(pl.LazyFrame(changes))
+    parts = ([frame.select(kept)] if kept else []) + ([pl.LazyFrame(changes)] if changes else [])
     joined = pl.concat(parts, how="horizontal")
     # By position, because Polars would take a name such as ^a$ for a pattern.
     position = {name: index for index, name in enumerate(joined.collect_schema())}

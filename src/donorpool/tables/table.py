@@ -36,6 +36,8 @@ class Table(ABC):
         self.dictionary = Dictionary()
         self.also_read: list[Path] = []
         self._columns: dict[str, pl.Series] = {}
+        self._widths: dict[str, pl.DataType] = {}
+        """The own types of columns that are held in narrower ones."""
         self._coded: dict[str, tuple[pl.Series, Ints]] = {}
 
     @abstractmethod
@@ -78,7 +80,10 @@ class Table(ABC):
         values, places = (
             category_places(column) if column.dtype == pl.Categorical else distinct_values(column)
         )
-        self._coded[name] = values.alias("").cast(dtype), places
+        self._coded[name] = (
+            values.alias("").cast(dtype),
+            places.astype(np.int8) if len(values) < 2**7 else places,
+        )
 
     def forget(self) -> None:
         self._columns.clear()
@@ -91,7 +96,8 @@ class Table(ABC):
         if name in self._coded:
             values, places = self._coded[name]
             return values.gather(places if rows is None else places[rows]).alias(_plain(name))
-        return (self._columns[name] if rows is None else self._columns[name].gather(rows)).alias(_plain(name))
+        held = self._columns[name] if rows is None else self._columns[name].gather(rows)
+        return (held.cast(self._widths[name]) if name in self._widths else held).alias(_plain(name))
 
     def distinct(self, name: str, rows: Ints | None = None) -> tuple[pl.Series, Ints]:
         """The values that occur, after a leading null, and each row's place among them."""
