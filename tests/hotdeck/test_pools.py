@@ -4,6 +4,7 @@ import pytest
 from scipy import stats
 
 import donorpool as dp
+from donorpool.cli.demo import generate_stays
 
 
 def table(**cells):
@@ -97,3 +98,10 @@ def test_many_patterns_of_unknown_values_still_give_close_donors():
     }
     filled = dp.impute(pl.DataFrame(items | {"y": np.where(gap, np.nan, trait)}), "y", by=list(items)).data
     assert np.corrcoef(filled["y"].filter(gap), trait[gap])[0, 1] > 0.8
+
+
+def test_a_code_that_only_gaps_have_says_nothing():
+    stays = generate_stays(20_000)[0]
+    new = stays[:5].with_columns(id=-pl.col("id"), diagnosis=pl.lit("ZNEW"), age=None)
+    result = dp.impute(stays.vstack(new), "age", by="diagnosis", within="sex", id="id")
+    assert set(result.audit.filter(pl.col("record") < 0)["source"]) == {"known columns"}

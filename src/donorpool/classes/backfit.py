@@ -27,7 +27,7 @@ class Factor:
     correction: Floats | float = 0.0
 
     def term(self, list_every_level: bool) -> Term:
-        shown = np.flatnonzero(self.effects.any(axis=0) | (list_every_level & (self.sizes > 0)))
+        shown = np.flatnonzero(self.sizes > 0 if list_every_level else self.effects.any(axis=0))
         vectors = self.effects[:, shown].T.astype(np.int64).tolist()
         effects = dict(zip((self.cut.keys[slot] for slot in shown.tolist()), vectors, strict=True))
         return Term(views=list(self.cut.views), effects=effects)

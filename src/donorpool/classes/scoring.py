@@ -17,13 +17,19 @@ class Scorer:
         self._effects = {name: np.zeros((width, column.size)) for name, column in columns.items()}
         self.recognised: dict[str, Bools] = {}
         """For each column in the model, the levels about which it says something."""
+        listed: set[str] = set()
         for term in (term for term in rule.terms if len(term.views) == 1):
             view = term.views[0]
             by_level = cut(view, columns[view.column], by_name[view.column])
             self._effects[view.column] += self._table(term, by_level)[:, by_level.slots]
             known = np.array([view.edges is not None or key in term.effects for key in by_level.keys])
             known[0] = False
-            self.recognised[view.column] = self.recognised.get(view.column, False) | known[by_level.slots]
+            # A first term by code lists every level. A finer one may have an effect from a new code's gaps.
+            if view.column not in listed:
+                listed |= (
+                    {view.column} if view.edges is None and view.column not in self.recognised else set()
+                )
+                self.recognised[view.column] = self.recognised.get(view.column, False) | known[by_level.slots]
         self._pairs = [
             (
                 term,
