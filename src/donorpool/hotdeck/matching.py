@@ -114,8 +114,7 @@ class Matcher:
                 return
             lots = mix(requests.keys, stream_of(search.stream, "turn"))
             if self.favoured is not None:
-                lots[self.favoured[requests.who]] >>= np.uint64(32)
-                distances[self.favoured[requests.who]] = 0
+                distances = np.where(self.favoured[requests.who], 0, distances + 1e-30)
             granted = _granted(asked, distances, lots, self.room)
             donors[requests.who[granted]] = asked[granted]
             np.subtract.at(self.room, asked[granted], 1)
@@ -138,11 +137,8 @@ def floors(least: int, donors: int) -> Iterator[float]:
 
 def _granted(donors: Ints, distances: Floats, lots: Keys, room: Ints) -> Bools:
     """The requests that each donor has room for: the nearest first, and otherwise by lot."""
-    if distances.any():
-        lots = distances.astype(np.float32).view(np.uint32).astype(np.uint64) << np.uint64(
-            32
-        ) | lots >> np.uint64(32)
-    order = order_by_key(donors, RecordKeys(lots))
+    nearness = distances.astype(np.float32).view(np.uint32).astype(np.uint64)
+    order = order_by_key(donors, RecordKeys(nearness << np.uint64(32) | lots >> np.uint64(32)))
     starts = np.flatnonzero(np.diff(donors[order], prepend=NO_DONOR))
     turn = np.arange(len(order)) - np.repeat(starts, np.diff(starts, append=len(order)))
     granted = np.empty(len(order), np.bool_)
