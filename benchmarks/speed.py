@@ -8,6 +8,7 @@ resampled with shuffled ids. Jobs take turns, so that each ratio compares median
 """
 
 import argparse
+import compileall
 import tempfile
 from pathlib import Path
 
@@ -19,6 +20,8 @@ import polars as pl
 import scale
 import variables
 from timing import Bench
+
+import donorpool
 
 PARTS = {
     "start": scale.start_up,
@@ -41,6 +44,7 @@ if __name__ == "__main__":
     parser.add_argument("--rows", type=int, default=10_000_000)
     parser.add_argument("--repeats", type=int, default=3)
     given = parser.parse_args()
+    compileall.compile_dir(Path(donorpool.__file__).parent, quiet=1)  # as installing does
     for name in given.only or PARTS:
         print(f"\n## {name}\n", flush=True)
         with tempfile.TemporaryDirectory() as folder:

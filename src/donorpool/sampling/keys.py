@@ -111,7 +111,7 @@ def _whole_numbers(ids: pl.Series) -> pl.Series:
 
 
 def spelling_of(ids: pl.Series) -> pl.Series:
-    texts = as_text(ids.cast(pl.String) if ids.dtype in (pl.Categorical, pl.Enum) else ids)
+    texts = as_text(ids.cast(pl.String) if isinstance(ids.dtype, pl.Categorical | pl.Enum) else ids)
     if texts.str.ends_with(".0").any() or ids.dtype.is_decimal():
         texts = texts.str.replace(
             r"^(0|-?[1-9]\d*)\.0+$" if ids.dtype.is_decimal() else r"^(0|-?[1-9]\d*)\.0$", "$1"

@@ -86,7 +86,7 @@ def distinct_values(series: pl.Series) -> tuple[pl.Series, Ints]:
             gapless = series.null_count() == 0
             values = pl.Series(present[0 if gapless else 1 :].astype(np.int64) + (low - 1))
             return values.clear(1).append(values), places + 1 if gapless else places
-    if series.dtype in (pl.Categorical, pl.Enum):
+    if isinstance(series.dtype, pl.Categorical | pl.Enum):
         numbers, places = distinct_values(series.to_physical())
         return numbers.cast(series.to_physical().dtype).cat.to(series.dtype).cast(pl.String), places
     frame = series.alias("value").to_frame().lazy()

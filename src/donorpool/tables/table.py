@@ -78,7 +78,7 @@ class Table(ABC):
     def _hold(self, name: str, column: pl.Series, dtype: pl.DataType) -> None:
         column = column.alias("")
         values, places = (
-            category_places(column) if column.dtype == pl.Categorical else distinct_values(column)
+            category_places(column) if isinstance(column.dtype, pl.Categorical) else distinct_values(column)
         )
         self._coded[name] = (
             values.alias("").cast(dtype),

@@ -46,8 +46,8 @@ def _filled(fills: Sequence[tuple[int, Any]], mark: str, batch: Sequence[pl.Seri
     start, field = int(rows[0]) if len(rows) else 0, field_pattern(mark)
     for place, fill in fills:
         part, before = fill.within(start, start + len(rows)), rf"^(?:{field}{re.escape(mark)}){{{place}}}"
-        old, values = lines.gather(part.rows), part.values.cast(pl.String).fill_null("")
-        lines = scattered(
-            lines, part.rows, old.str.extract(before, 0) + values + old.str.replace(before + field, "")
-        )
+        line, value = pl.col("line"), pl.col("value").cast(pl.String).fill_null("")
+        new = line.str.extract(before, 0) + value + line.str.replace(before + field, "")
+        own = pl.LazyFrame({"line": lines.gather(part.rows), "value": part.values})
+        lines = scattered(lines, part.rows, own.select(new).collect(engine="in-memory").to_series())
     return lines
