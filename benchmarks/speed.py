@@ -9,6 +9,7 @@ resampled with shuffled ids. Jobs take turns, so that each ratio compares median
 
 import argparse
 import compileall
+import logging
 import tempfile
 from pathlib import Path
 
@@ -44,6 +45,7 @@ if __name__ == "__main__":
     parser.add_argument("--rows", type=int, default=10_000_000)
     parser.add_argument("--repeats", type=int, default=3)
     given = parser.parse_args()
+    logging.getLogger("donorpool").setLevel(logging.ERROR)
     compileall.compile_dir(Path(donorpool.__file__).parent, quiet=1)  # as installing does
     for name in given.only or PARTS:
         print(f"\n## {name}\n", flush=True)

@@ -20,6 +20,7 @@ from donorpool.cli.options import (
 )
 from donorpool.errors import printable
 from donorpool.tables.output import check_destinations, check_table_name
+from donorpool.threads import meanwhile
 
 
 @command(
@@ -43,8 +44,9 @@ def impute(output: Path | None, **given: Any) -> None:
     for path in filter(None, (output, others["release"])):
         check_table_name(path, given["data"])
     result = imputed(given)
+    summary = meanwhile(result.summary, worthwhile=others["report"] is None)  # a report works it out too
     result.save(output, **others)
-    report(result.summary(), *written)
+    report(summary(), *written)
 
 
 @app.command()
