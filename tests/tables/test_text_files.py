@@ -132,3 +132,7 @@ def test_quoted_separators_and_short_rows_do_not_shift_a_fill(csv, tmp_path, mar
     dp.impute(source, "^y$", id="id").save(tmp_path / "out.csv")
     written = pl.read_csv(tmp_path / "out.csv", separator=mark).row(1)
     assert written == (f"b{mark}{mark}", f"x{mark}y", last or None, True, f'a{mark}"1"')
+
+
+def test_a_fence_around_a_pasted_table_is_no_record(csv):
+    assert dp.impute(csv("```csv\nid,y\n1,5\n2,\n```\n"), "y", id="id").audit["record"].to_list() == [2]

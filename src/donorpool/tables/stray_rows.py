@@ -12,7 +12,7 @@ from donorpool.tables.text_source import TextSource
 
 _TOTAL = r"(?i)^\s*(grand |sub)?(totals?|totale|totaal|sum|summe|gesamt|insgesamt)\s*:?\s*$"
 FOOT_BYTES = 2**16
-_WORDY = r"\S\s+\S|^[_=*-]{3}"
+_WORDY = r"\S\s+\S|^[_=*`-]{3}"
 
 
 def ends_in_total(source: TextSource) -> bool:
