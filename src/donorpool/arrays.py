@@ -1,12 +1,14 @@
 """Array types, and the few grouping operations that every layer needs."""
 
+from functools import reduce
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
-from donorpool.threads import in_blocks
+from donorpool.threads import BLOCK, in_blocks
 
 Bools = NDArray[np.bool_]
 Floats = NDArray[np.float64]
@@ -29,7 +31,11 @@ def compact(values: Ints, bound: int) -> tuple[Ints, Ints]:
         distinct, places = np.unique(values, return_inverse=True)
         return distinct, places.astype(index_type(len(distinct)))
     present = np.zeros(bound, np.bool_)
-    in_blocks(lambda block: present.__setitem__(values[block], True), len(values))
+    present[values[:BLOCK]] = True
+    if present.all():
+        return np.arange(bound), values.astype(index_type(bound))
+    rest = values[BLOCK:]
+    in_blocks(lambda block: present.__setitem__(rest[block].astype(np.intp), True), len(rest))
     distinct = np.flatnonzero(present)
     place = np.zeros(bound, index_type(len(distinct)))
     place[distinct] = np.arange(len(distinct))
@@ -54,17 +60,24 @@ def cross(columns: list[Ints], size: int) -> tuple[Ints, Ints]:
         bound, number = radices[0], places
         while waiting and (len(radices) == 1 or bound * waiting[0][1] <= 4 * size + 2**16):
             codes, radix = waiting.pop(0)
-            if bound == 1:
-                number = codes
-            else:
-                number = np.multiply(number, radix, dtype=index_type(bound * radix), casting="unsafe")
-                np.add(number, codes, out=number, casting="unsafe")
+            number = codes if bound == 1 else _paired(number, codes, radix, index_type(bound * radix))
             bound *= radix
             radices.append(radix)
         distinct, places = compact(number, bound)
         earlier, *added = np.unravel_index(distinct, radices)
         combinations = np.vstack([combinations[:, earlier], *added])
     return combinations, places
+
+
+def _paired(first: Ints, second: Ints, radix: int, dtype: type[np.signedinteger[Any]]) -> Ints:
+    number = np.empty(len(first), dtype)
+
+    def pair(block: slice) -> None:
+        np.multiply(first[block], radix, out=number[block], dtype=dtype, casting="unsafe")
+        np.add(number[block], second[block], out=number[block], casting="unsafe")
+
+    in_blocks(pair, len(first))
+    return number
 
 
 def totals(groups: Ints, rows: Floats, size: int) -> Floats:
@@ -117,12 +130,23 @@ def batches(costs: Ints, budget: int) -> list[slice]:
 def counts_of(groups: Ints, size: int = 0, among: Bools | None = None) -> Ints:
     """How many are in each group. NumPy would first widen all of a long, narrow array."""
     size = max(size, int(groups.max()) + 1 if len(groups) else 0)
-    step = max(2**18, 8 * size)
-    counts = np.zeros(size, np.int64)
-    for start in range(0, len(groups), step):
-        own = groups[start : start + step]
-        counts += np.bincount(own if among is None else own[among[start : start + step]], minlength=size)
-    return counts
+
+    def count(block: slice) -> Ints:
+        return np.bincount(
+            groups[block] if among is None else kept(groups[block], among[block]), minlength=size
+        )
+
+    return reduce(np.add, in_blocks(count, len(groups), max(2**18, 8 * size)))
+
+
+def kept(values: NDArray[Any], among: Bools) -> NDArray[Any]:
+    """`values[among]`, which Polars finds several times faster in a long array."""
+    return values[among] if len(values) < BLOCK else pl.Series(values).filter(pl.Series(among)).to_numpy()
+
+
+def in_order(values: Keys) -> pl.Series:
+    """Sorted by Polars, on all cores. NumPy uses one, and on some processors is three times slower there."""
+    return pl.LazyFrame({"value": values}).sort("value").collect().to_series()
 
 
 def looked_up(table: NDArray[Any], places: Ints) -> NDArray[Any]:
@@ -139,7 +163,6 @@ def tallied(first: Ints, second: Ints, times: Floats | None = None) -> tuple[Int
     if times is not None or 8 * bound > len(first):
         (one, other), entry = cross([first, second], len(first))
         return one, other, total(entry, times)
-    number = np.multiply(first, radix, dtype=index_type(bound), casting="unsafe")
-    counts = counts_of(np.add(number, second, out=number, casting="unsafe"), bound)
+    counts = counts_of(_paired(first, second, radix, index_type(bound)), bound)
     present = np.flatnonzero(counts)
     return present // radix, present % radix, counts[present].astype(np.float64)

@@ -4,8 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from donorpool.sampling.keys import RecordKeys, id_keys, order_by_key
+from donorpool.sampling.keys import RecordKeys, id_keys
 from donorpool.sampling.mixer import mix, stream_of, uniform
+from donorpool.sampling.ordering import order_by_key
 
 
 def keys(ids):

@@ -49,8 +49,7 @@ def plan_auxiliaries(training: Training, method: Method) -> list[Auxiliary]:
     if roles.unit is not None:
         role_of[roles.unit] = "listed"
     auxiliaries = [
-        plan_auxiliary(training.columns[name], training.level_counts(training.columns[name]), role)
-        for name, role in role_of.items()
+        plan_auxiliary(training.columns[name], training.level_counts, role) for name, role in role_of.items()
     ]
     if isinstance(method, Langlet) and method.bands and len(roles.by) > 1:
         auxiliaries = [

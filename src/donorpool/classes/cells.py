@@ -1,6 +1,6 @@
 """Cells: the combinations of auxiliary values that occur in a file."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,10 +54,11 @@ class CellTable:
         return " and ".join(column.describe(int(column.codes[cell])) for column in columns)
 
 
-def plan_auxiliary(column: Column, counts: Ints, role: str) -> Auxiliary:
+def plan_auxiliary(column: Column, level_counts: Callable[[Column], Ints], role: str) -> Auxiliary:
     """Decide from the respondents at each level how finely a column can define cells."""
     if role == "within":
         return Auxiliary(name=column.name, form=column.form)
+    counts = level_counts(column)
     distinct = np.count_nonzero(counts[1:])
     continuous = distinct > FINEST_BANDS and counts[1:].sum() < FEWEST_TO_SHOW * distinct
     measured = distinct > FINEST_BANDS and (column.numbers[1:] % 1 != 0).any() and column.form != "code"

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from donorpool.arrays import Floats, compact
+from donorpool.arrays import Floats, compact, kept
 from donorpool.classes.cells import CellTable
 from donorpool.classes.effects import EffectModel
 from donorpool.classes.methods import Learned
@@ -41,14 +41,14 @@ def draft_learned(
     rule = fit.rule()
     used = {view.column for term in rule.terms for view in term.views}
     useless = [name for name in roles.by if name not in used]
-    kept = [
+    serving = [
         a
         for a in auxiliaries
         if a.name in used or a.name in roles.within or _shapes_pools(a, sample, tally, roles.by)
     ]
     return Draft(
-        cells=cells.keeping([auxiliary.name for auxiliary in kept]),
-        auxiliaries=kept,
+        cells=cells.keeping([auxiliary.name for auxiliary in serving]),
+        auxiliaries=serving,
         rule=rule,
         centres=centres.astype(np.int64).tolist(),
         pooling=capped(pooling, method.max_classes, len(centres)),
@@ -84,7 +84,7 @@ def _sample(
             bins[chosen[responds]],
         )
     cell, vectors, size, repeats = (
-        cells.of_record[responds],
+        kept(cells.of_record, responds),
         training.vectors.vectors,
         cells.size,
         training.repeats,
@@ -94,7 +94,7 @@ def _sample(
         times = repeats if times is None else times
         return Tally.of(cell, bins, size, vectors, None if times is None else times[fitted])
 
-    return cells, count_up, training.counted(cells.of_record[lacks], lacking, cells.size)
+    return cells, count_up, training.counted(kept(cells.of_record, lacks), lacking, cells.size)
 
 
 def _shapes_pools(auxiliary: Auxiliary, sample: CellTable, tally: Tally, by: tuple[str, ...]) -> bool:

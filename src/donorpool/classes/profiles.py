@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from donorpool.arrays import Floats, Ints, cross, examples, looked_up, tallied, total
+from donorpool.arrays import Floats, Ints, cross, examples, kept, looked_up, tallied, total
 from donorpool.classes.bands import spelt
 from donorpool.classes.cells import CellTable
 from donorpool.classes.placement import Placement
@@ -24,7 +24,7 @@ MOST_GROUPS, MOST_ROWS = 50, 10_000  # of an imputation matrix
 def profiles(training: Training, draft: Draft, placement: Placement) -> tuple[list[Profile], list[str]]:
     """Each class's profile, and the `within` groups by which its donors are counted."""
     cells, labels, count = placement.cells, placement.labels, len(draft.centres) + 1
-    cell = cells.of_record[training.responds]
+    cell = kept(cells.of_record, training.responds)
     sizes = total(cell, training.times, cells.size)
     donors = np.bincount(labels, sizes, count).astype(np.int64)
     occupied = np.bincount(labels[sizes > 0], minlength=count)

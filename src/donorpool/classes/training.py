@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from donorpool.arrays import Bools, Floats, Ints, counts_of, total
+from donorpool.arrays import Bools, Floats, Ints, counts_of, kept, total
 from donorpool.classes.cells import CellTable
 from donorpool.classes.saved import Auxiliary, Declarations, Fit, Listed, Pooling, Scored
 from donorpool.classes.vectors import TargetVectors, joint_vectors, target_vectors
@@ -88,14 +88,14 @@ class Training:
     @cached_property
     def reported(self) -> Ints:
         """The respondents' levels of the target."""
-        return self.target.codes[self.responds]
+        return kept(self.target.codes, self.responds)
 
     @cached_property
     def vectors(self) -> TargetVectors:
         columns = [self.target, *(column for column, _ in self.others if self.jointly)]
-        levels = [self.reported, *(column.codes[self.responds] for column in columns[1:])]
+        levels = [self.reported, *(kept(column.codes, self.responds) for column in columns[1:])]
         each = [
-            target_vectors(column, self.level_counts(column), own)
+            target_vectors(column, counts_of(own, column.size), own)
             for column, own in zip(columns, levels, strict=True)
         ]
         return joint_vectors(each, self.times) if self.jointly else each[0]

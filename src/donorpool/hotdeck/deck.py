@@ -6,7 +6,8 @@ import numpy as np
 
 from donorpool.arrays import Bools, Floats, Ints, index_type, looked_up, offsets, total
 from donorpool.hotdeck.lineup import Lineup
-from donorpool.sampling.keys import RecordKeys, order_by_key
+from donorpool.sampling.keys import RecordKeys
+from donorpool.sampling.ordering import order_by_key
 from donorpool.sampling.weights import effective_size, whole_weights
 
 
@@ -41,9 +42,7 @@ class Deck:
 
     def line_up(self, cells: Ints, responds: Bools, keys: RecordKeys, weights: Floats | None) -> Lineup:
         """The records that respond, by cell and key. This also weighs the cells."""
-        ranks = looked_up(self.rank, cells)
-        np.putmask(ranks, ~responds, len(self.rank))
-        records = order_by_key(ranks, keys)[: self.starts[-1]]
+        records = order_by_key(looked_up(self.rank, cells), keys, responds)
         if weights is None:
             return Lineup(records, self.starts)
         whole = whole_weights(looked_up(weights, records))

@@ -10,6 +10,7 @@ from donorpool.errors import SettingsError, check_choice, check_count, quoted
 from donorpool.hotdeck.lineup import Lineup, Pools
 from donorpool.sampling.mixer import stream_of
 from donorpool.tables.reading import Names, as_names
+from donorpool.threads import in_blocks
 
 NO_DONOR = -1
 
@@ -67,23 +68,30 @@ def positions(
     weight_before: Callable[[Ints], Ints], pools: Pools, pool: Ints, shares: Floats
 ) -> tuple[Ints, Bools]:
     """Where that is in the cumulative weight of all donors, which needs only the runs' totals to find."""
-    low, high = pools.bounds[pool], pools.bounds[pool + 1]
-    searching = np.flatnonzero(high - low != 1)
-    if len(pool) < len(pools.first) and not len(searching):
-        start = weight_before(pools.first[low])
-        total = weight_before(pools.last[low]) - start
+    if len(pool) < len(pools.first) and (pools.bounds[pool + 1] - (run := pools.bounds[pool]) == 1).all():
+        start = weight_before(pools.first[run])
+        total = weight_before(pools.last[run]) - start
         return start + _position(shares, total), total > 0
     run_start = weight_before(pools.first)
     # Pools overlap, so this sum may wrap round; differences within one pool stay exact.
     before = offsets(weight_before(pools.last) - run_start)
-    base = before[low]
-    total = before[high] - base
-    position = _position(shares, total)
-    while len(searching := searching[high[searching] - low[searching] > 1]):
-        middle = (low[searching] + high[searching]) // 2
-        beyond = before[middle] - base[searching] <= position[searching]
-        low[searching[beyond]], high[searching[~beyond]] = middle[beyond], middle[~beyond]
-    return np.append(run_start, 0)[low] + position - (before[low] - base), total > 0
+    shift = np.append(run_start, 0) - before
+    places, found = np.empty(len(pool), np.int64), np.empty(len(pool), np.bool_)
+
+    def locate(block: slice) -> None:
+        low, high = pools.bounds[pool[block]], pools.bounds[1:][pool[block]]
+        searching, base = np.flatnonzero(high - low > 1), before[low]
+        total = before[high] - base
+        position = _position(shares[block], total)
+        while len(searching):
+            middle = (low[searching] + high[searching]) // 2
+            beyond = before[middle] - base[searching] <= position[searching]
+            low[searching[beyond]], high[searching[~beyond]] = middle[beyond], middle[~beyond]
+            searching = searching[high[searching] - low[searching] > 1]
+        places[block], found[block] = shift[low] + base + position, total > 0
+
+    in_blocks(locate, len(pool))
+    return places, found
 
 
 def _position(shares: Floats, total: Ints) -> Ints:

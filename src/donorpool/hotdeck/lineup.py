@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from donorpool.arrays import Bools, Floats, Ints, offsets, spans
+from donorpool.arrays import Bools, Floats, Ints, looked_up, offsets, spans
 from donorpool.sampling.weights import whole_weights
 
 TRACE = 2.0**-20
@@ -34,7 +34,7 @@ class Lineup:
             found = np.empty_like(positions)
             found[ordered] = np.searchsorted(self.cumulative, positions[ordered], "right") - 1
             positions = found
-        return self.records[positions].astype(np.int64)
+        return looked_up(self.records, positions).astype(np.int64)
 
     def limited(self, able: Bools) -> "Lineup":
         """With only those records that are `able` ever drawn."""

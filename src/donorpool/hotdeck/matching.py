@@ -6,7 +6,7 @@ from itertools import count
 
 import numpy as np
 
-from donorpool.arrays import Bools, Floats, Ints, Keys
+from donorpool.arrays import Bools, Floats, Ints, Keys, looked_up
 from donorpool.hotdeck.deck import Deck, Side
 from donorpool.hotdeck.draws import NO_DONOR, Draw
 from donorpool.hotdeck.lineup import Lineup
@@ -15,8 +15,9 @@ from donorpool.hotdeck.pools import NO_POOL, Allotment, Source
 from donorpool.hotdeck.screen import Screen
 from donorpool.hotdeck.search import Requests, Search
 from donorpool.hotdeck.sequential import zone_shares
-from donorpool.sampling.keys import RecordKeys, order_by_key
+from donorpool.sampling.keys import RecordKeys
 from donorpool.sampling.mixer import mix, stream_of
+from donorpool.sampling.ordering import order_by_key
 
 GROWTH = 4
 EXACT_ROUNDS, WIDEST_SPREAD = 8, 256  # after so many rounds, rivals for the nearest donors spread out
@@ -49,11 +50,11 @@ class Matcher:
     recipients: Side
     how: Draw
     stream: int
+    favoured: Bools
+    """The recipients who win any lot for a donor's last use."""
     screen: Screen | None = None
     coordinates: Coordinates | None = None
     room: Ints | None = None
-    favoured: Bools | None = None
-    """The recipients who win any lot for a donor's last use."""
     times: Floats | None = None
     """How often each record is in a resample of the donors."""
 
@@ -61,8 +62,12 @@ class Matcher:
         """`widen` gives some cells pools of at least so many donors."""
         cells, found = self.recipients.cells, Matches.none(len(self.recipients.cells))
         lineup = self.lineup if self.times is None else self.lineup.resampled(self.times)
-        found.source[:] = first.source[cells]
-        waiting, allotment, earlier_pools = np.flatnonzero(first.of_cell[cells] != NO_POOL), first, 0
+        found.source[:] = looked_up(first.source, cells)
+        waiting, allotment, earlier_pools = (
+            np.flatnonzero(looked_up(first.of_cell != NO_POOL, cells)),
+            first,
+            0,
+        )
         for level, floor in enumerate(floors(least, len(lineup.records))):
             last = floor == np.inf
             if level:
@@ -71,13 +76,13 @@ class Matcher:
                 if not len(short):
                     continue
                 allotment = widen(np.bincount(cells[short], minlength=len(first.of_cell)) > 0, floor)
-            pool = allotment.of_cell[cells[waiting]]
-            size = np.append(allotment.pools.sizes, 0)[pool]
+            pool = looked_up(allotment.of_cell, cells[waiting])
+            size = looked_up(np.append(allotment.pools.sizes, 0), pool)
             grown = size > found.pool_size[waiting]
             if level:
                 widened = waiting[grown]
                 found.source[widened[found.source[widened] != Source.ANY_GROUP]] = Source.WIDENED
-            again = grown | (last and self.screen is not None)
+            again = slice(None) if grown.all() or (last and self.screen is not None) else grown
             trying = waiting[again]
             found.pool[trying], found.pool_size[trying] = pool[again] + earlier_pools, size[again]
             stream = stream_of(self.stream, "widened", level) if level else self.stream
@@ -101,6 +106,9 @@ class Matcher:
             if able is not None and not able.all():
                 search = replace(search, lineup=whole.lineup.limited(able))
             asked = search.donors(requests, self._zones(requests) if zoned and not round_ else None)
+            if self.room is None and self.coordinates is None:
+                donors[requests.who] = asked
+                return
             hopeful = np.flatnonzero(asked != NO_DONOR)
             requests, asked, distances = requests.take(hopeful), asked[hopeful], np.zeros(len(hopeful))
             if self.coordinates is not None and len(hopeful):
@@ -113,8 +121,7 @@ class Matcher:
                 donors[requests.who] = asked
                 return
             lots = mix(requests.keys, stream_of(search.stream, "turn"))
-            if self.favoured is not None:
-                distances = np.where(self.favoured[requests.who], 0, distances + 1e-30)
+            distances = np.where(self.favoured[requests.who], 0, distances + 1e-30)
             granted = _granted(asked, distances, lots, self.room)
             donors[requests.who[granted]] = asked[granted]
             np.subtract.at(self.room, asked[granted], 1)

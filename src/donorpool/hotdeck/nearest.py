@@ -9,8 +9,8 @@ from donorpool.arrays import Bools, Floats, Ints, batches, cross
 from donorpool.hotdeck.draws import NO_DONOR
 from donorpool.hotdeck.lineup import Pools
 from donorpool.hotdeck.search import BATCH, Requests, Search
-from donorpool.sampling.keys import rough_order
 from donorpool.sampling.mixer import mix, stream_of, uniform
+from donorpool.sampling.ordering import rough_order
 
 EFFORT = 8  # neighbours tested at once, for each recipient, before those left settle for a near donor
 SAMPLE = 16

@@ -9,8 +9,8 @@ from donorpool.errors import SettingsError, listed
 from donorpool.hotdeck.draws import NO_DONOR, draw
 from donorpool.hotdeck.lineup import Lineup, Pools
 from donorpool.hotdeck.screen import Screen
-from donorpool.sampling.keys import rough_order
 from donorpool.sampling.mixer import mix, stream_of, uniform
+from donorpool.sampling.ordering import rough_order
 
 FEWEST_TRIALS, MOST_TRIALS = 8, 1024
 MOST_KINDS = 8 * MOST_TRIALS  # a more varied pool is searched through only as the last resort

@@ -6,8 +6,8 @@ import numpy as np
 
 from donorpool.arrays import Floats, Ints, cross, offsets
 from donorpool.hotdeck.deck import Side
-from donorpool.sampling.keys import order_by_key
 from donorpool.sampling.mixer import mix, stream_of, uniform
+from donorpool.sampling.ordering import order_by_key
 from donorpool.sampling.weights import whole_weights
 
 

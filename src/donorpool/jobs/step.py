@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import reduce
 
 import numpy as np
 
@@ -46,10 +47,10 @@ class Filling:
         self._scope = workspace.scope(stage.recipients, stage.donors)
         for name in stage.columns if len(stage.columns) > 1 else ():
             workspace.responds([name], stage.weight, self._scope)
-        gaps = np.array([_open_gaps(workspace, name) for name in stage.columns])
-        lacks = gaps if self._scope.recipients is None else gaps & self._scope.recipients[: gaps.shape[1]]
-        self._recipients = np.flatnonzero(lacks.any(axis=0))
-        self._lacks = lacks[:, self._recipients]
+        gaps, receives = [_open_gaps(workspace, name) for name in stage.columns], self._scope.recipients
+        lacks = gaps if receives is None else [own & receives[: len(own)] for own in gaps]
+        self._recipients = np.flatnonzero(reduce(np.logical_or, lacks))
+        self._lacks = np.array([own.take(self._recipients) for own in lacks])
         self._out_of_scope = [np.count_nonzero(row) for row in gaps] - self._lacks.sum(axis=1)
         self._matches, self._labels = (
             Matches.none(len(self._recipients)),
@@ -125,10 +126,10 @@ class Filling:
             asking,
             stage.draw,
             draw_stream(terms.seed, stage.key, terms.period, terms.imputation or 1),
+            terms.edits.careful[asking.records],
             terms.edits.screen(workspace, asking.records, lacks, task.columns, self._later),
             _coordinates(workspace, as_names(stage.draw.nearest), dealt),
             self._room,
-            terms.edits.careful[asking.records],
             times,
         )
         found = matcher.match(dealt.allotment, dealt.widened, dealt.definition.pooling.min_donors)

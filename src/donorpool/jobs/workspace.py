@@ -116,7 +116,8 @@ class Workspace:
         for mask in (*map(self.reported, targets[1:]), scope.donors):
             if mask is not None:
                 offered &= mask
-        offered[: self.main.size] &= self.main in self.donors
+        if self.main not in self.donors:
+            offered[: self.main.size] = False
         return offered
 
     def responds(self, targets: Sequence[str], weight: str | None, scope: Scope = EVERYONE) -> Bools:

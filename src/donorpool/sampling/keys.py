@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from donorpool.arrays import Bools, Ints, Keys, counts_of, index_type, offsets
+from donorpool.arrays import Bools, Ints, Keys, in_order
 from donorpool.errors import DataError, quoted
 from donorpool.sampling.mixer import mix
 from donorpool.tables.columns import as_text
-from donorpool.threads import in_blocks, in_parallel, sort_in_place
+from donorpool.threads import in_blocks, in_parallel
 
 LONGEST_ID = 1024  # bytes
 TEXT_BLOCK = 2**18
@@ -50,8 +50,7 @@ def id_keys(ids: pl.Series, place: Callable[[int], str]) -> RecordKeys:
     keys, whole = keys_of(ids, place)
     if whole is not None and _are_distinct(whole):
         return RecordKeys(keys)
-    ordered = keys.copy()
-    sort_in_place(ordered)
+    ordered = in_order(keys).to_numpy()
     shared = ordered[1:][ordered[1:] == ordered[:-1]]
     if not len(shared):
         return RecordKeys(keys)
@@ -149,44 +148,3 @@ def _digest(texts: pl.Series, lengths: Ints) -> Keys:
         word = padded.bin.slice(start, 8).bin.reinterpret(dtype=pl.UInt64, endianness="little")
         digest[live] = mix(digest[live] ^ word.to_numpy())
     return digest
-
-
-def rough_order(groups: Ints, keys: Keys) -> tuple[Ints, Ints]:
-    """The order by group, then the top of the key, then index; and the places that tie with the next.
-
-    Sorting values is several times faster than sorting indices, so all three share one word. A group's share
-    of its range is in proportion to its size, so that ties are as rare in a huge group as in a small one.
-    """
-    size, sizes = len(groups), counts_of(groups)
-    index_bits = np.uint64(size.bit_length())
-    bits = np.maximum(np.frexp(sizes)[1] + 62 - 2 * int(index_bits), 1)
-    starts, shifts = (
-        offsets((sizes > 0) * np.int64(1) << bits).astype(np.uint64),
-        (64 - bits).astype(np.uint64),
-    )
-    packed = np.empty(size, np.uint64)
-    order: Ints = np.empty(size, index_type(max(size, 2**15)))
-
-    def pack(block: slice) -> None:
-        own = groups[block].astype(np.intp)
-        tops = (keys[block] >> shifts[own]) + starts[own]
-        packed[block] = tops << index_bits | np.arange(block.start, block.stop, dtype=np.uint64)
-
-    def unpack(block: slice) -> Ints:
-        order[block] = packed[block] & (np.uint64(1) << index_bits) - np.uint64(1)
-        tops = packed[block.start : block.stop + 1] >> index_bits
-        return np.flatnonzero(tops[1:] == tops[:-1]) + int(block.start)
-
-    in_blocks(pack, size)
-    sort_in_place(packed)
-    return order, np.concatenate(in_blocks(unpack, size))
-
-
-def order_by_key(groups: Ints, keys: RecordKeys) -> Ints:
-    """The order that sorts records by group, then key, then id."""
-    order, ties = rough_order(groups, keys.values)
-    tied = np.union1d(ties, ties + 1)
-    records = order[tied]
-    last_resort = records if keys.ids is None else keys.ids.gather(records).rank("dense").to_numpy()
-    order[tied] = records[np.lexsort((last_resort, keys.values[records], groups[records]))]
-    return order

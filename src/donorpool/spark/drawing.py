@@ -21,8 +21,9 @@ from donorpool.hotdeck.deck import Deck
 from donorpool.hotdeck.draws import positions
 from donorpool.hotdeck.lineup import Lineup
 from donorpool.hotdeck.pools import NO_POOL, Allotment, form_pools
-from donorpool.sampling.keys import RecordKeys, order_by_key, spelling_of
+from donorpool.sampling.keys import RecordKeys, spelling_of
 from donorpool.sampling.mixer import mix, uniform
+from donorpool.sampling.ordering import order_by_key
 from donorpool.sampling.weights import scaling, whole_weights
 from donorpool.spark.coding import Batch, Coded, mapped, summed
 from donorpool.spark.sides import Read, Sides, band_stand_ins

@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from donorpool.arrays import Bools, Floats, Ints, compact, counts_of, index_type, looked_up, offsets
-from donorpool.errors import DataError, quoted
+from donorpool.arrays import Bools, Floats, Ints, counts_of, index_type, looked_up, offsets
+from donorpool.errors import quoted
 
 # Digits with leading zeros are a "code": the spelling identifies the level, though it has a number too.
 Form = Literal["number", "date", "code"]
@@ -67,37 +67,6 @@ class Column:
         return f"{name} unknown" if level == UNKNOWN else f"{name} = {quoted(self.labels[int(level)])}"
 
 
-def distinct_values(series: pl.Series) -> tuple[pl.Series, Ints]:
-    """The values that occur, after a leading null, and each record's place among them."""
-    if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary):
-        raise DataError(
-            f"The column {quoted(series.name)} holds values of type {series.dtype}. "
-            "Use a column of numbers, text or dates."
-        )
-    if series.count() == 0:
-        return pl.Series([None], dtype=pl.String), np.zeros(len(series), np.int16)
-    if series.dtype.is_integer():
-        low, high = series.to_frame().select(low=pl.first().min(), high=pl.first().max()).row(0)
-        if high - low < 2**22 and -(2**62) < low < 2**62:
-            narrow = pl.Int16 if high - low + 2 < 2**15 else pl.Int32
-            shift = (pl.first().cast(pl.Int64) - (low - 1)).fill_null(0).cast(narrow)
-            shifted = series.to_frame().lazy().select(shift).collect().to_series().to_numpy()
-            present, places = compact(shifted, high - low + 2)
-            gapless = series.null_count() == 0
-            values = pl.Series(present[0 if gapless else 1 :].astype(np.int64) + (low - 1))
-            return values.clear(1).append(values), places + 1 if gapless else places
-    if isinstance(series.dtype, pl.Categorical | pl.Enum):
-        numbers, places = distinct_values(series.to_physical())
-        return numbers.cast(series.to_physical().dtype).cat.to(series.dtype).cast(pl.String), places
-    frame = series.alias("value").to_frame().lazy()
-    values = frame.select(pl.first().unique()).collect().to_series().drop_nulls()
-    if series.dtype == pl.String:
-        place = pl.first().cast(pl.Enum(values)).to_physical()
-    else:
-        place = pl.first().replace_strict(values, pl.int_range(len(values), eager=True), default=None)
-    return values.clear(1).append(values), _places(series, place, len(values))
-
-
 def as_text(values: pl.Series) -> pl.Series:
     """Values as a text file would hold them, without surrounding spaces; null where blank."""
     if values.dtype.is_float():
@@ -127,24 +96,3 @@ def concatenated(columns: list[Column], form: Form) -> Column:
     firsts = offsets(np.array([column.size for column in columns]))
     places = np.concatenate([column.codes + firsts[index] for index, column in enumerate(columns)])
     return assemble(columns[0].name, form, places, levels)
-
-
-def categorised(column: pl.Expr) -> pl.Expr:
-    """Text as four bytes a row while it is read, rather than sixteen and more."""
-    return column.cast(pl.Categorical(pl.Categories.random()))
-
-
-def category_places(column: pl.Series) -> tuple[pl.Series, Ints]:
-    """As `distinct_values`, for a column from `categorised`, whose categories all occur."""
-    physical = column.to_physical()
-    count = physical.to_frame().select(pl.first().max().cast(pl.Int64).fill_null(-1) + 1).item()
-    values = pl.int_range(count, dtype=physical.dtype, eager=True).cat.to(column.dtype).cast(pl.String)  # type: ignore[call-overload]
-    return values.clear(1).append(values), _places(physical, pl.first(), count)
-
-
-def _places(column: pl.Series, index: pl.Expr, count: int) -> Ints:
-    """An index from 0 among so many values, as a place from 1, and 0 for null."""
-    dtype = pl.Series(np.zeros(0, index_type(count + 1))).dtype
-    return (
-        column.to_frame().lazy().select((index.cast(dtype) + 1).fill_null(0)).collect().to_series().to_numpy()
-    )

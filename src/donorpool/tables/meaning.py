@@ -11,7 +11,8 @@ import polars as pl
 
 from donorpool.arrays import Bools, Floats, Ints, total
 from donorpool.errors import DataError, quoted
-from donorpool.tables.columns import Column, Form, as_text, assemble, distinct_values
+from donorpool.tables.columns import Column, Form, as_text, assemble
+from donorpool.tables.distinct import distinct_values
 from donorpool.tables.reading import Kind
 from donorpool.tables.spellings import GAP_WORDS, number_labels, parse_dates, parse_numbers, plain_numbers
 
@@ -70,7 +71,6 @@ def interpret_distinct(
     texts = as_text(values)
     _check_commas(name, texts, declared.missing)
     texts = texts.set(texts.is_in(declared.gaps).fill_null(False), None)
-    counts = total(places, repeats, len(texts))
 
     def first(among: pl.Series) -> tuple[str, str]:
         record = int(among.to_numpy()[places].argmax())
@@ -86,11 +86,14 @@ def interpret_distinct(
         coded = _equals_declared(texts, numbers, dated, declared.missing)
         texts, numbers, gap_word = texts.set(coded, None), numbers.set(coded, None), gap_word | coded
     odd = numbers.is_null() & ~gap_word
-    mostly_numbers = counts[numbers.is_not_null().to_numpy()].sum() >= counts[odd.to_numpy()].sum()
+
+    def mostly_numbers() -> bool:
+        counts = total(places, repeats, len(texts))
+        return bool(counts[numbers.is_not_null().to_numpy()].sum() >= counts[odd.to_numpy()].sum())
 
     if odd.any() and declared.kind != "category":
         must_count = declared.kind == "number" or role == "weight"
-        if must_count or (role == "target" and (mostly_numbers or _have_units(texts.filter(odd)))):
+        if must_count or (role == "target" and (mostly_numbers() or _have_units(texts.filter(odd)))):
             raise _not_a_number(name, *first(odd), dated=dated, may_be_category=role != "weight")
     if role == "target" and (odd.any() or declared.kind == "category"):
         doubtful = gap_word & texts.str.to_uppercase().ne("NONE").fill_null(False)

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from donorpool.errors import FileError
-from donorpool.tables.columns import categorised
+from donorpool.tables.distinct import categorised
 from donorpool.tables.patch import Patch, scattered, streamed
 from donorpool.tables.splicing import splice
 from donorpool.tables.table import Table

@@ -23,6 +23,16 @@ class Fill:
         first, last = np.searchsorted(self.rows, [start, end]).tolist()
         return Fill(self.rows[first:last] - start, self.values[first:last])
 
+    def alone(self, height: int) -> pl.Series:
+        """A column of these values, with null in every other row."""
+        if self.values.dtype not in (pl.Int64, pl.Int32) or self.values.has_nulls():
+            return scattered(self.values.clear(height), self.rows, self.values)
+        # Donors' ids, as a rule. NumPy's fresh memory costs a fraction of Polars'.
+        numbers = self.values.to_numpy()
+        column, given = np.zeros(height, numbers.dtype), np.zeros(height, np.bool_)
+        column[self.rows], given[self.rows] = numbers, True
+        return pl.select(pl.when(pl.Series(given)).then(pl.Series(column))).to_series()
+
 
 @dataclass(frozen=True)
 class Patch:
@@ -37,10 +47,7 @@ class Patch:
         return Patch(self.fills, flags, frozenset(names))
 
     def whole_flags(self, height: int) -> dict[str, pl.Series]:
-        return {
-            name: scattered(own.values.clear(height), own.rows, own.values) if isinstance(own, Fill) else own
-            for name, own in self.flags.items()
-        }
+        return {name: own.alone(height) if isinstance(own, Fill) else own for name, own in self.flags.items()}
 
     def within(self, start: int, end: int) -> "Patch":
         flags = {
@@ -57,7 +64,7 @@ def scattered(column: pl.Series, rows: Ints, values: pl.Series) -> pl.Series:
     if column.dtype == pl.Null:
         column = values.clear(len(column))
     if column.dtype.is_integer() or column.dtype.is_float():
-        return column.clone().scatter(rows, values)
+        return column.clone().scatter(pl.Series(rows).cast(pl.get_index_type()), values)
     source = np.arange(len(column), dtype=np.uint32)
     source[rows] = len(column) + np.arange(len(rows))
     return pl.concat([column, values]).gather(source)
@@ -99,4 +106,4 @@ def _patched_batch(change: pl.Series | Fill, batch: Sequence[pl.Series]) -> pl.S
     if isinstance(change, pl.Series):
         return change.slice(start, len(rows))
     part = change.within(start, start + len(rows))
-    return scattered(own[0] if own else change.values.clear(len(rows)), part.rows, part.values)
+    return scattered(own[0], part.rows, part.values) if own else part.alone(len(rows))

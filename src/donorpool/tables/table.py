@@ -11,8 +11,8 @@ import polars as pl
 from donorpool.arrays import Ints, compact
 from donorpool.errors import FileError, quoted
 from donorpool.tables import names
-from donorpool.tables.columns import category_places, distinct_values
 from donorpool.tables.dictionary import Dictionary
+from donorpool.tables.distinct import category_places, distinct_values
 from donorpool.tables.formats import files_of
 from donorpool.tables.patch import Patch, overlay, scattered
 

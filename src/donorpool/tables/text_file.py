@@ -11,7 +11,7 @@ from typing import IO, Any
 import polars as pl
 
 from donorpool.errors import FileError, quoted
-from donorpool.tables.columns import categorised
+from donorpool.tables.distinct import categorised
 from donorpool.tables.header import find_header
 from donorpool.tables.names import distinct_names
 from donorpool.tables.patch import Fill, Patch, overlay, streamed
