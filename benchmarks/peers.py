@@ -49,10 +49,13 @@ def main(bench):
         job = {"classes": dp.build_classes(stays, "age", **job)} if given else job
         jobs = {"own": lambda stays=stays, job=job: dp.impute(stays, "age", id="id", **job).data}
         jobs["pandas `groupby`"] = partial(by_pandas, stays.select("diagnosis", "sex", "age").to_pandas())
-        seconds = medians(jobs, bench.repeats)
-        seconds["Banff `massimp`"] = bench.banff and banff(bench, "massimp", stays)
-        seconds["VIM `hotdeck`"] = given and shutil.which("Rscript") and vim(bench, stays)
+        peers = {"Banff `massimp`": bench.banff and partial(banff, bench, "massimp", stays)}
+        peers["VIM `hotdeck`"] = given and shutil.which("Rscript") and partial(vim, bench, stays)
+        turns = [
+            medians(jobs, 1) | {peer: run() for peer, run in peers.items() if run}
+            for _ in range(bench.repeats)
+        ]
+        seconds = {name: np.median([turn[name] for turn in turns]) for name, ran in turns[0].items() if ran}
         own, name = seconds.pop("own"), f"{rows:,} rows, classes {'given' if given else 'learned'}"
         for peer, theirs in seconds.items():
-            if theirs:
-                row(name, f"{own:.2f} s", peer, f"{theirs:.1f} s", f"{theirs / own:.1f}")
+            row(name, f"{own:.2f} s", peer, f"{theirs:.1f} s", f"{theirs / own:.1f}")

@@ -1,5 +1,6 @@
 """Array types, and the few grouping operations that every layer needs."""
 
+from collections.abc import Callable
 from functools import reduce
 from itertools import pairwise
 from typing import Any
@@ -34,8 +35,10 @@ def compact(values: Ints, bound: int) -> tuple[Ints, Ints]:
     present[values[:BLOCK]] = True
     if present.all():
         return np.arange(bound), values.astype(index_type(bound))
-    rest = values[BLOCK:]
-    in_blocks(lambda block: present.__setitem__(rest[block].astype(np.intp), True), len(rest))
+    if len(values) > BLOCK and bound < BLOCK:
+        present = counts_of(values, bound) > 0  # which threads can share
+    else:
+        present[values[BLOCK:]] = True
     distinct = np.flatnonzero(present)
     place = np.zeros(bound, index_type(len(distinct)))
     place[distinct] = np.arange(len(distinct))
@@ -130,13 +133,16 @@ def batches(costs: Ints, budget: int) -> list[slice]:
 def counts_of(groups: Ints, size: int = 0, among: Bools | None = None) -> Ints:
     """How many are in each group. NumPy would first widen all of a long, narrow array."""
     size = max(size, int(groups.max()) + 1 if len(groups) else 0)
+    return _counts(
+        lambda block: groups[block] if among is None else kept(groups[block], among[block]), len(groups), size
+    )
 
-    def count(block: slice) -> Ints:
-        return np.bincount(
-            groups[block] if among is None else kept(groups[block], among[block]), minlength=size
-        )
 
-    return reduce(np.add, in_blocks(count, len(groups), max(2**18, 8 * size)))
+def _counts(groups_in: Callable[[slice], Ints], length: int, size: int) -> Ints:
+    each = in_blocks(
+        lambda block: np.bincount(groups_in(block), minlength=size), length, max(2**18, 4 * size)
+    )
+    return reduce(np.add, each)
 
 
 def kept(values: NDArray[Any], among: Bools) -> NDArray[Any]:
@@ -163,6 +169,8 @@ def tallied(first: Ints, second: Ints, times: Floats | None = None) -> tuple[Int
     if times is not None or 8 * bound > len(first):
         (one, other), entry = cross([first, second], len(first))
         return one, other, total(entry, times)
-    counts = counts_of(_paired(first, second, radix, index_type(bound)), bound)
+    counts = _counts(
+        lambda block: np.multiply(first[block], radix, dtype=np.intp) + second[block], len(first), bound
+    )
     present = np.flatnonzero(counts)
     return present // radix, present % radix, counts[present].astype(np.float64)

@@ -1,5 +1,6 @@
 """Work on long arrays, shared among threads. NumPy and Polars let go of the interpreter meanwhile."""
 
+import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -21,14 +22,19 @@ def _workers() -> int:
     return min(pl.thread_pool_size(), MOST_THREADS)
 
 
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process, since a fork has none of its parent's threads."""
+    return ThreadPoolExecutor(_workers(), thread_name_prefix=__name__)
+
+
 def in_parallel(
     work: Callable[[Item], Result], items: Sequence[Item], worthwhile: bool = True
 ) -> list[Result]:
     """Within such work, the cores are taken already."""
     if min(len(items), _workers()) < 2 or not worthwhile or current_thread().name.startswith(__name__):
         return list(map(work, items))
-    with ThreadPoolExecutor(_workers(), thread_name_prefix=__name__) as pool:
-        return list(pool.map(work, items))
+    return list(_pool(os.getpid()).map(work, items))
 
 
 def in_blocks(work: Callable[[slice], Result], size: int, step: int = BLOCK) -> list[Result]:

@@ -56,3 +56,13 @@ def test_records_sort_by_group_then_key_then_id(rows):
     ids = pl.Series([f"{99 - index}" for index in range(len(rows))], dtype=pl.String)
     expected = sorted(range(len(rows)), key=lambda index: (*rows[index], ids[index]))
     assert order_by_key(groups, RecordKeys(values, ids)).tolist() == expected
+
+
+def test_some_records_of_a_long_file_are_ordered_as_by_a_plain_sort():
+    random = np.random.default_rng(0)
+    groups, among = random.zipf(1.3, 600_000) % 500, random.random(600_000) < 0.9
+    keys = random.integers(2**64, size=300_000, dtype=np.uint64).repeat(2) ^ random.integers(
+        4, size=600_000, dtype=np.uint64
+    )
+    expected = np.lexsort((keys, groups))
+    assert np.array_equal(order_by_key(groups, RecordKeys(keys), among), expected[among[expected]])

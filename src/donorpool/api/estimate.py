@@ -128,7 +128,8 @@ def check_level(level: float) -> None:
 
 
 def _weight(completion: Completion, weight: str | None) -> str | None:
-    used = {None if o.weight is None else loose(o.weight): o.weight for o in completion.outcomes}
+    weights = (outcome.stage.drawn_by for outcome in completion.outcomes)
+    used = {None if weight is None else loose(weight): weight for weight in weights}
     if len(used) > 1 or (weight is not None and loose(weight) not in used):
         raise SettingsError(
             "The donors were not all drawn in proportion to the weight of the estimate, so it would be "

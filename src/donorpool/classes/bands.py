@@ -9,7 +9,7 @@ import polars as pl
 
 from donorpool.arrays import Floats, Ints, index_type, looked_up
 from donorpool.classes.saved import FEWEST_TO_SHOW
-from donorpool.tables.columns import Column
+from donorpool.tables.columns import Column, Levels
 
 
 def quantile_cuts(counts: Ints, shares: Floats, fewest: int = FEWEST_TO_SHOW) -> list[int]:
@@ -84,7 +84,5 @@ def banded(column: Column, edges: list[float]) -> Column:
         column.name,
         column.form,
         looked_up(band_of(column.numbers, edges), column.codes),
-        labels,
-        labels,
-        numbers,
+        Levels.named(labels, numbers),
     )

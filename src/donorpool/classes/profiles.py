@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from donorpool.arrays import Floats, Ints, cross, examples, kept, looked_up, tallied, total
+from donorpool.arrays import Floats, Ints, counts_of, cross, examples, kept, looked_up, tallied, total
 from donorpool.classes.bands import spelt
 from donorpool.classes.cells import CellTable
 from donorpool.classes.placement import Placement
@@ -120,7 +120,7 @@ def _statistics(
         for entry_of_class, m, s in zip(statistics, mean * scale, np.sqrt(variance) * scale, strict=True):
             shown = spelt(m // 1, dated=True) if target.form == "date" else _figures(m, s)
             entry_of_class |= {"mean": shown, "sd": _figures(s, s)}
-    if not target.is_quantity or len(np.unique(level)) <= FEW_VALUES:
+    if not target.is_quantity or np.count_nonzero(counts_of(level)) <= FEW_VALUES:
         order = np.lexsort((-times, label))
         commonest = order[np.diff(label[order], prepend=-1) > 0]
         for index in commonest[times[commonest] >= FEWEST_TO_SHOW]:

@@ -1,5 +1,7 @@
 """Scores from saved effects, for any file's cells."""
 
+from itertools import chain
+
 import numpy as np
 
 from donorpool.arrays import Bools, Floats, Ints
@@ -60,7 +62,9 @@ class Scorer:
 
     def _table(self, term: Term, grouping: Cut) -> Floats:
         table = np.zeros((grouping.size, self._width))
-        slots = [slot for slot, key in enumerate(grouping.keys) if key in term.effects]
-        if slots:
-            table[slots] = [term.effects[grouping.keys[slot]] for slot in slots]
+        effects = list(map(term.effects.get, grouping.keys))
+        slots = [slot for slot, effect in enumerate(effects) if effect]
+        table[slots] = np.fromiter(chain.from_iterable(filter(None, effects)), np.float64).reshape(
+            -1, self._width or 1
+        )
         return table.T

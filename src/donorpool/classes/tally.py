@@ -14,6 +14,11 @@ ENOUGH_HELD_OUT = 15_000
 MOST_HELD_OUT = 60_000
 
 
+def fold_count(respondents: int) -> int:
+    """How many of the folds it takes to hold out enough."""
+    return min(FOLDS, -(-ENOUGH_HELD_OUT * FOLDS // respondents))
+
+
 @dataclass(frozen=True)
 class Tally:
     """Whole counts, which add across parts of a file, in an order that the rows' order cannot change."""
@@ -65,9 +70,7 @@ class Tally:
             parts = [np.unique((uniform(np.arange(MOST_HELD_OUT), stream) * total).astype(np.int64))]
         else:
             fold = (uniform(np.arange(total), stream) * FOLDS).astype(np.int8)
-            parts = [
-                np.flatnonzero(fold == k) for k in range(min(FOLDS, -(-ENOUGH_HELD_OUT * FOLDS // total)))
-            ]
+            parts = [np.flatnonzero(fold == k) for k in range(fold_count(total))]
         for places in parts:
             held = np.bincount(np.searchsorted(ends, places, "right"), minlength=len(ends))
             if 0 < len(places) < total:

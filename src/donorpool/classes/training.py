@@ -95,7 +95,7 @@ class Training:
         columns = [self.target, *(column for column, _ in self.others if self.jointly)]
         levels = [self.reported, *(kept(column.codes, self.responds) for column in columns[1:])]
         each = [
-            target_vectors(column, counts_of(own, column.size), own)
+            target_vectors(column, self.level_counts(column), own)
             for column, own in zip(columns, levels, strict=True)
         ]
         return joint_vectors(each, self.times) if self.jointly else each[0]

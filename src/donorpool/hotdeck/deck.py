@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from donorpool.arrays import Bools, Floats, Ints, index_type, looked_up, offsets, total
+from donorpool.arrays import Bools, Floats, Ints, index_type, looked_up, offsets
 from donorpool.hotdeck.lineup import Lineup
 from donorpool.sampling.keys import RecordKeys
 from donorpool.sampling.ordering import order_by_key
@@ -46,8 +46,11 @@ class Deck:
         if weights is None:
             return Lineup(records, self.starts)
         whole = whole_weights(looked_up(weights, records))
-        cumulative, squares = offsets(whole), np.square(whole, dtype=np.float64)
-        self.weigh(
-            np.diff(cumulative[self.starts])[self.rank], total(cells[records], squares, len(self.rank))
+        cumulative, squares, stocked = (
+            offsets(whole),
+            np.zeros(len(self.rank)),
+            np.flatnonzero(np.diff(self.starts)),
         )
+        squares[stocked] = np.add.reduceat(np.square(whole, dtype=np.float64), self.starts[stocked])
+        self.weigh(np.diff(cumulative[self.starts])[self.rank], squares[self.rank])
         return Lineup(records, self.starts, cumulative)

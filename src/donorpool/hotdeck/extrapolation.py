@@ -1,7 +1,7 @@
 """Finding large parts of a file that were probably never asked the question."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,8 +23,14 @@ class Unasked:
     rate_elsewhere: float
 
 
-def find_unasked(column: Column, respondents: Floats, recipients: Floats) -> Unasked | None:
-    """The worst known level, prefix or range, given the respondents and recipients at each level."""
+def find_unasked(counted: Iterable[tuple[Column, Floats | Ints, Floats | Ints]]) -> list[Unasked]:
+    """Largest first, from some columns with the respondents and the recipients at each level."""
+    found = (_worst(column, *(np.asarray(own, np.float64) for own in counts)) for column, *counts in counted)
+    return sorted(filter(None, found), key=lambda part: -part.records)
+
+
+def _worst(column: Column, respondents: Floats, recipients: Floats) -> Unasked | None:
+    """Of the known levels, prefixes and ranges."""
     all_records, all_respondents = (respondents + recipients).sum(), respondents.sum()
     large = max(LARGE_COUNT, LARGE_SHARE * all_records)
     found = []
@@ -58,7 +64,7 @@ def _suspects(column: Column, respondents: Floats, recipients: Floats) -> Iterat
         end = int((running - np.minimum.accumulate(running)).argmax())
         stretch = numbered[end - int(running[end::-1].argmin()) : end]
         if len(stretch) > 1:
-            low, high = (printable(column.labels[int(level)]) for level in stretch[[0, -1]])
+            low, high = (printable(column.label(level)) for level in stretch[[0, -1]])
             yield f"{name} from {low} to {high}", stretch
 
 

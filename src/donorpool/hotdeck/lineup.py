@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
 from donorpool.arrays import Bools, Floats, Ints, looked_up, offsets, spans
 from donorpool.sampling.weights import whole_weights
@@ -30,7 +31,9 @@ class Lineup:
     def record_at(self, positions: Ints) -> Ints:
         """The donor who holds each position in the cumulative weight."""
         if self.cumulative is not None:
-            ordered = np.argsort(positions)  # a search in order stays in the processor's cache
+            ordered = (
+                pl.Series(positions).arg_sort().to_numpy()
+            )  # a search in order stays in the processor's cache
             found = np.empty_like(positions)
             found[ordered] = np.searchsorted(self.cumulative, positions[ordered], "right") - 1
             positions = found

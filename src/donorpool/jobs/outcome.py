@@ -9,7 +9,7 @@ from donorpool.arrays import Bools, Floats, Ints, Keys, cross, total
 from donorpool.classes.placement import Placement, place
 from donorpool.classes.saved import Definition
 from donorpool.classes.selection import own_pools
-from donorpool.classes.tally import ENOUGH_HELD_OUT, FOLDS
+from donorpool.classes.tally import FOLDS, fold_count
 from donorpool.hotdeck.draws import NO_DONOR
 from donorpool.hotdeck.extrapolation import Unasked
 from donorpool.hotdeck.matching import Matches
@@ -52,7 +52,7 @@ class Part:
         cells, respondents = self.placement.cells, np.flatnonzero(self.responds)
         fold, cell = (uniform(keys, stream_of("folds")) * FOLDS).astype(np.int8), cells.of_record[respondents]
         fitted, folds = self.pooled_with(self.placement.labels)[cell], []
-        for number in range(min(FOLDS, -(-ENOUGH_HELD_OUT * FOLDS // len(keys)))):
+        for number in range(fold_count(len(keys))):
             if 0 < (held := fold == number).sum() < len(held):
                 times = np.ones(len(self.responds))
                 times[respondents[held]] = 0
@@ -75,10 +75,6 @@ class Outcome:
     reported: Bools
     weights: Floats | None
     out_of_scope: int
-
-    @property
-    def weight(self) -> str | None:
-        return self.stage.task(self.stage.columns).roles.weight
 
     @property
     def donors(self) -> Ints:

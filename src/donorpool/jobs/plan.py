@@ -64,6 +64,11 @@ class Stage:
         return [name for formula in (*self.recipients, *self.donors) for name in formula.names]
 
     @property
+    def drawn_by(self) -> str | None:
+        """The weight, which saved classes may bring."""
+        return self.task(self.columns).roles.weight
+
+    @property
     def names(self) -> list[str]:
         tasks = [_replay(self.columns, saved, self) for saved in self.saved] or [self.task(self.columns)]
         return [*(name for task in tasks for name in task.names), *as_names(self.draw.nearest)]

@@ -6,7 +6,7 @@ from functools import reduce
 
 import numpy as np
 
-from donorpool.arrays import Bools, Floats, Ints, counts_of, cross
+from donorpool.arrays import Bools, Floats, Ints, counts_of, cross, total
 from donorpool.errors import DataError, NoDonorsError, listed, quoted
 from donorpool.hotdeck.draws import draw_stream
 from donorpool.hotdeck.extrapolation import Unasked, find_unasked
@@ -22,6 +22,7 @@ from donorpool.jobs.plan import Stage, Task
 from donorpool.jobs.workspace import Scope, Workspace
 from donorpool.progress import announce
 from donorpool.sampling.mixer import stream_of
+from donorpool.tables.columns import Column
 from donorpool.tables.names import without
 from donorpool.tables.reading import as_names
 
@@ -168,7 +169,7 @@ class Filling:
             labels=self._labels[lacks],
             matches=self._matches.take(lacks),
             reported=workspace.reported(name),
-            weights=workspace.weights(self._stage.task(self._stage.columns).roles.weight),
+            weights=workspace.weights(self._stage.drawn_by),
             out_of_scope=int(self._out_of_scope[index]),
         )
 
@@ -182,14 +183,15 @@ def _open_gaps(workspace: Workspace, name: str) -> Bools:
 
 
 def _unasked(workspace: Workspace, task: Task, dealt: Dealt, recipients: Ints, scope: Scope) -> list[Unasked]:
-    found, reported = [], workspace.offered(task.columns, scope)
-    for column in (dealt.columns[n] for n in (*task.roles.within, *task.roles.by) if n in dealt.columns):
-        counts = (
-            counts_of(column.codes, column.size, reported),
-            counts_of(column.codes[recipients], column.size),
-        )
-        found.append(find_unasked(column, *(count.astype(np.float64) for count in counts)))
-    return sorted((part for part in found if part), key=lambda part: -part.records)
+    def respondents(column: Column) -> Floats | Ints:
+        """From the cells' totals, unless those are of bands or leave out donors without weight."""
+        by_cell = dealt.placement.cells.columns.get(column.name)
+        if by_cell is not None and by_cell.levels is column.levels and task.roles.weight is None:
+            return total(by_cell.codes, dealt.deck.counts, column.size)
+        return counts_of(column.codes, column.size, workspace.offered(task.columns, scope))
+
+    columns = (dealt.columns[n] for n in (*task.roles.within, *task.roles.by) if n in dealt.columns)
+    return find_unasked((c, respondents(c), counts_of(c.codes[recipients], c.size)) for c in columns)
 
 
 def _coordinates(workspace: Workspace, names: Sequence[str], dealt: Dealt) -> Coordinates | None:

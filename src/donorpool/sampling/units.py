@@ -9,7 +9,7 @@ from donorpool.arrays import Floats, Ints, Keys, cross, examples, offsets, spans
 from donorpool.errors import DataError, quoted
 from donorpool.sampling.design import Design
 from donorpool.sampling.mixer import uniform
-from donorpool.tables.columns import Column
+from donorpool.tables.columns import Column, Levels
 from donorpool.tables.meaning import interpret
 from donorpool.tables.reading import as_names
 from donorpool.tables.records import Records
@@ -37,7 +37,7 @@ class Units:
         ).str.zfill(9)
         labels = labels.clear(1).append(labels)
         codes = (self.of_record if clustered else self.stratum[self.of_record]) + np.int64(1)
-        return Column(name, "code", codes, labels, labels, np.full(len(labels), np.nan))
+        return Column(name, "code", codes, Levels.named(labels))
 
     def resampled(self, stream: int) -> Floats:
         """Each record's multiplier when all but one of a stratum's units are drawn anew (Rao and Wu)."""

@@ -7,6 +7,7 @@ import numpy as np
 from donorpool.arrays import Floats, Ints, looked_up
 from donorpool.errors import DataError, quoted
 from donorpool.tables.columns import UNKNOWN, Column
+from donorpool.threads import in_blocks
 
 
 def checked_weights(column: Column, place: Callable[[int], str]) -> Floats:
@@ -15,7 +16,7 @@ def checked_weights(column: Column, place: Callable[[int], str]) -> Floats:
     if unusable.any():
         record = int(unusable.argmax())
         level = int(column.codes[record])
-        fact = "is missing" if level == UNKNOWN else f"is {column.labels[level]}"
+        fact = "is missing" if level == UNKNOWN else f"is {column.label(level)}"
         raise DataError(
             f"In {place(record)}, the weight {quoted(column.name)} {fact}. Give every record a weight of "
             "zero or more, or leave such records out of scope with --where (Python: where=)."
@@ -31,7 +32,14 @@ def scaling(largest: float, count: int) -> int:
 def whole_weights(weights: Floats, power: int | None = None) -> Ints:
     """Positive weights, scaled by a power of two."""
     power = scaling(weights.max(initial=0.0), len(weights)) if power is None else power
-    return np.maximum(np.ldexp(weights, power).astype(np.int64), 1)
+    whole = np.empty(len(weights), np.int64)
+
+    def scale(block: slice) -> None:
+        # In two steps, since a float cannot hold every such power; np.ldexp is ten times slower.
+        whole[block] = np.maximum(weights[block] * 2.0 ** (power // 2) * 2.0 ** (power - power // 2), 1)
+
+    in_blocks(scale, len(weights))
+    return whole
 
 
 def effective_size(total: Floats, squares: Floats) -> Floats:

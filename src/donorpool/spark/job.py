@@ -15,7 +15,7 @@ from donorpool.hotdeck.extrapolation import Unasked, find_unasked
 from donorpool.hotdeck.pools import NO_POOL, Source
 from donorpool.jobs import refusals
 from donorpool.jobs.blocks import MOST_JOINT_PATTERNS, block_parts
-from donorpool.jobs.plan import Stage, Task
+from donorpool.jobs.plan import Stage
 from donorpool.progress import announce
 from donorpool.spark import coding
 from donorpool.spark.coding import Batch, Coded, summed
@@ -114,7 +114,11 @@ def run_stage(
         pools, asks_by_cell = dealing.allotment, dealing.asks
         if asks_by_cell[pools.of_cell == NO_POOL].any() and "gaps" not in allowed:
             raise refusals.no_donors(task, dealing.placement.cells, asks_by_cell * (pools.of_cell == NO_POOL))
-        unasked = _unasked(task, sides, counted)
+        unasked = find_unasked(
+            (own.column, counted["offered"][own.column.name], counted["asks"][own.column.name])
+            for own in sides.auxiliaries
+            if own.column.name in (*task.roles.by, *task.roles.within)
+        )
         if unasked and "extrapolation" not in allowed:
             raise refusals.extrapolation(task, unasked[0], own_donors=True)
 
@@ -127,14 +131,3 @@ def run_stage(
             np.bincount(pools.source, asks_by_cell, len(Source)).astype(np.int64),
             unasked,
         )
-
-
-def _unasked(task: Task, sides: Sides, counted: dict[str, dict[str, Ints]]) -> list[Unasked]:
-    columns = [
-        own.column for own in sides.auxiliaries if own.column.name in (*task.roles.by, *task.roles.within)
-    ]
-    found = (
-        find_unasked(c, *(counted[side][c.name].astype(np.float64) for side in ("offered", "asks")))
-        for c in columns
-    )
-    return sorted(filter(None, found), key=lambda part: -part.records)

@@ -14,7 +14,7 @@ from donorpool.classes.selection import own_pools
 from donorpool.classes.training import Training
 from donorpool.errors import SettingsError, check_choice, check_count, quoted
 from donorpool.sampling.mixer import stream_of, uniform
-from donorpool.tables.columns import Column
+from donorpool.tables.columns import Column, Levels
 
 Pattern = Literal["random", "nonresponse"]
 ENOUGH_HIDDEN = 50_000
@@ -70,7 +70,7 @@ def _odds_of_a_gap(training: Training) -> Floats:
             "Hide at random, or declare the codes that stand for a gap."
         )
     asked, labels = training.responds | lacks, pl.Series([None, "reported", "missing"])
-    response = Column("response", "code", lacks.astype(np.int16) + 1, labels, labels, np.full(3, np.nan))
+    response = Column("response", "code", lacks.astype(np.int16) + 1, Levels.named(labels))
     definition, placement, _ = build(
         replace(training, target=response, responds=asked, others=[], lacks=~asked & lacks), Learned()
     )

@@ -9,6 +9,8 @@ import polars as pl
 
 from donorpool.arrays import Bools, Floats, Ints, counts_of, index_type, looked_up, offsets
 from donorpool.errors import quoted
+from donorpool.tables.distinct import ranked
+from donorpool.tables.spellings import shortest
 
 # Digits with leading zeros are a "code": the spelling identifies the level, though it has a number too.
 Form = Literal["number", "date", "code"]
@@ -17,22 +19,56 @@ NEARLY_ALL = 0.98  # the share of numbers at which a few words no longer stop a 
 
 
 @dataclass(frozen=True)
-class Column:
+class Levels:
     """Level 0 stands for an unknown value. The others are in an order that depends on the values alone.
 
-    Attributes:
-        codes: Each record's level.
-        labels: Each level as a person reads it.
-        keys: Each level as it is matched between files, which may ignore letter case.
-        numbers: Each level as a quantity, or NaN.
+    Without `spelt` labels and keys they are plain numbers, which may be millions, and are spelt only on use.
     """
+
+    numbers: Floats
+    spelt: tuple[pl.Series, pl.Series] | None = None
+
+    @classmethod
+    def named(cls, labels: pl.Series, numbers: Floats | None = None) -> "Levels":
+        return cls(np.full(len(labels), np.nan) if numbers is None else numbers, (labels, labels))
+
+    @cached_property
+    def texts(self) -> tuple[pl.Series, pl.Series]:
+        return self.spelt or (shortest(pl.Series(self.numbers, nan_to_null=True)),) * 2
+
+    @cached_property
+    def are_numbers(self) -> bool:
+        return len(self.numbers) > 1 and not np.isnan(self.numbers[1:]).any()
+
+
+@dataclass(frozen=True)
+class Column:
+    """`codes` has each record's level."""
 
     name: str
     form: Form
     codes: Ints
-    labels: pl.Series
-    keys: pl.Series
-    numbers: Floats
+    levels: Levels
+
+    @property
+    def labels(self) -> pl.Series:
+        """Each level as a person reads it."""
+        return self.levels.texts[0]
+
+    @property
+    def keys(self) -> pl.Series:
+        """Each level as it is matched between files, which may ignore letter case."""
+        return self.levels.texts[1]
+
+    @property
+    def numbers(self) -> Floats:
+        """Each level as a quantity, or NaN."""
+        return self.levels.numbers
+
+    def label(self, level: int) -> str:
+        """One level's, without spelling the rest."""
+        own = self.levels if self.levels.spelt else Levels(self.numbers[[level]])
+        return str(own.texts[0][int(level) if self.levels.spelt else 0])
 
     @property
     def size(self) -> int:
@@ -49,7 +85,7 @@ class Column:
 
     @property
     def is_quantity(self) -> bool:
-        return self.size > 1 and not np.isnan(self.numbers[1:]).any()
+        return self.levels.are_numbers
 
     @property
     def kind(self) -> Literal["number", "date", "category"]:
@@ -64,7 +100,7 @@ class Column:
     def describe(self, level: int) -> str:
         """A level as a condition, such as `sex = 'F'`."""
         name = quoted(self.name)[1:-1]
-        return f"{name} unknown" if level == UNKNOWN else f"{name} = {quoted(self.labels[int(level)])}"
+        return f"{name} unknown" if level == UNKNOWN else f"{name} = {quoted(self.label(level))}"
 
 
 def as_text(values: pl.Series) -> pl.Series:
@@ -84,15 +120,30 @@ def assemble(name: str, form: Form, places: Ints, levels: pl.DataFrame) -> Colum
     kept = pl.concat([ordered.clear(1), ordered.filter(starts)])
     level = np.zeros(levels.height, index_type(kept.height))
     level[ordered["index"].to_numpy()] = starts.cum_sum().to_numpy()
-    return Column(name, form, looked_up(level, places), kept["label"], kept["key"], kept["number"].to_numpy())
+    return Column(
+        name, form, looked_up(level, places), Levels(kept["number"].to_numpy(), (kept["label"], kept["key"]))
+    )
+
+
+def assemble_numbers(name: str, places: Ints, numbers: pl.Series) -> Column:
+    """The same where each distinct value is a gap or a number that a float holds exactly."""
+    rising = numbers.to_numpy() + 0.0
+    if numbers.null_count() == 1 and np.isnan(rising[0]) and (rising[2:] > rising[1:-1]).all():
+        return Column(name, "number", places.astype(index_type(len(rising)), copy=False), Levels(rising))
+    values, level = ranked(pl.Series(rising, nan_to_null=True))
+    return Column(name, "number", looked_up(level, places), Levels(values.to_numpy()))
 
 
 def concatenated(columns: list[Column], form: Form) -> Column:
     """One column's records after another's, on the levels of all."""
-    levels = pl.concat(
-        pl.DataFrame({"label": c.labels, "key": c.keys, "number": pl.Series(c.numbers, nan_to_null=True)})
-        for c in columns
-    )
     firsts = offsets(np.array([column.size for column in columns]))
     places = np.concatenate([column.codes + firsts[index] for index, column in enumerate(columns)])
-    return assemble(columns[0].name, form, places, levels)
+    numbers = pl.Series(np.concatenate([column.numbers for column in columns]), nan_to_null=True)
+    if form == "number" and not any(column.levels.spelt for column in columns):
+        return assemble_numbers(columns[0].name, places, numbers)
+    labels, keys = (
+        pl.concat(texts) for texts in zip(*(column.levels.texts for column in columns), strict=True)
+    )
+    return assemble(
+        columns[0].name, form, places, pl.DataFrame({"label": labels, "key": keys, "number": numbers})
+    )

@@ -63,14 +63,24 @@ def _by_guess(series: pl.Series, common: pl.Series) -> tuple[pl.Series, Ints]:
     return pl.concat([values, others[1:]], rechunk=True), places
 
 
+def ranked(series: pl.Series) -> tuple[pl.Series, Ints]:
+    """As `distinct_values`, with the values in order."""
+    rows = series.alias("value").to_frame().lazy().with_row_index()
+    index, ordered = rows.drop_nulls().sort("value").collect()
+    starts = ordered.ne_missing(ordered.shift())
+    values = _after_null(ordered.filter(starts))
+    places = np.zeros(len(series), index_type(len(values)))
+    places[index.to_numpy()] = np.cumsum(starts.to_numpy(), dtype=places.dtype)
+    return values, places
+
+
 def _by_search(series: pl.Series) -> tuple[pl.Series, Ints]:
+    if series.dtype != pl.String:
+        return ranked(series)
     values = (
         series.alias("value").to_frame().lazy().select(pl.first().unique()).collect().to_series().drop_nulls()
     )
-    if series.dtype == pl.String:
-        place = pl.first().cast(pl.Enum(values)).to_physical()
-    else:
-        place = pl.first().replace_strict(values, pl.int_range(len(values), eager=True), default=None)
+    place = pl.first().cast(pl.Enum(values)).to_physical()
     return _after_null(values), _places(series, place, len(values))
 
 

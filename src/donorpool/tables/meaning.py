@@ -11,7 +11,7 @@ import polars as pl
 
 from donorpool.arrays import Bools, Floats, Ints, total
 from donorpool.errors import DataError, quoted
-from donorpool.tables.columns import Column, Form, as_text, assemble
+from donorpool.tables.columns import Column, Form, as_text, assemble, assemble_numbers
 from donorpool.tables.distinct import distinct_values
 from donorpool.tables.reading import Kind
 from donorpool.tables.spellings import GAP_WORDS, number_labels, parse_dates, parse_numbers, plain_numbers
@@ -68,9 +68,12 @@ def interpret_distinct(
         # Among codes, not applicable is one more level. It has no place in a quantity's order.
         as_level = role == "within" or (role == "by" and not column.is_quantity)
         return read(plain, place, repeats) if as_level else column
+    if (stored := _stored_numbers(values, declared)) is not None:
+        return assemble_numbers(name, places, stored)
     texts = as_text(values)
     _check_commas(name, texts, declared.missing)
-    texts = texts.set(texts.is_in(declared.gaps).fill_null(False), None)
+    if declared.gaps:
+        texts = texts.set(texts.is_in(declared.gaps).fill_null(False), None)
 
     def first(among: pl.Series) -> tuple[str, str]:
         record = int(among.to_numpy()[places].argmax())
@@ -81,7 +84,8 @@ def interpret_distinct(
         gap_word = texts.is_null()
     else:
         numbers, dated = _quantities(texts, name, declared)
-        gap_word = texts.is_null() | texts.str.to_uppercase().is_in(() if declared.exact else GAP_WORDS)
+        words = texts.set(numbers.is_not_null(), None).str.to_uppercase()
+        gap_word = texts.is_null() | words.is_in(() if declared.exact else GAP_WORDS).fill_null(False)
     if declared.missing:
         coded = _equals_declared(texts, numbers, dated, declared.missing)
         texts, numbers, gap_word = texts.set(coded, None), numbers.set(coded, None), gap_word | coded
@@ -106,6 +110,8 @@ def interpret_distinct(
     as_typed = form == "number" and role == "condition" and values.dtype == pl.String
     if as_typed or (form == "date" and declared.kind == "category"):
         form = "code"
+    if form == "number" and declared.kind != "category" and not odd.any() and _are_exact(numbers):
+        return assemble_numbers(name, places, numbers)
     labels = number_labels(texts, numbers) if form == "number" else texts.str.normalize()
     keys = labels if form == "number" else folded(labels)
     if form == "date":
@@ -118,6 +124,25 @@ def interpret_distinct(
     if role == "within" and not declared.exact:
         check_case(column, place)
     return column
+
+
+def _stored_numbers(values: pl.Series, declared: Declared) -> pl.Series | None:
+    """Values that are stored as plain numbers, less their gaps; they need not be spelt and read again."""
+    plain = declared.kind != "category" and declared.form in (None, "number") and not declared.special
+    if not plain or not (values.dtype == pl.Float64 or values.dtype.is_integer()):
+        return None
+    numbers = values.cast(pl.Float64).fill_nan(None)
+    if not _are_exact(numbers):
+        return None
+    if declared.missing:
+        codes = plain_numbers(pl.Series(declared.missing, dtype=pl.String)).drop_nulls()
+        numbers = numbers.set(numbers.is_in(codes.implode()).fill_null(False), None)
+    return numbers if numbers.count() else None
+
+
+def _are_exact(numbers: pl.Series) -> bool:
+    """Whether there are some, and none so large that a float would blur it."""
+    return numbers.count() > 0 and bool((numbers.abs() < 2.0**53).all())
 
 
 def holding(series: pl.Series, codes: tuple[str, ...], declared: Declared) -> Bools:
@@ -169,8 +194,10 @@ def _form(texts: pl.Series, numbers: pl.Series, dated: bool) -> Form:
         return "date"
     if texts.str.contains(r"^[+-]?0\d").any():
         return "code"
-    # 1.1 and 1.10 side by side are two codes; 7 and 7.0 are one number.
-    spellings = texts.str.replace(r"[.,]0$", "")
+    # 1.1 and 1.10 side by side are two codes; 7 and 7.0 are one number, as are -0.0 and 0.0.
+    if numbers.drop_nulls().n_unique() == numbers.count():
+        return "number"
+    spellings = texts.str.replace(r"[.,]0$", "").str.replace(r"^-(0[.,]?0*)$", "$1")
     merges = spellings.drop_nulls().n_unique() > number_labels(texts, numbers).drop_nulls().n_unique()
     return "code" if merges else "number"
 

@@ -5,6 +5,7 @@ import polars as pl
 from donorpool.errors import DataError, quoted
 
 GAP_WORDS = ("", ".", "NA", "N/A", "#N/A", "NAN", "<NA>", "NULL", "NONE", "NAT")
+WITNESSES = 1000
 
 _DATE_SHAPE = r"^\d{1,4}[-/. ](\d{1,2}|[A-Za-z]{3,9})[-/. ]\d{1,4}([ T]\d{1,2}:\d\d.*)?$"
 _DAYS = ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%d %B %Y", "%d-%b-%Y")
@@ -20,10 +21,14 @@ def plain_numbers(texts: pl.Series) -> pl.Series:
 def _with_mark(texts: pl.Series, mark: str) -> pl.Series:
     """Numbers with this decimal mark, whose thousands may be grouped by the other mark or a space."""
     other = "," if mark == "." else "."
-    texts = texts.str.replace("\u2212", "-", literal=True)
+    unusual = texts.str.contains(rf"[{other}'\s\u2212]").fill_null(False)
+    numbers = plain_numbers(texts if mark == "." else texts.str.replace(mark, ".", literal=True))
+    texts = texts.filter(unusual).str.replace("\u2212", "-", literal=True)
     grouped = texts.str.contains(rf"^[+-]?[1-9]\d{{0,2}}([{other}'\s]\d{{3}})+([{mark}]\d*)?$")
     texts = texts.str.replace_all(rf"[{other}'\s]", "").zip_with(grouped.fill_null(False), texts)
-    return plain_numbers(texts.str.replace_many([other, mark], ["?", "."]))
+    return numbers.scatter(
+        unusual.arg_true(), plain_numbers(texts.str.replace_many([other, mark], ["?", "."]))
+    )
 
 
 def parse_numbers(texts: pl.Series, column: str, decimal: str | None, usual: str | None) -> pl.Series:
@@ -38,6 +43,13 @@ def parse_numbers(texts: pl.Series, column: str, decimal: str | None, usual: str
         return _with_mark(texts, decimal)
     if not texts.str.contains(r"\d[.,'\s]\d|^[,\u2212]").any():
         return plain_numbers(texts)
+    if len(texts) > 100 * WITNESSES:
+        # One mark has won if it reads more than the other could, given its failures among a few.
+        few = texts.gather_every(len(texts) // WITNESSES)
+        failures = {mark: few.count() - _with_mark(few, mark).count() for mark in ".,"}
+        numbers = _with_mark(texts, min(failures, key=failures.__getitem__))
+        if numbers.count() > texts.count() - max(failures.values()):
+            return numbers
     point, comma = _with_mark(texts, "."), _with_mark(texts, ",")
     if point.count() != comma.count():
         return point if point.count() > comma.count() else comma
@@ -100,6 +112,9 @@ def number_labels(texts: pl.Series, numbers: pl.Series) -> pl.Series:
     >>> number_labels(texts, plain_numbers(texts)).to_list()
     ['7', '1.5', '9007199254740993']
     """
-    shortest = numbers.cast(pl.String).str.strip_suffix(".0").replace("-0", "0")
     huge = (numbers.abs() >= 2.0**53) & texts.str.contains(r"^-?\d+$")
-    return texts.zip_with((huge | numbers.is_null()).fill_null(True), shortest)
+    return texts.zip_with((huge | numbers.is_null()).fill_null(True), shortest(numbers))
+
+
+def shortest(numbers: pl.Series) -> pl.Series:
+    return numbers.cast(pl.String).str.strip_suffix(".0").replace("-0", "0")

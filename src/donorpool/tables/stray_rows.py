@@ -27,6 +27,7 @@ def may_be_stray(width: int, totals: bool = True) -> pl.Expr:
     if width == 1:
         return pl.first().is_null() & pl.lit(False)  # a blank line in a one-column file is a gap
     rest = pl.all_horizontal(pl.nth(index).str.len_bytes().fill_null(0) == 0 for index in range(1, width))
+    # No field is so long; but unless every field is tested, Polars does not check the rows' shape.
     labelled = pl.first().str.contains(_TOTAL) if totals else pl.first().str.len_bytes() > 2**31
     return rest | labelled.fill_null(False)
 

@@ -87,6 +87,7 @@ class Table(ABC):
 
     def forget(self) -> None:
         self._columns.clear()
+        self._widths.clear()
 
     def column(self, name: str, rows: Ints | None = None) -> pl.Series:
         """Its values as the table holds them, in all rows or some."""

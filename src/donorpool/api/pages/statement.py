@@ -78,7 +78,7 @@ def _step(stage: Stage, outcomes: list[Outcome]) -> tuple[str, ...]:
         + cells_text(definition, stage.companions),
         classes_text(definition, None if stage.saved else stage.method),
         boundary_text(definition, bool(drawn_from(Source.ANY_GROUP, *outcomes))),
-        draw_text(stage.draw, served[0].weight),
+        draw_text(stage.draw, stage.drawn_by),
     )
 
 
