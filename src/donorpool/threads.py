@@ -16,6 +16,7 @@ Result = TypeVar("Result")
 MOST_THREADS = 4  # each holds its own temporaries
 BLOCK = 2**17  # a block's temporaries stay in the processor's cache, which is several times faster
 LONG = 2**19
+_SHARED, _MEANWHILE = "donorpool shared", "donorpool meanwhile"
 
 
 def _workers() -> int:
@@ -23,18 +24,19 @@ def _workers() -> int:
 
 
 @cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """One for each process, since a fork has none of its parent's threads."""
-    return ThreadPoolExecutor(_workers(), thread_name_prefix=__name__)
+def _pool(process: int, background: bool) -> ThreadPoolExecutor:
+    """A fork has none of its parent's threads, and the caller must not queue behind background work."""
+    return ThreadPoolExecutor(_workers(), thread_name_prefix=_SHARED)
 
 
 def in_parallel(
     work: Callable[[Item], Result], items: Sequence[Item], worthwhile: bool = True
 ) -> list[Result]:
     """Within such work, the cores are taken already."""
-    if min(len(items), _workers()) < 2 or not worthwhile or current_thread().name.startswith(__name__):
+    caller = current_thread().name
+    if min(len(items), _workers()) < 2 or not worthwhile or caller.startswith(_SHARED):
         return list(map(work, items))
-    return list(_pool(os.getpid()).map(work, items))
+    return list(_pool(os.getpid(), caller.startswith(_MEANWHILE)).map(work, items))
 
 
 def in_blocks(work: Callable[[slice], Result], size: int, step: int = BLOCK) -> list[Result]:
@@ -49,7 +51,7 @@ def meanwhile(work: Callable[[], Result], worthwhile: bool) -> Callable[[], Resu
     """A way to get a result that is worked out once: in another thread if worthwhile, else on use."""
     if not worthwhile or _workers() < 2:
         return cache(work)
-    pool = ThreadPoolExecutor(1)
+    pool = ThreadPoolExecutor(1, thread_name_prefix=_MEANWHILE)
     started = pool.submit(work)
     pool.shutdown(wait=False)
     return started.result

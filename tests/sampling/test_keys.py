@@ -65,4 +65,6 @@ def test_some_records_of_a_long_file_are_ordered_as_by_a_plain_sort():
         4, size=600_000, dtype=np.uint64
     )
     expected = np.lexsort((keys, groups))
-    assert np.array_equal(order_by_key(groups, RecordKeys(keys), among), expected[among[expected]])
+    assert np.array_equal(
+        order_by_key(groups, RecordKeys(keys), (among, np.bincount(groups[among]))), expected[among[expected]]
+    )

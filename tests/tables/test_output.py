@@ -3,6 +3,7 @@ import subprocess
 import sys
 from functools import partial
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -11,6 +12,7 @@ import pytest
 
 import donorpool as dp
 from donorpool.tables.output import write_all
+from donorpool.tables.patch import scattered
 
 
 def test_the_input_is_never_overwritten(csv, tmp_path):
@@ -167,3 +169,14 @@ def test_untouched_parquet_columns_are_copied_whatever_they_hold(tmp_path, stays
         assert pl.read_parquet(path).select("age", "age_imputed").equals(filled.select("age", "age_imputed"))
         assert pl.scan_parquet(path).filter(pl.col("age") > 90).collect().height == (filled["age"] > 90).sum()
     assert pq.read_schema(again).names == [*table.columns, "age_imputed", "days_imputed"]
+
+
+@pytest.mark.parametrize("dtype", [pl.Int32, pl.Int64, pl.Float32, pl.Float64])
+def test_a_long_column_is_patched_as_a_short_one(dtype):
+    short = pl.Series("x", [None, 1, None, -7, 5]).cast(dtype)
+    long, rows, values = short.new_from_index(1, 600_000).append(short), np.array([0, 3]), short[3:]
+    patched = scattered(long, rows + 600_000, values)
+    assert patched.equals(
+        long[:600_000].append(scattered(short, rows, values)), check_dtypes=True, check_names=True
+    )
+    assert long[600_000:].equals(short)

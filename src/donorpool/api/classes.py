@@ -15,6 +15,7 @@ from donorpool.api.reporting import Reportable, report_output
 from donorpool.classes import saved
 from donorpool.classes.build import build
 from donorpool.classes.methods import Method, as_method
+from donorpool.classes.placement import replayed
 from donorpool.errors import FileError, SettingsError, quoted
 from donorpool.jobs.inputs import as_tables, is_spark, open_records, open_several, side_files
 from donorpool.jobs.plan import plan_task
@@ -78,7 +79,7 @@ class Classes(Reportable):
         """Each record's class, as a series of the data's own kind. Null where a list of cells lacks it."""
         names = [auxiliary.name for auxiliary in self.definition.auxiliaries]
         records = open_records(data, names, [self.definition], None, {"missing": missing, "reading": reading})
-        _, placement = Workspace(records).replay(self.definition)
+        placement = replayed(self.definition, Workspace(records).cells(self.definition)[1])
         labels = pl.Series("class", placement.labels[placement.cells.of_record], pl.Int64)
         return records.table.series_like(labels.replace(0, None))
 

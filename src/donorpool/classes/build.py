@@ -8,7 +8,7 @@ from msgspec import structs
 
 from donorpool.arrays import Floats
 from donorpool.classes.categorising import categorised
-from donorpool.classes.cells import form_cells, plan_auxiliary
+from donorpool.classes.cells import CellTable, form_cells, plan_auxiliary
 from donorpool.classes.grouping import draft_grouping
 from donorpool.classes.langlet import draft_langlet
 from donorpool.classes.learned import draft_learned
@@ -58,10 +58,14 @@ def plan_auxiliaries(training: Training, method: Method) -> list[Auxiliary]:
     return auxiliaries
 
 
-def build(training: Training, method: Method) -> Built:
+def build(
+    training: Training, method: Method, on_cells: Callable[[CellTable], object] = lambda _: None
+) -> Built:
+    """`on_cells` hears of the cells before the fit, which will most likely keep them."""
     roles, target = training.roles, training.target
     auxiliaries = plan_auxiliaries(training, method)
     cells = form_cells(auxiliaries, training.columns, len(training.responds))
+    on_cells(cells)
     draft = _DRAFTS[type(method)](training, cells, auxiliaries, method)
     placement = place(draft.cells, draft.auxiliaries, draft.rule, draft.centres)
     described, groups = profiles(training, draft, placement)

@@ -8,7 +8,7 @@ import numpy as np
 from donorpool.arrays import Bools, Floats, Ints, index_type
 from donorpool.classes.cells import CellTable
 from donorpool.classes.listing import look_up
-from donorpool.classes.saved import Auxiliary, Listed, Scored
+from donorpool.classes.saved import Auxiliary, Definition, Listed, Scored
 from donorpool.classes.scoring import Scorer
 from donorpool.clustering.kmeans import nearest
 
@@ -52,3 +52,7 @@ def place(
         labels[block] = nearest(scorer.scores(codes, len(labels[block])), positions[1:]) + 1
     blind = {name: ~known[cells.columns[name].codes] for name, known in scorer.recognised.items()}
     return Placement(cells, labels, blind, positions, scorer)
+
+
+def replayed(saved: Definition, cells: CellTable) -> Placement:
+    return place(cells, saved.auxiliaries, saved.rule, [profile.centre for profile in saved.classes])

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from donorpool.arrays import Bools, Floats, Ints, index_type, looked_up, offsets
+from donorpool.arrays import Floats, Ints, index_type, looked_up, offsets
 from donorpool.hotdeck.lineup import Lineup
+from donorpool.hotdeck.roll import Roll
 from donorpool.sampling.keys import RecordKeys
-from donorpool.sampling.ordering import order_by_key
 from donorpool.sampling.weights import effective_size, whole_weights
 
 
@@ -40,9 +40,9 @@ class Deck:
         """From each cell's total of whole weights, and of their squares."""
         self.sizes = effective_size(whole.astype(np.float64), squares)
 
-    def line_up(self, cells: Ints, responds: Bools, keys: RecordKeys, weights: Floats | None) -> Lineup:
-        """The records that respond, by cell and key. This also weighs the cells."""
-        records = order_by_key(looked_up(self.rank, cells), keys, responds)
+    def line_up(self, roll: Roll, weights: Floats | None) -> Lineup:
+        """The donors, by rank and key. This also weighs the cells."""
+        records = roll.in_order_of(self.cells)
         if weights is None:
             return Lineup(records, self.starts)
         whole = whole_weights(looked_up(weights, records))

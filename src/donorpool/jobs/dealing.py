@@ -2,17 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from donorpool.arrays import Bools, Floats, Ints, counts_of
 from donorpool.classes.build import build
+from donorpool.classes.cells import CellTable
 from donorpool.classes.methods import Learned
-from donorpool.classes.placement import Placement
+from donorpool.classes.placement import Placement, replayed
 from donorpool.classes.saved import Definition, without_column
 from donorpool.hotdeck.deck import Deck, Side
 from donorpool.hotdeck.lineup import Lineup
 from donorpool.hotdeck.pools import Allotment, form_pools
+from donorpool.hotdeck.roll import Roll
 from donorpool.hotdeck.spanning import spanning
 from donorpool.jobs.plan import Task
 from donorpool.jobs.workspace import EVERYONE, UNIT, Scope, Workspace
@@ -43,6 +46,12 @@ class _Fitted:
     refit: Callable[[Floats], Definition] | None = None
 
 
+class _Laid(NamedTuple):
+    columns: dict[str, Column]
+    placement: Placement
+    responds: Bools
+
+
 class Dealer:
     """Builds each set of classes once, however many passes and imputations use it.
 
@@ -54,6 +63,8 @@ class Dealer:
         self._several = several
         self._fitted: dict[tuple[int, tuple[str, ...]], _Fitted] = {}
         self._settled: dict[tuple[int, tuple[str, ...]], Dealt] = {}
+        self._rolls: dict[int, Roll] = {}
+        self._resample: tuple[int, Floats] | None = None
 
     def definition(self, task: Task) -> Definition:
         """The classes from all the respondents, fit to be saved."""
@@ -68,10 +79,12 @@ class Dealer:
 
     def resample(self, workspace: Workspace, task: Task, stream: int) -> Floats:
         """How often each record counts. Units are resampled where the classes cannot reflect them."""
-        times = resampled_records(workspace.keys.values, stream)
-        if workspace.clusters is not None and not isinstance(task.classes, Learned):
-            times[: workspace.main.size] = workspace.clusters.resampled(stream)
-        return times
+        if self._resample is None or self._resample[0] != stream:
+            self._resample = stream, resampled_records(workspace.keys.values, stream)
+        times = self._resample[1]
+        if workspace.clusters is None or isinstance(task.classes, Learned):
+            return times
+        return np.concatenate([workspace.clusters.resampled(stream), times[workspace.main.size :]])
 
     def deal(
         self,
@@ -88,51 +101,68 @@ class Dealer:
         settled = self._settled.get((key[0], given))
         if settled is not None and np.array_equal(settled.recipients.records, recipients):
             return settled
-        placed = None
-        if key not in self._fitted and isinstance(task.classes, Definition):
-            self._fitted[key] = _Fitted(task.classes)
-        elif key not in self._fitted:
-            assert not isinstance(task.classes, Definition)
-            informed = self._several and workspace.units is not None and isinstance(task.classes, Learned)
-            training = workspace.training(
-                replace(task, roles=replace(task.roles, unit=UNIT)) if informed else task, scope
-            )
-            definition, placement, refit = build(training, task.classes)
-            self._fitted[key] = _Fitted(definition, refit)
-            if len(given) == 1 == len(task.columns) or (training.jointly and given == task.columns):
-                placed = training.columns, placement, training.responds
-
+        laid = None if key in self._fitted else self._fit(workspace, task, scope, given)
         definition, refit = self._fitted[key].definition, self._fitted[key].refit
         if refit is not None and times is not None:
-            definition, placed = refit(np.round(times)), None
-        if placed is None:
-            responds = workspace.responds(given, task.roles.weight, scope)
-            placed = *workspace.replay(definition, responds), responds
-        dealt = _dealt(workspace, task, definition, recipients, *placed)
-        if workspace.clusters is not None and not self._several and len(workspace.stack.parts) == 1:
-            unit, least = workspace.clusters.of_record, definition.pooling.min_donors
-            dealt = replace(
-                dealt, allotment=spanning(dealt.allotment, dealt.lineup, unit, dealt.widened, least)
-            )
-        if self._several and refit is None and not workspace.completed.fills:
+            definition, laid = refit(np.round(times)), None
+        laid = laid or self._replay(workspace, task, definition, scope, given)
+        roll = self._roll(workspace, task, laid.placement.cells, laid.responds)
+        dealt = _dealt(workspace, task, definition, recipients, laid, roll)
+        if not self._several:
+            self._rolls.clear()
+            return _spanning(workspace, dealt)
+        if refit is None and not workspace.completed.fills:
             self._settled[key[0], given] = dealt
         return dealt
 
+    def _fit(self, workspace: Workspace, task: Task, scope: Scope, given: tuple[str, ...]) -> _Laid | None:
+        """Gives the fit's own placement, if its respondents are the donors."""
+        key, method = (task.roles.step, task.columns), task.classes
+        if isinstance(method, Definition):
+            self._fitted[key] = _Fitted(method)
+            return None
+        informed = self._several and workspace.units is not None and isinstance(method, Learned)
+        training = workspace.training(
+            replace(task, roles=replace(task.roles, unit=UNIT)) if informed else task, scope
+        )
+        donate = len(given) == 1 == len(task.columns) or (training.jointly and given == task.columns)
+        definition, placement, refit = build(
+            training, method, lambda cells: donate and self._roll(workspace, task, cells, training.responds)
+        )
+        self._fitted[key] = _Fitted(definition, refit)
+        return _Laid(training.columns, placement, training.responds) if donate else None
+
+    def _replay(
+        self, workspace: Workspace, task: Task, definition: Definition, scope: Scope, given: tuple[str, ...]
+    ) -> _Laid:
+        responds = workspace.responds(given, task.roles.weight, scope)
+        columns, cells = workspace.cells(definition, responds)
+        self._roll(workspace, task, cells, responds)
+        return _Laid(columns, replayed(definition, cells), responds)
+
+    def _roll(self, workspace: Workspace, task: Task, cells: CellTable, responds: Bools) -> Roll:
+        """The step's latest, if that still fits; or else a new one, which starts its work."""
+        roll = self._rolls.get(task.roles.step)
+        if roll is None or not roll.is_of(cells, responds):
+            roll = self._rolls[task.roles.step] = Roll(cells, responds, lambda: workspace.keys)
+        return roll
+
 
 def _dealt(
-    workspace: Workspace,
-    task: Task,
-    definition: Definition,
-    recipients: Ints,
-    columns: dict[str, Column],
-    placement: Placement,
-    responds: Bools,
+    workspace: Workspace, task: Task, definition: Definition, recipients: Ints, laid: _Laid, roll: Roll
 ) -> Dealt:
+    columns, placement, responds = laid
     cells, weights = placement.cells, workspace.weights(task.roles.weight)
-    counts = counts_of(cells.of_record, cells.size, responds)
-    deck = Deck(cells.crossed(task.roles.within), placement.labels, counts)
-    lineup = deck.line_up(cells.of_record, responds, workspace.keys, weights)
     own = None if weights is None else weights[recipients]
     asking = Side(recipients, cells.of_record[recipients], workspace.keys.take(recipients), own)
+    deck = Deck(cells.crossed(task.roles.within), placement.labels, roll.counts)
+    lineup = deck.line_up(roll, weights)
     allotment = form_pools(deck, placement, definition, counts_of(asking.cells, cells.size) > 0)
     return Dealt(definition, placement, columns, responds, deck, lineup, asking, allotment)
+
+
+def _spanning(workspace: Workspace, dealt: Dealt) -> Dealt:
+    if workspace.clusters is None or len(workspace.stack.parts) > 1:
+        return dealt
+    unit, least = workspace.clusters.of_record, dealt.definition.pooling.min_donors
+    return replace(dealt, allotment=spanning(dealt.allotment, dealt.lineup, unit, dealt.widened, least))

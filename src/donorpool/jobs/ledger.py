@@ -1,6 +1,6 @@
 """The filled columns, their flags and the audit, all derived from a step's sparse result."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
@@ -15,6 +15,7 @@ from donorpool.tables.conversion import converted
 from donorpool.tables.flags import donor_columns, earlier_imputations, flag_names, truth
 from donorpool.tables.patch import Fill, Patch, scattered
 from donorpool.tables.records import Records
+from donorpool.threads import LONG, meanwhile
 
 
 class Ledger:
@@ -101,9 +102,8 @@ def _donations(workspace: Workspace, outcome: Outcome) -> pl.DataFrame:
     receiver = workspace.main.table.column(name, donors[:0])
     if len(stack.parts) == 1:
         rows = workspace.main.rows(donors)
-        return pl.DataFrame(
-            {"value": workspace.main.table.column(name, rows), "donor": _ids(workspace.main, rows)}
-        )
+        named = meanwhile(partial(_ids, workspace.main, rows), len(rows) > LONG)
+        return pl.DataFrame({"value": workspace.main.table.column(name, rows), "donor": named()})
     part_of, values, ids = stack.part_of(donors), [], []
     for index, part in enumerate(stack.parts):
         own = donors[part_of == index]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from donorpool.arrays import Bools, Floats, Ints, Keys, cross, total
-from donorpool.classes.placement import Placement, place
+from donorpool.classes.placement import Placement, replayed
 from donorpool.classes.saved import Definition
 from donorpool.classes.selection import own_pools
 from donorpool.classes.tally import FOLDS, fold_count
@@ -56,8 +56,7 @@ class Part:
             if 0 < (held := fold == number).sum() < len(held):
                 times = np.ones(len(self.responds))
                 times[respondents[held]] = 0
-                other = self.refit(times)
-                labels = place(cells, other.auxiliaries, other.rule, [p.centre for p in other.classes]).labels
+                labels = replayed(self.refit(times), cells).labels
                 folds.append(Fold(held, fitted, self.pooled_with(labels)[cell]))
         return folds
 

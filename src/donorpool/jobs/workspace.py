@@ -8,9 +8,8 @@ from functools import partial
 import numpy as np
 
 from donorpool.arrays import Bools, Floats, Ints
-from donorpool.classes.cells import form_cells
+from donorpool.classes.cells import CellTable, form_cells
 from donorpool.classes.methods import Learned
-from donorpool.classes.placement import Placement, place
 from donorpool.classes.saved import Declarations, Definition
 from donorpool.classes.training import Roles, Training
 from donorpool.errors import DataError, NoDonorsError, listed
@@ -214,14 +213,13 @@ class Workspace:
             declared=declarations(said, " AND ".join(filter(None, (self.main.where, scope.text))) or None),
         )
 
-    def replay(self, saved: Definition, responds: Bools | None = None) -> tuple[dict[str, Column], Placement]:
-        """The saved classes' columns in these files, and their cells' place in them."""
+    def cells(self, saved: Definition, responds: Bools | None = None) -> tuple[dict[str, Column], CellTable]:
+        """The saved classes' columns in these files, and their cells."""
         columns = {
             a.name: self.auxiliary(a.name, "within" if a.name in saved.within else "by", responds, a.form)
             for a in saved.auxiliaries
         }
-        cells = form_cells(saved.auxiliaries, columns, self.stack.size)
-        return columns, place(cells, saved.auxiliaries, saved.rule, [p.centre for p in saved.classes])
+        return columns, form_cells(saved.auxiliaries, columns, self.stack.size)
 
 
 def roles_of(roles: Roles) -> dict[str, Role]:

@@ -10,13 +10,14 @@ from donorpool.threads import BLOCK, in_blocks, in_parallel
 SLABS = 8  # sets of groups that are sorted apart; more would hold less at once, but each costs a scan
 
 
-def rough_order(groups: Ints, keys: Keys, among: Bools | None = None) -> tuple[Ints, Ints]:
+def rough_order(groups: Ints, keys: Keys, some: tuple[Bools, Ints] | None = None) -> tuple[Ints, Ints]:
     """The order by group, then the top of the key, then index; and the places that tie with the next.
 
     Sorting values is several times faster than sorting indices, so all three share one word. A group's share
     of its range is in proportion to its size, so that ties are as rare in a huge group as in a small one.
     """
-    sizes, index_bits = counts_of(groups, 1, among), np.uint64(len(groups).bit_length())
+    among, sizes = some or (None, counts_of(groups, 1))
+    index_bits = np.uint64(len(groups).bit_length())
     bits = np.maximum(np.frexp(sizes)[1] + 62 - 2 * int(index_bits), 1)
     starts, shifts = (
         offsets((sizes > 0) * np.int64(1) << bits).astype(np.uint64),
@@ -46,12 +47,12 @@ def rough_order(groups: Ints, keys: Keys, among: Bools | None = None) -> tuple[I
         return np.concatenate(in_blocks(unpack, len(words)))
 
     slabs = batches(sizes, max(len(order) // SLABS + 1, BLOCK))
-    return order, np.concatenate(in_parallel(sort, slabs))
+    return order, np.concatenate([np.zeros(0, np.int64), *in_parallel(sort, slabs)])
 
 
-def order_by_key(groups: Ints, keys: RecordKeys, among: Bools | None = None) -> Ints:
-    """The order that sorts records, or only some, by group, then key, then id."""
-    order, ties = rough_order(groups, keys.values, among)
+def order_by_key(groups: Ints, keys: RecordKeys, some: tuple[Bools, Ints] | None = None) -> Ints:
+    """The order by group, key and id; of all records, or of `some`, given with their count in each group."""
+    order, ties = rough_order(groups, keys.values, some)
     tied = np.union1d(ties, ties + 1)
     records = order[tied]
     last_resort = records if keys.ids is None else keys.ids.gather(records).rank("dense").to_numpy()

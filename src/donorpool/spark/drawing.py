@@ -15,7 +15,7 @@ from pyspark.sql import functions as sql
 
 from donorpool.arrays import Ints, Keys, offsets
 from donorpool.classes.cells import form_cells
-from donorpool.classes.placement import place
+from donorpool.classes.placement import replayed
 from donorpool.classes.saved import Definition
 from donorpool.hotdeck.deck import Deck
 from donorpool.hotdeck.draws import positions
@@ -94,9 +94,7 @@ class Dealing:
             name: own.with_codes(codes) for (name, own), codes in zip(columns.items(), levels, strict=True)
         }
         cells = form_cells(definition.auxiliaries, summarised, found.height)
-        self.placement = place(
-            cells, definition.auxiliaries, definition.rule, [p.centre for p in definition.classes]
-        )
+        self.placement = replayed(definition, cells)
         counts, self.asks, whole, squares = (
             found[name].to_numpy()[np.argsort(cells.of_record)] for name in sums
         )

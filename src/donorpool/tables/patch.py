@@ -3,11 +3,16 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from donorpool.arrays import Ints
+from donorpool.threads import LONG, in_blocks
+
+_NUMPY_TYPES = (pl.Int32, pl.Int64, pl.Float32, pl.Float64)
 
 
 @dataclass(frozen=True)
@@ -25,13 +30,7 @@ class Fill:
 
     def alone(self, height: int) -> pl.Series:
         """A column of these values, with null in every other row."""
-        if self.values.dtype not in (pl.Int64, pl.Int32) or self.values.has_nulls():
-            return scattered(self.values.clear(height), self.rows, self.values)
-        # Donors' ids, as a rule. NumPy's fresh memory costs a fraction of Polars'.
-        numbers = self.values.to_numpy()
-        column, given = np.zeros(height, numbers.dtype), np.zeros(height, np.bool_)
-        column[self.rows], given[self.rows] = numbers, True
-        return pl.select(pl.when(pl.Series(given)).then(pl.Series(column))).to_series()
+        return scattered(self.values.clear(height), self.rows, self.values)
 
 
 @dataclass(frozen=True)
@@ -63,11 +62,24 @@ def scattered(column: pl.Series, rows: Ints, values: pl.Series) -> pl.Series:
     """A copy of the column with new values in some rows."""
     if column.dtype == pl.Null:
         column = values.clear(len(column))
+    if len(column) > LONG and column.dtype == values.dtype in _NUMPY_TYPES and not values.has_nulls():
+        return _scattered_numbers(column, rows, values.to_numpy())
     if column.dtype.is_integer() or column.dtype.is_float():
         return column.clone().scatter(pl.Series(rows).cast(pl.get_index_type()), values)
     source = np.arange(len(column), dtype=np.uint32)
     source[rows] = len(column) + np.arange(len(rows))
     return pl.concat([column, values]).gather(source)
+
+
+def _scattered_numbers(column: pl.Series, rows: Ints, values: NDArray[Any]) -> pl.Series:
+    """NumPy asks the system for large pages, so its fresh memory costs a fraction of Polars'."""
+    numbers, known = np.zeros(len(column), values.dtype), column.is_not_null().to_numpy(writable=True)
+    if column.count():
+        in_blocks(
+            lambda block: np.copyto(numbers[block], column[block].fill_null(0).to_numpy()), len(column), LONG
+        )
+    numbers[rows], known[rows] = values, True
+    return pl.select(pl.when(pl.Series(known)).then(pl.Series(numbers))).to_series().alias(column.name)
 
 
 def overlay(

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -15,6 +16,7 @@ from donorpool.tables.dictionary import Dictionary
 from donorpool.tables.distinct import category_places, distinct_values
 from donorpool.tables.formats import files_of
 from donorpool.tables.patch import Patch, overlay, scattered
+from donorpool.threads import LONG, meanwhile
 
 Cleaner = Callable[[pl.Series], pl.Series]
 
@@ -120,8 +122,10 @@ class Table(ABC):
 
     def changes(self, patch: Patch) -> dict[str, pl.Series]:
         """Every column that the patch touches, in full."""
-        filled = {n: scattered(self.column(n), fill.rows, fill.values) for n, fill in patch.fills.items()}
-        return filled | patch.whole_flags(self.height)
+        flags = meanwhile(partial(patch.whole_flags, self.height), self.height > LONG)
+        return {
+            n: scattered(self.column(n), fill.rows, fill.values) for n, fill in patch.fills.items()
+        } | flags()
 
     @abstractmethod
     def patched(self, patch: Patch) -> Any:
