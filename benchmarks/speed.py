@@ -13,6 +13,7 @@ import logging
 import tempfile
 from pathlib import Path
 
+import cluster
 import draws
 import features
 import kmeans
@@ -30,6 +31,7 @@ PARTS = {
     "growth": scale.growth,
     "width": scale.width,
     "peers": peers.main,
+    "spark": cluster.main,
     "draws": draws.main,
     "imputations": draws.imputations,
     "features": features.main,

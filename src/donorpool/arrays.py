@@ -29,8 +29,8 @@ def compact(values: Ints, bound: int) -> tuple[Ints, Ints]:
     (array([2, 7]), array([1, 0, 1], dtype=int16))
     """
     if bound > 4 * len(values) + 2**16:
-        distinct, places = np.unique(values, return_inverse=True)
-        return distinct, places.astype(index_type(len(distinct)))
+        distinct, places = np.unique(values, return_inverse=True) if len(values) < BLOCK else _unique(values)
+        return distinct, places.astype(index_type(len(distinct)), copy=False)
     present = np.zeros(bound, np.bool_)
     present[values[:BLOCK]] = True
     if present.all():
@@ -43,6 +43,29 @@ def compact(values: Ints, bound: int) -> tuple[Ints, Ints]:
     place = np.zeros(bound, index_type(len(distinct)))
     place[distinct] = np.arange(len(distinct))
     return distinct, looked_up(place, values)
+
+
+def _unique(values: Ints) -> tuple[Ints, Ints]:
+    if (values[1:] > values[:-1]).all():
+        return values, np.arange(len(values))
+    distinct, places = ranked(pl.Series(values))
+    return distinct[1:].to_numpy(), places - 1
+
+
+def ranked(series: pl.Series) -> tuple[pl.Series, Ints]:
+    """The distinct values in order, after a leading null, and each value's place among them."""
+    rows = series.alias("value").to_frame().lazy().with_row_index()
+    index, ordered = rows.drop_nulls().sort("value").collect()
+    starts = ordered.ne_missing(ordered.shift())
+    values = after_null(ordered.filter(starts))
+    places = np.zeros(len(series), index_type(len(values)))
+    places[index.to_numpy()] = np.cumsum(starts.to_numpy(), dtype=places.dtype)
+    return values, places
+
+
+def after_null(values: pl.Series) -> pl.Series:
+    """In one piece, from which Polars gathers twice as fast."""
+    return pl.concat([values.clear(1), values], rechunk=True)
 
 
 def cross(columns: list[Ints], size: int) -> tuple[Ints, Ints]:

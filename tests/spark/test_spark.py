@@ -98,6 +98,10 @@ def test_saved_classes_earlier_flags_and_allowed_gaps(spark, people):
     _here, there = assert_same(spark, holed, "age", classes=classes, id="id", allow="gaps")
     assert "no donor 1" in there.summary()
     assert "age_donor" not in there.release.columns
+    with pytest.raises(dp.SettingsError, match="'Days_Donor' has no flag beside it"):
+        _ = dp.impute(
+            spark(people[:50].with_columns(Days_Donor="id")), "age", id="id", method="cells", allow="gaps"
+        ).release
     with pytest.raises(dp.NoDonorsError, match="sex = 'X'"):
         dp.impute(spark(holed), "age", classes=classes, id="id")
 

@@ -15,6 +15,8 @@ from donorpool.spark import ledger
 from donorpool.spark.coding import Coded
 from donorpool.spark.fitting import classes_on_spark
 from donorpool.spark.job import Drawn, run_stage
+from donorpool.tables.flags import donors_among
+from donorpool.tables.names import among
 
 
 class SparkImputation:
@@ -38,8 +40,8 @@ class SparkImputation:
 
     @cached_property
     def release(self) -> Any:
-        flags = [name[: -len("imputed")] for name in self.data.columns if name.lower().endswith("_imputed")]
-        return self.data.drop(*(stem + ending for stem in flags for ending in ("donor", "donor_file")))
+        columns = self.data.columns
+        return self.data.drop(*donors_among(columns, lambda stem: bool(among([f"{stem}_imputed"], columns))))
 
     @cached_property
     def audit(self) -> Any:

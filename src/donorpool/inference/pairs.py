@@ -9,4 +9,6 @@ Pairs = NDArray[np.complex128]
 
 
 def pair_totals(groups: Ints, values: Pairs, size: int) -> Pairs:
-    return np.asarray(np.bincount(groups, values.real, size) + 1j * np.bincount(groups, values.imag, size))
+    sums = np.zeros(max(size, int(groups.max(initial=-1)) + 1), np.complex128)
+    np.add.at(sums, groups, values.astype(np.complex128, copy=False))
+    return sums

@@ -35,7 +35,9 @@ def _by_pool(draws: Draws, each: Floats) -> Floats:
 
 def _hidden_by_pool(draws: Draws, values: Pairs) -> Floats:
     each = hidden_moments(values[draws.respondents], draws.respondent_weights, draws.folds)
-    return _by_pool(draws, each[:, np.searchsorted(draws.respondents, draws.donors)])
+    place = np.zeros(len(values), np.int64)
+    place[draws.respondents] = np.arange(len(draws.respondents))
+    return _by_pool(draws, each.take(place[draws.donors], axis=1))
 
 
 def _exposure(draws: Draws, pooled: Pooled) -> tuple[Ints, Ints, Floats, Floats]:

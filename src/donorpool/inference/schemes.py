@@ -1,10 +1,10 @@
 """The two schemes of replication: dropping one primary unit at a time, and given replicate weights."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 from donorpool.arrays import Floats, Ints, cross, total
 from donorpool.inference.pairs import Pairs, pair_totals
@@ -49,14 +49,16 @@ class Jackknife:
     """Each replicate drops a unit, and scales up the rest of its stratum."""
 
     units: Units
+    by_key: Callable[[], Units] | None = None
+    """The same units in the order for resampling, which costs a sort."""
 
-    @property
+    @cached_property
     def _scale(self) -> Floats:
         return np.asarray(self.units.sizes / (self.units.sizes - 1))
 
     def freedom(self, cases: Cases) -> Floats:
         """By domain, its units less its strata; NaN if it lies within one unit."""
-        (domain, unit), _ = cross([cases.domain, self.units.of_record[cases.records]], len(cases.records))
+        (unit, domain), _ = cross([self.units.of_record[cases.records], cases.domain], len(cases.records))
         (strata, _), _ = cross([domain, self.units.stratum[unit]], len(unit))
         units = total(domain, None, cases.domains)
         return np.where(units > 1, np.maximum(units - total(strata, None, cases.domains), 1), np.nan)
@@ -64,9 +66,13 @@ class Jackknife:
     def deviations(self, cases: Cases, values: Pairs) -> Deviations:
         unit, scale = self.units.of_record[cases.records], self._scale
         stratum, weighted = self.units.stratum[unit], cases.weights * values
-        common = summed(stratum, cases.domain, (scale - 1)[stratum] * weighted, (len(scale), cases.domains))
+        entry = np.multiply(stratum, cases.domains, dtype=np.int64) + cases.domain
+        common = (
+            pair_totals(entry, weighted, len(scale) * cases.domains).reshape(len(scale), -1)
+            * (scale - 1)[:, None]
+        )
         own = summed(unit, cases.domain, -scale[stratum] * weighted, (len(self.units.stratum), cases.domains))
-        return Deviations(self.units.stratum, 1 / scale, common.toarray(), own)
+        return Deviations(self.units.stratum, 1 / scale, common, [(own, None)])
 
     def shifts(self, pooled: Pooled) -> Deviations:
         """What Rao and Shao add: each imputed value moves with its pool's mean in the replicate."""
@@ -75,7 +81,7 @@ class Jackknife:
         every_pool = np.concatenate([pooled.pool_of_donor, pooled.pool_of_recipient])
         every_unit = self.units.of_record[np.concatenate([pooled.donors, asking.records])]
         # A pool's part in one unit is a piece, and its part in one stratum a slab.
-        (piece_pool, piece_unit), piece = cross([every_pool, every_unit], len(every_pool))
+        (piece_unit, piece_pool), piece = cross([every_unit, every_pool], len(every_pool))
         (slab_pool, slab_stratum), slab = cross([piece_pool, self.units.stratum[piece_unit]], len(piece_pool))
         piece_sum = pair_totals(piece[:donors], pooled.weights * pooled.residuals, len(piece_pool))
         piece_weight = total(piece[:donors], pooled.weights, len(piece_pool))
@@ -98,17 +104,22 @@ class Jackknife:
         beyond, slabs = piece_shift - slab_shift[slab], np.arange(len(slab_pool))
         common = summed(slab_stratum, slab_pool, slab_shift, (len(scale), pools)) @ by_pool
         common += summed(slab_stratum, slabs, slab_shift, (len(scale), len(slabs))) @ by_slab
-        own = summed(piece_unit, piece_pool, beyond, (units, pools)) @ by_pool
-        own += summed(piece_unit, slab, beyond, (units, len(slabs))) @ by_slab
-        own -= summed(
-            piece_unit[own_piece], asking.domain, (up * piece_shift)[own_piece] * asking.weights, own.shape
-        )
+        lost = -(up * piece_shift)[own_piece] * asking.weights
+        own = [
+            (summed(piece_unit, slab, beyond, (units, len(slabs))), by_pool[slab_pool] + by_slab),
+            (summed(piece_unit[own_piece], asking.domain, lost, (units, domains)), None),
+        ]
         return Deviations(self.units.stratum, 1 / scale, common.toarray(), own)
 
     def multipliers(self, count: int, turn: int) -> Iterator[tuple[float, Floats]]:
         """Bootstrap replicates, each with its factor, since a jackknife fails for what is not smooth."""
         for number in range(count):
-            yield 1 / count, self.units.resampled(stream_of("replicate", turn, number))
+            yield (
+                1 / count,
+                (self.by_key() if self.by_key else self.units).resampled(
+                    stream_of("replicate", turn, number)
+                ),
+            )
 
 
 @dataclass(frozen=True)
@@ -143,10 +154,7 @@ class GivenWeights:
         return zip(self.factors.tolist(), self.ratios, strict=True)
 
     def _of(self, rows: list[Pairs]) -> Deviations:
-        common = np.array(rows)
-        return Deviations(
-            np.arange(len(rows)), self.factors, common, sparse.csr_array(common.shape, dtype=complex)
-        )
+        return Deviations(np.arange(len(rows)), self.factors, np.array(rows), [])
 
 
 Scheme = Jackknife | GivenWeights

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import polars as pl
 
-from donorpool.arrays import Bools, Floats, cross, offsets
+from donorpool.arrays import Bools, Floats, compact, cross, offsets
 from donorpool.errors import DataError, SettingsError, counted, quoted
 from donorpool.hotdeck.draws import Draw
 from donorpool.hotdeck.lineup import Lineup
@@ -51,7 +52,8 @@ class Analysis:
         if design.complete:
             return None
         if not design.replicates:
-            return Jackknife(units_of(main, design, self._workspace.keys.values[: self._size]))
+            by_key = cache(lambda: units_of(main, design, self._workspace.keys.values[: self._size]))
+            return Jackknife(units_of(main, design), by_key)
         if self._weight is None:
             raise SettingsError(
                 "Replicate weights go with a full weight. Name it with --weight (Python: weight=)."
@@ -160,9 +162,11 @@ class Analysis:
         return self._drawn[name]
 
     def _draws(self, part: Part, outcome: Outcome) -> Draws:
-        recipients = np.intersect1d(part.recipients, outcome.recipients[outcome.filled], assume_unique=True)
+        recipients = part.recipients[
+            np.isin(part.recipients, outcome.recipients[outcome.filled], kind="table")
+        ]
         cell, donors = part.placement.cells.of_record, np.flatnonzero(part.responds)
-        used, own = np.unique(part.allotment.of_cell[cell[recipients]], return_inverse=True)
+        used, own = compact(part.allotment.of_cell[cell[recipients]], len(part.allotment.pools.sizes))
         ranks, pool_of_record = part.rank[cell[donors]], np.full(self._size, -1)
         lineup = Lineup(
             donors[np.argsort(ranks, kind="stable")], offsets(np.bincount(ranks, minlength=len(part.rank)))

@@ -57,7 +57,7 @@ class Workspace:
         # Classes can be fitted meanwhile, since that mostly takes one core and no keys.
         self._keys = meanwhile(partial(_keys, self.stack), self.stack.size > LONG)
         self.completed, self.design = Completed(self.stack, derivations), design or Design()
-        self.units = units_of(main, self.design, self.keys.values[: main.size]) if self.design.names else None
+        self.units = units_of(main, self.design) if self.design.names else None
         self.clusters = self.units if self.design.psu else None
         self._columns: dict[tuple[str, Role, Form | None], Column] = {}
         self._weights: dict[str, Floats] = {}

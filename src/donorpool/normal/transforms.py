@@ -18,7 +18,6 @@ class Symmetriser:
     """A Box-Cox power for each column that is many-valued and skewed to the right."""
 
     def __init__(self, values: Floats) -> None:
-        self._values = values
         self.powers: dict[int, tuple[float, float]] = {}
         sample = values[:: max(len(values) // SAMPLE, 1)]
         limit = np.maximum(SKEWED, 3 * np.sqrt(6 / np.maximum((~np.isnan(sample)).sum(axis=0), 1)))
@@ -35,6 +34,10 @@ class Symmetriser:
             if not bent:
                 break
             self.powers = {index: found for index, found in self.powers.items() if index not in bent}
+        known = {
+            index: _power(values[:, index] + shift, power) for index, (power, shift) in self.powers.items()
+        }
+        self._highest = {index: np.nanmax(own) + HEADROOM * np.nanstd(own) for index, own in known.items()}
 
     def forward(self, values: Floats) -> Floats:
         symmetric = values.copy()
@@ -44,8 +47,7 @@ class Symmetriser:
 
     def back(self, symmetric: Floats) -> Floats:
         for index, (power, shift) in self.powers.items():
-            known = _power(self._values[:, index] + shift, power)
-            column = np.minimum(symmetric[:, index], np.nanmax(known) + HEADROOM * np.nanstd(known))
+            column = np.minimum(symmetric[:, index], self._highest[index])
             column = np.maximum(column, 0) ** (1 / power) if power else np.exp(column)
             symmetric[:, index] = column - shift
         return symmetric

@@ -1,6 +1,7 @@
 """A file's primary units and strata, and resamples of them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -24,7 +25,7 @@ class Units:
     of_record: Ints
     stratum: Ints
 
-    @property
+    @cached_property
     def sizes(self) -> Ints:
         """The units in each stratum."""
         return np.bincount(self.stratum)
@@ -58,8 +59,8 @@ def resampled_records(keys: Keys, stream: int) -> Floats:
     return times
 
 
-def units_of(records: Records, design: Design, keys: Keys) -> Units:
-    """Without primary units, each record is one. `keys` put those in an order of their own."""
+def units_of(records: Records, design: Design, keys: Keys | None = None) -> Units:
+    """Without primary units, each record is one. `keys` order those, for resamples that ignore row order."""
     table, rows = records.table, records.rows(np.arange(records.size))
     strata, psu = (
         [
@@ -78,9 +79,9 @@ def units_of(records: Records, design: Design, keys: Keys) -> Units:
             )
     place = np.cumsum(placed) - 1
     _, stratum = cross([column.codes[placed] for column in strata], int(placed.sum()))
-    turn = np.zeros(table.height, np.int64)
-    if not psu:
-        turn[:] = np.arange(table.height) + records.size
+    turn = np.arange(table.height)
+    if keys is not None and not psu:
+        turn += records.size
         turn[rows[np.argsort(keys)]] = np.arange(records.size)
     within = [column.codes[placed] for column in psu] or [turn[placed]]
     (of_unit, *_), unit = cross([stratum, *within], len(stratum))

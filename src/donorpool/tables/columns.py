@@ -7,9 +7,8 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from donorpool.arrays import Bools, Floats, Ints, counts_of, index_type, looked_up, offsets
+from donorpool.arrays import Bools, Floats, Ints, counts_of, index_type, looked_up, offsets, ranked
 from donorpool.errors import quoted
-from donorpool.tables.distinct import ranked
 from donorpool.tables.spellings import shortest
 
 # Digits with leading zeros are a "code": the spelling identifies the level, though it has a number too.

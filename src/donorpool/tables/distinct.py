@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from donorpool.arrays import Ints, compact, index_type
+from donorpool.arrays import Ints, after_null, compact, index_type, ranked
 from donorpool.errors import DataError, quoted
 
 SAMPLE = 2**16
@@ -40,14 +40,14 @@ def _by_offset(series: pl.Series, low: int, high: int) -> tuple[pl.Series, Ints]
     shifted = (series.cast(narrow, wrap_numerical=True) - origin).fill_null(0).to_numpy()
     present, places = compact(shifted, high - low + 1 + gaps)
     values = pl.Series(present[gaps:].astype(np.int64) + (low - gaps))
-    return _after_null(values), places if gaps else np.add(places, 1, dtype=shifted.dtype)
+    return after_null(values), places if gaps else np.add(places, 1, dtype=shifted.dtype)
 
 
 def _by_guess(series: pl.Series, common: pl.Series) -> tuple[pl.Series, Ints]:
     """Guess from its hash which `common` value each one is, and search for only those guessed wrong."""
     value, slot = pl.first(), (pl.first().hash() // 2 ** (64 - SLOT_BITS)).cast(pl.UInt32)
     taken, firsts = np.unique(common.to_frame().select(slot).to_series().to_numpy(), return_index=True)
-    values, table = _after_null(common.gather(firsts)), np.zeros(2**SLOT_BITS, np.int16)
+    values, table = after_null(common.gather(firsts)), np.zeros(2**SLOT_BITS, np.int16)
     table[taken] = np.arange(len(taken)) + 1
     guesses = (
         series.alias("value").to_frame().lazy().with_columns(place=pl.lit(pl.Series(table)).gather(slot))
@@ -63,17 +63,6 @@ def _by_guess(series: pl.Series, common: pl.Series) -> tuple[pl.Series, Ints]:
     return pl.concat([values, others[1:]], rechunk=True), places
 
 
-def ranked(series: pl.Series) -> tuple[pl.Series, Ints]:
-    """As `distinct_values`, with the values in order."""
-    rows = series.alias("value").to_frame().lazy().with_row_index()
-    index, ordered = rows.drop_nulls().sort("value").collect()
-    starts = ordered.ne_missing(ordered.shift())
-    values = _after_null(ordered.filter(starts))
-    places = np.zeros(len(series), index_type(len(values)))
-    places[index.to_numpy()] = np.cumsum(starts.to_numpy(), dtype=places.dtype)
-    return values, places
-
-
 def _by_search(series: pl.Series) -> tuple[pl.Series, Ints]:
     if series.dtype != pl.String:
         return ranked(series)
@@ -81,7 +70,7 @@ def _by_search(series: pl.Series) -> tuple[pl.Series, Ints]:
         series.alias("value").to_frame().lazy().select(pl.first().unique()).collect().to_series().drop_nulls()
     )
     place = pl.first().cast(pl.Enum(values)).to_physical()
-    return _after_null(values), _places(series, place, len(values))
+    return after_null(values), _places(series, place, len(values))
 
 
 def categorised(column: pl.Expr) -> pl.Expr:
@@ -94,7 +83,7 @@ def category_places(column: pl.Series) -> tuple[pl.Series, Ints]:
     physical = column.to_physical()
     count = physical.to_frame().select(pl.first().max().cast(pl.Int64).fill_null(-1) + 1).item()
     values = pl.int_range(count, dtype=physical.dtype, eager=True).cat.to(column.dtype).cast(pl.String)  # type: ignore[call-overload]
-    return _after_null(values), _places(physical, pl.first(), count)
+    return after_null(values), _places(physical, pl.first(), count)
 
 
 def _places(column: pl.Series, index: pl.Expr, count: int) -> Ints:
@@ -107,8 +96,3 @@ def _places(column: pl.Series, index: pl.Expr, count: int) -> Ints:
 
 def _index_dtype(size: int) -> pl.DataType:
     return pl.Series(np.zeros(0, index_type(size))).dtype
-
-
-def _after_null(values: pl.Series) -> pl.Series:
-    """In one piece, from which Polars gathers twice as fast."""
-    return pl.concat([values.clear(1), values], rechunk=True)

@@ -1,6 +1,7 @@
 """The columns that mark imputed values, which are honoured in every input."""
 
 import re
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import polars as pl
@@ -8,6 +9,7 @@ import polars as pl
 from donorpool.arrays import Bools
 from donorpool.errors import SettingsError, quoted
 from donorpool.tables.columns import as_text
+from donorpool.tables.names import among
 from donorpool.tables.table import Table
 
 # A spreadsheet or statistics package may have respelt the flags on their way back to us.
@@ -46,14 +48,18 @@ def truth(table: Table, name: str) -> Bools | None:
 
 def donor_columns(table: Table) -> list[str]:
     """The columns in which earlier runs named their donors."""
-    endings = (re.fullmatch(r"(.+)_donor(_file)?", name.strip(), re.IGNORECASE) for name in table.names)
-    found = [(match[1], table.require(match[0])) for match in endings if match]
+    return donors_among(table.names, lambda stem: earlier_imputations(table, stem) is not None)
+
+
+def donors_among(columns: Sequence[str], is_flagged: Callable[[str], bool]) -> list[str]:
+    endings = {name: re.fullmatch(r"(.+)_donor(_file)?", name.strip(), re.IGNORECASE) for name in columns}
+    found = [(match[1], name) for name, match in endings.items() if match]
     for stem, name in found:
-        if table.find(stem) and earlier_imputations(table, stem) is None:
+        if among([stem], columns) and not is_flagged(stem):
             raise SettingsError(
                 f"{quoted(name)} has no flag beside it, but may name donors. Drop or rename it."
             )
-    return [name for stem, name in found if earlier_imputations(table, stem) is not None]
+    return [name for stem, name in found if is_flagged(stem)]
 
 
 def _holds_digits(table: Table, name: str) -> bool:

@@ -23,6 +23,7 @@ SIMILARITIES = (
 )
 TREATMENTS = ("em", "listwise", "pairwise", "ols-fill", "em-fill", "multiple")
 DRAWS = 20
+DRAWN_ROWS = 2_000_000  # over all draws from one estimate; more would move only the fourth decimal
 
 
 @dataclass(frozen=True)
@@ -87,8 +88,9 @@ def _modelled(
     rows = np.lexsort(values.T)  # so that the draws do not depend on the rows' order
     values, weights = values[rows], None if weights is None else weights[rows]
     average = np.zeros((values.shape[1],) * 2)
-    for table, estimate in drawn_tables(values, weights, DRAWS, deepcopy(random), proper):  # noqa: B007
-        average += _complete(table, weights, [base])[0] / DRAWS
+    count = DRAWS if proper else min(DRAWS, 2 * -(-DRAWN_ROWS // (2 * len(values))))
+    for table, estimate in drawn_tables(values, weights, count, deepcopy(random), proper):  # noqa: B007
+        average += _complete(table, weights, [base])[0] / count
     return average, estimate
 
 
