@@ -1,66 +1,32 @@
 """A Spark table's named columns as small whole numbers, with their distinct values on the driver."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 from pyspark.sql import functions as sql
 
-from donorpool.arrays import Bools, Ints
+from donorpool.arrays import Bools, Ints, looked_up
 from donorpool.classes.saved import Definition
 from donorpool.errors import DataError, quoted
 from donorpool.jobs.inputs import open_records
 from donorpool.jobs.settings import TableOptions
 from donorpool.sampling.keys import keys_of, spelling_of
+from donorpool.spark.batches import Batch, collected, field, mapped
 from donorpool.tables import names
 from donorpool.tables.columns import Column, Form
+from donorpool.tables.distinct import distinct_values
 from donorpool.tables.formulas import Formula
 from donorpool.tables.meaning import Declared, Role, holding, interpret
 from donorpool.tables.operands import Operand
 from donorpool.tables.reading import Reading, as_codes, as_names
 
 LABEL = "the Spark table"
-MOST_ON_DRIVER = 10_000_000  # distinct values of a column, or rows of a summary
-_NUMBERS = ("byte", "short", "integer", "long", "double")
-Batch = dict[str, Any]
-
-
-def field(name: str) -> Any:
-    """A column whatever its name, which Spark would otherwise split at dots."""
-    return sql.col(f"`{name.replace('`', '``')}`")
-
-
-def collected(summary: Any, what: str) -> pl.DataFrame:
-    frame = pl.DataFrame(summary.limit(MOST_ON_DRIVER + 1).toArrow())
-    if frame.height > MOST_ON_DRIVER:
-        raise DataError(
-            f"There are over {MOST_ON_DRIVER:,} {what}, too many for the driver. Round or group them."
-        )
-    return frame
-
-
-def mapped(frame: Any, work: Callable[[Batch], Batch], schema: str, kept: Sequence[str] = ()) -> Any:
-    """`work` sees each batch as arrays. Its "rows" choose which of the `kept` columns' values go along."""
-    types = frame.sparkSession.createDataFrame([], schema).schema
-    fields = [*types.fields, *(frame.schema[name] for name in kept)]
-    shared = frame.sparkSession.sparkContext.broadcast(work)
-    arrow_types = {f.name: {"long": pa.int64(), "double": pa.float64()}[f.dataType.typeName()] for f in types}
-
-    def run(batches: Iterator[Any]) -> Iterator[Any]:
-        for batch in batches:
-            found = shared.value(dict(zip(batch.schema.names, batch.columns, strict=True)))
-            columns = [
-                pa.array(np.asarray(found[name]).astype(own.to_pandas_dtype()))
-                for name, own in arrow_types.items()
-            ]
-            columns += [batch.column(name).take(found["rows"]) for name in kept]
-            yield pa.RecordBatch.from_arrays(columns, [*arrow_types, *kept])
-
-    return frame.mapInArrow(run, type(types)([type(own)(own.name, own.dataType) for own in fields]))
+_WHOLE_NUMBERS = ("byte", "short", "integer", "long")
+_NUMBERS = (*_WHOLE_NUMBERS, "double")
 
 
 @dataclass(frozen=True)
@@ -103,8 +69,9 @@ def _places(values: pl.Series, array: Any) -> Ints:
     """Where each of a batch's values is among the distinct ones."""
     if not values.count():
         return np.zeros(len(array), np.int64)
-    own, places = pl.Series(array).cast(values.dtype), pl.int_range(len(values), eager=True)
-    return own.replace_strict(values, places, default=0).to_numpy()
+    own, places = distinct_values(pl.Series(array))
+    found = own.cast(values.dtype).replace_strict(values, pl.int_range(len(values), eager=True), default=0)
+    return looked_up(found.to_numpy(), places)
 
 
 def _meeting(formula: Formula, levels: dict[str, tuple[pl.Series, Operand]], batch: Batch) -> Batch:
@@ -240,22 +207,14 @@ class Coded:
             1
         ):
             raise DataError(f"In {LABEL}, {quoted(name)} is empty for some record. {remedy}")
-        keyed = mapped(ids.withColumn("flag0", sql.lit(False)), _Encoder([], name), "key long", ["id"])
-        shared = keyed.groupBy("key").agg(
-            sql.count("*").alias("n"), sql.min("id").alias("a"), sql.max("id").alias("b")
+        keyed = ids.withColumn("key", sql.col("id"))
+        if ids.schema["id"].dataType.typeName() not in _WHOLE_NUMBERS:
+            keyed = mapped(ids.withColumn("flag0", sql.lit(False)), _Encoder([], name), "key long", ["id"])
+        shared = [row[0] for row in keyed.groupBy("key").count().filter("count > 1").take(1000)]
+        if not shared:
+            return
+        suspects = spelling_of(
+            pl.Series(keyed.filter(sql.col("key").isin(shared)).limit(100_000).toArrow()["id"])
         )
-        pairs = pl.DataFrame(shared.filter("n > 1").limit(1000).toArrow())
-        repeated = spelling_of(pairs["a"]).filter(
-            (spelling_of(pairs["a"]) == spelling_of(pairs["b"])) | (pairs["n"] > 2)
-        )
-        if len(repeated):
+        if len(repeated := suspects.filter(suspects.is_duplicated())):
             raise DataError(f"In {LABEL}, {quoted(name)} repeats {quoted(repeated[0])}. {remedy}")
-
-
-def summed(
-    frame: Any, work: Callable[[Batch], Batch], keys: Sequence[str], sums: Mapping[str, str]
-) -> pl.DataFrame:
-    """The totals, as longs or doubles, for each combination of keys that `work` gives, in their order."""
-    schema = ", ".join([*(f"{key} long" for key in keys), *(f"{name} {kind}" for name, kind in sums.items())])
-    totals = mapped(frame, work, schema).groupBy(*keys).agg(*(sql.sum(name).alias(name) for name in sums))
-    return collected(totals, "cells").sort(keys)

@@ -25,7 +25,8 @@ from donorpool.sampling.keys import RecordKeys, spelling_of
 from donorpool.sampling.mixer import mix, uniform
 from donorpool.sampling.ordering import order_by_key
 from donorpool.sampling.weights import scaling, whole_weights
-from donorpool.spark.coding import Batch, Coded, mapped, summed
+from donorpool.spark.batches import Batch, mapped, summed
+from donorpool.spark.coding import Coded
 from donorpool.spark.sides import Read, Sides, band_stand_ins
 
 TASK_ROWS = 500_000

@@ -18,7 +18,8 @@ from donorpool.jobs.workspace import declarations, roles_of
 from donorpool.sampling.keys import RecordKeys
 from donorpool.sampling.mixer import uniform
 from donorpool.sampling.weights import checked_weights
-from donorpool.spark.coding import LABEL, Batch, Coded, Source, summed
+from donorpool.spark.batches import Batch, summed
+from donorpool.spark.coding import LABEL, Coded, Source
 from donorpool.spark.sides import Sides, band_stand_ins, stand_ins
 from donorpool.tables.columns import Column
 

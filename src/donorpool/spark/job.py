@@ -18,7 +18,8 @@ from donorpool.jobs.blocks import MOST_JOINT_PATTERNS, block_parts
 from donorpool.jobs.plan import Stage
 from donorpool.progress import announce
 from donorpool.spark import coding
-from donorpool.spark.coding import Batch, Coded, summed
+from donorpool.spark.batches import Batch, summed
+from donorpool.spark.coding import Coded
 from donorpool.spark.drawing import Dealing
 from donorpool.spark.fitting import classes_on_spark, margins, no_respondents, weight_source
 from donorpool.spark.sides import Sides

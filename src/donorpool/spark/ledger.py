@@ -8,7 +8,8 @@ from pyspark.sql import functions as sql
 
 from donorpool.errors import SettingsError, quoted
 from donorpool.hotdeck.pools import Source
-from donorpool.spark.coding import LABEL, Coded, field
+from donorpool.spark.batches import field
+from donorpool.spark.coding import LABEL, Coded
 from donorpool.spark.job import Drawn
 
 

@@ -9,7 +9,8 @@ import numpy as np
 from donorpool.arrays import Bools, Floats, Ints, Keys
 from donorpool.classes.bands import band_of
 from donorpool.classes.saved import Auxiliary
-from donorpool.spark.coding import Batch, Source
+from donorpool.spark.batches import Batch
+from donorpool.spark.coding import Source
 from donorpool.tables.columns import Column
 
 
