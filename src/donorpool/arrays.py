@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from donorpool.threads import BLOCK, in_blocks
+from donorpool.threads import BLOCK, LONG, in_blocks
 
 Bools = NDArray[np.bool_]
 Floats = NDArray[np.float64]
@@ -170,12 +170,14 @@ def _counts(groups_in: Callable[[slice], Ints], length: int, size: int) -> Ints:
 
 def kept(values: NDArray[Any], among: Bools) -> NDArray[Any]:
     """`values[among]`, which Polars finds several times faster in a long array."""
-    return values[among] if len(values) < BLOCK else pl.Series(values).filter(pl.Series(among)).to_numpy()
-
-
-def in_order(values: Keys) -> pl.Series:
-    """Sorted by Polars, on all cores. NumPy uses one, and on some processors is three times slower there."""
-    return pl.LazyFrame({"value": values}).sort("value").collect().to_series()
+    if len(values) < BLOCK:
+        return values[among]
+    found, filled = np.empty(np.count_nonzero(among), values.dtype), 0
+    for start in range(0, len(values), LONG):  # since Polars keeps the memory that it once took
+        own = pl.Series(values[start : start + LONG]).filter(pl.Series(among[start : start + LONG]))
+        found[filled : filled + len(own)] = own.to_numpy()
+        filled += len(own)
+    return found
 
 
 def looked_up(table: NDArray[Any], places: Ints) -> NDArray[Any]:

@@ -1,9 +1,11 @@
 import numpy as np
 import polars as pl
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+import donorpool as dp
 from donorpool.sampling.keys import RecordKeys, id_keys
 from donorpool.sampling.mixer import mix, stream_of, uniform
 from donorpool.sampling.ordering import order_by_key
@@ -68,3 +70,13 @@ def test_some_records_of_a_long_file_are_ordered_as_by_a_plain_sort():
     assert np.array_equal(
         order_by_key(groups, RecordKeys(keys), (among, np.bincount(groups[among]))), expected[among[expected]]
     )
+
+
+@pytest.mark.parametrize(
+    "spelt", [lambda ids: ids * 2**20, lambda ids: ids, lambda ids: "r" + ids.cast(pl.String)]
+)
+def test_one_repeated_id_is_found_in_a_long_file(spelt):
+    ids = pl.Series("id", np.random.default_rng(0).permutation(600_000) - 5)
+    assert len(np.unique(id_keys(spelt(ids), str).values)) == 600_000
+    with pytest.raises(dp.DataError, match=r"In 599999, .* from row 8"):
+        id_keys(spelt(ids.scatter(599_999, ids[7])), str)

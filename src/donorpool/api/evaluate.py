@@ -103,7 +103,9 @@ def evaluate(
     scored, unscored = [], 0
     for number, records in enumerate(hidden_rounds(training, holdout, int(seed)), 1):
         served = _with_donors(training, records)
-        served = served[np.argsort(training.keys().values[served])]  # so that sums ignore the rows' order
+        served = served[
+            np.argsort(training.keys().take(served).values)
+        ]  # so that sums ignore the rows' order
         unscored += len(records) - len(served)
         if not len(served):
             continue

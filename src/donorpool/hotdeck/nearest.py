@@ -9,6 +9,7 @@ from donorpool.arrays import Bools, Floats, Ints, batches, cross
 from donorpool.hotdeck.draws import NO_DONOR
 from donorpool.hotdeck.lineup import Pools
 from donorpool.hotdeck.search import BATCH, Requests, Search
+from donorpool.sampling.keys import RecordKeys
 from donorpool.sampling.mixer import mix, stream_of, uniform
 from donorpool.sampling.ordering import rough_order
 
@@ -135,7 +136,7 @@ def _points(owner: Ints, values: list[Floats]) -> tuple[Ints, Ints]:
     for column in values:
         digest ^= column.view(np.uint64)
         digest = mix(digest)
-    order, ties = rough_order(owner, digest)
+    order, ties = rough_order(owner, RecordKeys(digest))
     starts = np.ones(len(order) + 1, np.bool_)
     starts[ties + 1] = digest[order[ties]] != digest[order[ties + 1]]
     return order, np.flatnonzero(starts)

@@ -9,6 +9,7 @@ from donorpool.errors import SettingsError, listed
 from donorpool.hotdeck.draws import NO_DONOR, draw
 from donorpool.hotdeck.lineup import Lineup, Pools
 from donorpool.hotdeck.screen import Screen
+from donorpool.sampling.keys import RecordKeys
 from donorpool.sampling.mixer import mix, stream_of, uniform
 from donorpool.sampling.ordering import rough_order
 
@@ -74,7 +75,7 @@ class Search:
         places, owner = self.pools.members(self.lineup, wanted)
         records = self.lineup.records[places]
         (pool_of_kind, _), kind = cross([owner, screen.donor_kinds(records)], len(places))
-        by_kind, _ = rough_order(kind, np.zeros(len(kind), np.uint64))
+        by_kind, _ = rough_order(kind, RecordKeys(np.zeros(len(kind), np.uint64)))
         lineup = self.lineup.regrouped(places[by_kind], offsets(np.bincount(kind)))
         specimens = records[by_kind[lineup.starts[:-1]]]
         first_kind = np.searchsorted(pool_of_kind, np.arange(len(wanted) + 1))

@@ -1,11 +1,10 @@
 """Cox's weighted sequential hot deck."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from donorpool.arrays import Floats, Ints, cross, offsets
 from donorpool.hotdeck.deck import Side
+from donorpool.sampling.keys import RecordKeys
 from donorpool.sampling.mixer import mix, stream_of, uniform
 from donorpool.sampling.ordering import order_by_key
 from donorpool.sampling.weights import whole_weights
@@ -17,7 +16,7 @@ def zone_shares(recipients: Side, pool: Ints, ranks: Ints, stream: int) -> Float
     A pool's recipients divide it into zones in proportion to their own weights, and each draws in its zone.
     They stand in order of cell, as the donors do, and in random order within a cell.
     """
-    shuffled = replace(recipients.keys, values=mix(recipients.keys.values, stream_of(stream, "order")))
+    shuffled = RecordKeys(mix(recipients.keys.values, stream_of(stream, "order")), recipients.keys.ids)
     order = order_by_key(cross([pool, ranks], len(pool))[1], shuffled)
     weights = whole_weights(np.ones(len(pool)) if recipients.weights is None else recipients.weights)
     running = offsets(weights[order])

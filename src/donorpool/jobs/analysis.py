@@ -173,7 +173,7 @@ class Analysis:
         )
         places, pool = part.allotment.pools.members(lineup, used)
         pool_of_record[recipients], members = own, lineup.records[places]
-        folds = part.folds(self._workspace.keys.values[donors]) if part.refit else []
+        folds = part.folds(self._workspace.keys.take(donors).values) if part.refit else []
         return Draws(
             members, pool, pool_of_record, self.weights[members], donors, self.weights[donors], folds
         )

@@ -250,5 +250,9 @@ def _keys(stack: Stack) -> RecordKeys:
 
 def _own_keys(records: Records) -> RecordKeys:
     table, name = records.table, records.id
-    keys = row_keys(table.height) if name is None else id_keys(table.column(name), records.row_place)
+    keys = (
+        row_keys(table.height)
+        if name is None
+        else id_keys(table.column(name, narrow=True), records.row_place)
+    )
     return keys if records.size == table.height else keys.take(records.rows(np.arange(records.size)))

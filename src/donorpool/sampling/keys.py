@@ -2,15 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 import polars as pl
 
-from donorpool.arrays import Bools, Ints, Keys, in_order
+from donorpool.arrays import Bools, Ints, Keys, index_type
 from donorpool.errors import DataError, quoted
-from donorpool.sampling.mixer import mix
+from donorpool.sampling.mixer import GOLDEN, mix
 from donorpool.tables.columns import as_text
-from donorpool.threads import in_blocks, in_parallel
+from donorpool.threads import LONG, in_blocks, in_parallel
 
 LONGEST_ID = 1024  # bytes
 TEXT_BLOCK = 2**18
@@ -20,41 +21,48 @@ TEXT_BLOCK = 2**18
 class RecordKeys:
     """`ids` is kept only if two different ids share a key, to break that tie."""
 
-    values: Keys
+    held: Keys | Ints
     ids: pl.Series | None = None
+    unmixed: bool = False
+    """Whether whole-number ids are `held` in place of their keys, which are quicker to make than to keep."""
+
+    def mixed(self, held: Keys | Ints) -> Keys:
+        return mix(held) if self.unmixed else cast(Keys, held)
+
+    @property
+    def values(self) -> Keys:
+        return self.mixed(self.held)
 
     @classmethod
     def joined(cls, parts: list["RecordKeys"]) -> "RecordKeys":
         """An id may recur in another file; such ties go by the order of the files."""
         if len(parts) == 1:
             return parts[0]
-        ids = [
-            pl.repeat("", len(part.values), eager=True) if part.ids is None else part.ids for part in parts
-        ]
+        ids = [pl.repeat("", len(part.held), eager=True) if part.ids is None else part.ids for part in parts]
         tied = any(part.ids is not None for part in parts)
         return cls(np.concatenate([part.values for part in parts]), pl.concat(ids) if tied else None)
 
     def take(self, records: Ints | Bools) -> "RecordKeys":
         return RecordKeys(
-            self.values[records], None if self.ids is None else pl.Series(self.ids.to_numpy()[records])
+            self.mixed(self.held[records]),
+            None if self.ids is None else pl.Series(self.ids.to_numpy()[records]),
         )
 
 
 def row_keys(height: int) -> RecordKeys:
     """Without an id, a record goes by its row number, from 1."""
-    return RecordKeys(mix(np.arange(1, height + 1, dtype=np.uint64)))
+    return RecordKeys(np.arange(1, height + 1, dtype=index_type(height + 1)), unmixed=True)
 
 
 def id_keys(ids: pl.Series, place: Callable[[int], str]) -> RecordKeys:
     """Keys for ids, which must be present and distinct. 7, 7.0 and "7" agree; "007" differs."""
-    keys, whole = keys_of(ids, place)
-    if whole is not None and _are_distinct(whole):
-        return RecordKeys(keys)
-    ordered = in_order(keys).to_numpy()
-    shared = ordered[1:][ordered[1:] == ordered[:-1]]
+    keys = keys_of(ids, place)
+    if keys.unmixed and _are_distinct(keys.held):
+        return keys
+    shared = _repeated(keys.held)
     if not len(shared):
-        return RecordKeys(keys)
-    suspects = np.flatnonzero(np.isin(keys, shared[:1000]))
+        return keys
+    suspects = np.flatnonzero(np.isin(keys.held, shared[:1000]))
     texts = spelling_of(ids.gather(suspects))
     repeats = ~texts.is_first_distinct()
     if repeats.any():
@@ -64,11 +72,11 @@ def id_keys(ids: pl.Series, place: Callable[[int], str]) -> RecordKeys:
             f"In {place(int(suspects[second]))}, {quoted(ids.name)} repeats {quoted(texts[second])} from row "
             f"{suspects[first] + 1:,}. Give each record its own id, or leave out the id to go by row number."
         )
-    return RecordKeys(keys, spelling_of(ids))
+    return RecordKeys(keys.values, spelling_of(ids))
 
 
-def keys_of(ids: pl.Series, place: Callable[[int], str]) -> tuple[Keys, Ints | None]:
-    """Each id's key, which no other id affects; and the ids as numbers, if all are."""
+def keys_of(ids: pl.Series, place: Callable[[int], str]) -> RecordKeys:
+    """Each id's key, which no other id affects."""
     if ids.dtype.is_nested() or ids.dtype in (pl.Object, pl.Binary):
         raise DataError(f"The ids in {quoted(ids.name)} are of type {ids.dtype}. Use numbers or text.")
     worded = ids.dtype == pl.String and _whole_numbers(ids.head(100)).has_nulls()
@@ -77,9 +85,28 @@ def keys_of(ids: pl.Series, place: Callable[[int], str]) -> tuple[Keys, Ints | N
         parts = in_parallel(
             lambda at: _text_keys(ids.slice(at, TEXT_BLOCK), lambda row: place(at + row)), starts
         )
-        return np.concatenate(parts), None
-    numbers = whole.cast(pl.Int64).to_numpy()
-    return mix(numbers), numbers
+        return RecordKeys(np.concatenate(parts))
+    return RecordKeys(whole.to_numpy(), unmixed=True)
+
+
+def _repeated(values: Keys | Ints) -> Keys | Ints:
+    """Found by a sort, of a share of the values at a time if they are many."""
+    shares = 8 if len(values) > LONG else 1
+    # By the top bits of a product, since ids may all end alike.
+    share = np.concatenate(
+        in_blocks(
+            lambda b: (
+                (values[b].astype(np.uint64) * np.uint64(GOLDEN) >> np.uint64(61)).astype(np.uint8) % shares
+            ),
+            len(values),
+        )
+    )
+
+    def among(number: int) -> Keys | Ints:
+        ordered = pl.Series(values).filter(pl.Series(share == number)).sort(multithreaded=False).to_numpy()
+        return np.asarray(ordered[1:][ordered[1:] == ordered[:-1]])
+
+    return np.concatenate(in_parallel(among, range(shares)))
 
 
 def _are_distinct(numbers: Ints) -> bool:
@@ -88,12 +115,14 @@ def _are_distinct(numbers: Ints) -> bool:
     if high - low > 4 * len(numbers):
         return False
     seen = np.zeros(high - low + 1, np.bool_)
-    in_blocks(lambda block: seen.__setitem__(numbers[block] - low, True), len(numbers))
+    in_blocks(lambda block: seen.__setitem__(numbers[block].astype(np.intp) - low, True), len(numbers))
     return bool(np.count_nonzero(seen) == len(numbers))
 
 
 def _whole_numbers(ids: pl.Series) -> pl.Series:
     """The ids that are 64-bit integers in their plainest spelling; null for the others."""
+    if ids.dtype.is_signed_integer() and ids.dtype != pl.Int128:
+        return ids
     if ids.dtype != pl.String:
         return ids.cast(pl.Int64, strict=False) if ids.dtype.is_integer() else ids.clear(len(ids))
     text = pl.first()

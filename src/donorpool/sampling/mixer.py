@@ -10,6 +10,8 @@ import numpy as np
 from donorpool.arrays import Floats, Ints, Keys
 from donorpool.threads import in_blocks
 
+GOLDEN = 0x9E3779B97F4A7C15
+
 
 def mix(counters: Keys | Ints, stream: int = 0) -> Keys:
     """Scramble 64-bit counters, one to one.
@@ -17,7 +19,7 @@ def mix(counters: Keys | Ints, stream: int = 0) -> Keys:
     >>> hex(mix(np.array([0]))[0])
     '0xe220a8397b1dcdaf'
     """
-    mixed, offset = np.empty(len(counters), np.uint64), np.uint64((stream + 0x9E3779B97F4A7C15) % 2**64)
+    mixed, offset = np.empty(len(counters), np.uint64), np.uint64((stream + GOLDEN) % 2**64)
 
     def scramble(places: slice) -> None:
         block = mixed[places]

@@ -3,14 +3,14 @@
 import numpy as np
 import polars as pl
 
-from donorpool.arrays import Bools, Ints, Keys, batches, counts_of, index_type, offsets
+from donorpool.arrays import Bools, Ints, batches, counts_of, index_type, offsets
 from donorpool.sampling.keys import RecordKeys
 from donorpool.threads import BLOCK, in_blocks, in_parallel
 
 SLABS = 8  # sets of groups that are sorted apart; more would hold less at once, but each costs a scan
 
 
-def rough_order(groups: Ints, keys: Keys, some: tuple[Bools, Ints] | None = None) -> tuple[Ints, Ints]:
+def rough_order(groups: Ints, keys: RecordKeys, some: tuple[Bools, Ints] | None = None) -> tuple[Ints, Ints]:
     """The order by group, then the top of the key, then index; and the places that tie with the next.
 
     Sorting values is several times faster than sorting indices, so all three share one word. A group's share
@@ -34,7 +34,7 @@ def rough_order(groups: Ints, keys: Keys, some: tuple[Bools, Ints] | None = None
             inside = (groups[block] >= slab.start) & (groups[block] < slab.stop)
             records = np.flatnonzero(inside if among is None else inside & among[block])
             own = groups[block].take(records).astype(np.intp)
-            tops = (keys[block].take(records) >> shifts.take(own)) + starts.take(own)
+            tops = (keys.mixed(keys.held[block].take(records)) >> shifts.take(own)) + starts.take(own)
             words[filled : filled + len(own)] = tops << index_bits | (records + start).view(np.uint64)
             filled += len(own)
         words = pl.Series(words).sort(multithreaded=len(slabs) == 1).to_numpy()
@@ -52,9 +52,9 @@ def rough_order(groups: Ints, keys: Keys, some: tuple[Bools, Ints] | None = None
 
 def order_by_key(groups: Ints, keys: RecordKeys, some: tuple[Bools, Ints] | None = None) -> Ints:
     """The order by group, key and id; of all records, or of `some`, given with their count in each group."""
-    order, ties = rough_order(groups, keys.values, some)
+    order, ties = rough_order(groups, keys, some)
     tied = np.union1d(ties, ties + 1)
     records = order[tied]
     last_resort = records if keys.ids is None else keys.ids.gather(records).rank("dense").to_numpy()
-    order[tied] = records[np.lexsort((last_resort, keys.values[records], groups[records]))]
+    order[tied] = records[np.lexsort((last_resort, keys.mixed(keys.held[records]), groups[records]))]
     return order

@@ -59,7 +59,7 @@ class _Encoder:
 
     def __call__(self, batch: Batch) -> Batch:
         found: Batch = {"rows": np.arange(len(batch["flag0"]))}
-        found["key"] = keys_of(pl.Series(self.id, batch["id"]), lambda _: LABEL)[0]
+        found["key"] = keys_of(pl.Series(self.id, batch["id"]), lambda _: LABEL).values
         for slot, values in enumerate(self.values):
             found[f"place{slot}"] = _places(values, batch[f"value{slot}"])
         return found

@@ -57,7 +57,7 @@ def hidden_rounds(training: Training, holdout: Holdout, seed: int) -> Iterator[I
         int(np.ceil(1 / holdout.share)),
     )
     for number in range(holdout.rounds or min(MOST_ROUNDS, needed, lap)):
-        point = uniform(training.keys().values[records], stream_of("hide", seed, number // lap))
+        point = uniform(training.keys().take(records).values, stream_of("hide", seed, number // lap))
         yield records[(point + number % lap * holdout.share) % 1 < chance]
 
 

@@ -37,7 +37,8 @@ def _by_offset(series: pl.Series, low: int, high: int) -> tuple[pl.Series, Ints]
     """Whole numbers in a short range. Their distances from the lowest survive the narrowing."""
     narrow, gaps = _index_dtype(high - low + 2), int(series.has_nulls())
     origin = pl.Series([low - gaps]).cast(narrow, wrap_numerical=True)
-    shifted = (series.cast(narrow, wrap_numerical=True) - origin).fill_null(0).to_numpy()
+    shift = (pl.first().cast(narrow, wrap_numerical=True) - pl.lit(origin.item(), narrow)).fill_null(0)
+    shifted = _joined(series.to_frame().lazy().select(shift).collect().to_series())
     present, places = compact(shifted, high - low + 1 + gaps)
     values = pl.Series(present[gaps:].astype(np.int64) + (low - gaps))
     return after_null(values), places if gaps else np.add(places, 1, dtype=shifted.dtype)
@@ -56,9 +57,7 @@ def _by_guess(series: pl.Series, common: pl.Series) -> tuple[pl.Series, Ints]:
         "place", pl.lit(values).gather("place").ne_missing(value).alias("wrong")
     ).collect()
     others, among_others = _by_search(series.filter(wrong))
-    places: Ints = np.concatenate(
-        [part.to_numpy() for part in place.get_chunks()], dtype=index_type(len(values) + len(others))
-    )
+    places = _joined(place).astype(index_type(len(values) + len(others)), copy=False)
     places[wrong.arg_true().to_numpy()] = np.where(among_others > 0, among_others + np.int64(len(taken)), 0)
     return pl.concat([values, others[1:]], rechunk=True), places
 
@@ -89,9 +88,14 @@ def category_places(column: pl.Series) -> tuple[pl.Series, Ints]:
 def _places(column: pl.Series, index: pl.Expr, count: int) -> Ints:
     """An index from 0 among so many values, as a place from 1, and 0 for null."""
     dtype = _index_dtype(count + 1)
-    return (
-        column.to_frame().lazy().select((index.cast(dtype) + 1).fill_null(0)).collect().to_series().to_numpy()
+    return _joined(
+        column.to_frame().lazy().select((index.cast(dtype) + 1).fill_null(0)).collect().to_series()
     )
+
+
+def _joined(numbers: pl.Series) -> Ints:
+    """In NumPy's memory, which is cheaper to take than Polars', and is given back at once."""
+    return np.concatenate([part.to_numpy() for part in numbers.get_chunks()])
 
 
 def _index_dtype(size: int) -> pl.DataType:

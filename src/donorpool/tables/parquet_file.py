@@ -1,6 +1,7 @@
 """Parquet files as tables."""
 
 import io
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -25,22 +26,22 @@ class ScannedTable(Table):
     def _load(self, wanted: list[str], coded: set[str]) -> None:
         """One by one, so that only one is ever held at its full width."""
         types = self._source.collect_schema()
-        coded = {
-            name
-            for name in wanted
-            if name in coded and (types[name] == pl.String or types[name].is_integer())
-        }
-        for name in coded:
-            own = pl.nth(self.names.index(name))
-            self._hold(
-                name,
-                self._selected([categorised(own) if types[name] == pl.String else own]).to_series(),
-                types[name],
-            )
-        for name in (name for name in wanted if name not in coded):
-            super()._load([name], coded)
-            if types[name].is_integer():
-                self._columns[name], self._widths[name] = self._columns[name].shrink_dtype(), types[name]
+        for name in sorted(wanted, key=lambda name: name not in coded):
+            own, dtype = pl.nth(self.names.index(name)), types[name]
+            if name in coded and dtype == pl.String:
+                self._hold(name, self._selected([categorised(own)]).to_series(), dtype)
+            elif name in coded and dtype.is_integer():
+                self._hold(name, self._narrowed(own), dtype)
+            elif dtype.is_integer():
+                self._columns[name], self._widths[name] = self._narrowed(own).rechunk().alias(""), dtype
+            else:
+                super()._load([name], coded)
+
+    def _narrowed(self, column: pl.Expr) -> pl.Series:
+        """Whole numbers in four bytes as they are read, if they fit."""
+        with suppress(FileError):
+            return self._selected([column.cast(pl.Int32)]).to_series()
+        return self._selected([column]).to_series()
 
     def _read(self, wanted: list[str]) -> pl.DataFrame:
         return self._selected([pl.nth(self.names.index(name)) for name in wanted])

@@ -91,8 +91,8 @@ class Table(ABC):
         self._columns.clear()
         self._widths.clear()
 
-    def column(self, name: str, rows: Ints | None = None) -> pl.Series:
-        """Its values as the table holds them, in all rows or some."""
+    def column(self, name: str, rows: Ints | None = None, *, narrow: bool = False) -> pl.Series:
+        """Its values in all rows or some, in the table's own type or, if `narrow`, perhaps a shorter one."""
         if name not in self._columns:
             self.load([name])
             name = self.require(name)
@@ -100,7 +100,9 @@ class Table(ABC):
             values, places = self._coded[name]
             return values.gather(places if rows is None else places[rows]).alias(_plain(name))
         held = self._columns[name] if rows is None else self._columns[name].gather(rows)
-        return (held.cast(self._widths[name]) if name in self._widths else held).alias(_plain(name))
+        return (held.cast(self._widths[name]) if name in self._widths and not narrow else held).alias(
+            _plain(name)
+        )
 
     def distinct(self, name: str, rows: Ints | None = None) -> tuple[pl.Series, Ints]:
         """The values that occur, after a leading null, and each row's place among them."""
