@@ -18,8 +18,8 @@ print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).
 """
 
 
-def impute(path, by=ONE, *more):
-    options = ["--target", "age", "--by", by, "--within", "sex", "--id", "id"]
+def impute(path, by=ONE, *more, target="age"):
+    options = ["--target", target, "--by", by, "--within", "sex", "--id", "id"]
     return command("impute", path, "-o", path.with_stem("filled"), *options, *more)
 
 
@@ -61,6 +61,27 @@ def large_files(bench):
     )
     compare(bench.repeats, copy(worded), {"Text ids": impute(worded)})
     compare(bench.repeats, copy(csv), {"CSV": impute(csv)})
+
+
+def other_jobs(bench):
+    """Columns of other kinds, which the main job's figures do not show."""
+    random, path = np.random.default_rng(1), bench.folder / "stays.parquet"
+    stays = with_gaps(bench.stays, bench.rows).with_columns(
+        pay=pl.when(pl.col("age").is_not_null()).then(
+            pl.Series(random.lognormal(10, 1, bench.rows).round(2))
+        ),
+        measure=random.normal(size=bench.rows),
+    )
+    stays.write_parquet(path)
+    del stays
+    jobs = {
+        "With a survey weight": impute(path, ONE, "--weight", "weight"),
+        "A target in cents": impute(path, target="pay"),
+        "A `by` column that never repeats": impute(path, f"{ONE},measure"),
+        "A category that half lack": impute(path, ONE, "--allow-extrapolation", target="marital"),
+    }
+    heading(f"{bench.rows:,} rows, Parquet", "Time", "Polars read and write", "Ratio")
+    compare(bench.repeats, copy(path), jobs)
 
 
 def growth(bench):

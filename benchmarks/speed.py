@@ -28,6 +28,7 @@ import donorpool
 PARTS = {
     "start": scale.start_up,
     "scale": scale.large_files,
+    "kinds": scale.other_jobs,
     "growth": scale.growth,
     "width": scale.width,
     "peers": peers.main,

@@ -163,7 +163,7 @@ def counts_of(groups: Ints, size: int = 0, among: Bools | None = None) -> Ints:
 
 def _counts(groups_in: Callable[[slice], Ints], length: int, size: int) -> Ints:
     each = in_blocks(
-        lambda block: np.bincount(groups_in(block), minlength=size), length, max(2**18, 4 * size)
+        lambda block: np.bincount(groups_in(block), minlength=size), length, max(2 * BLOCK, 4 * size)
     )
     return reduce(np.add, each)
 

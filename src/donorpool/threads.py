@@ -39,8 +39,9 @@ def in_parallel(
     return list(_pool(os.getpid(), caller.startswith(_MEANWHILE)).map(work, items))
 
 
-def in_blocks(work: Callable[[slice], Result], size: int, step: int = BLOCK) -> list[Result]:
+def in_blocks(work: Callable[[slice], Result], size: int, step: int = 0) -> list[Result]:
     """For each block of so many places, in order; for one empty block if there are none."""
+    step = step or BLOCK
     blocks = [slice(start, min(start + step, size)) for start in range(0, max(size, 1), step)]
     each = -(-len(blocks) // _workers())
     shares = [blocks[start : start + each] for start in range(0, len(blocks), each)]
