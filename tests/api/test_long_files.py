@@ -1,4 +1,4 @@
-"""A long file takes other ways through the code, in blocks and threads, which must lead to the same result."""
+"""A long file goes through the code in blocks and threads, which must lead to the same result."""
 
 import subprocess
 import sys
@@ -15,8 +15,9 @@ import polars as pl
 import donorpool as dp
 from donorpool.cli.demo import generate_stays
 
+ids = pl.col("id")
 stays = generate_stays(4000)[0].with_columns(
-    w=1 + pl.col("id") % 11 / 7, text="s" + pl.col("id").cast(pl.String), x=pl.col("id").sin(), far=pl.col("id") * 10**9
+    w=1 + ids % 11 / 7, text="s" + ids.cast(pl.String), x=ids.sin(), far=ids * 10**9
 )
 job = {"by": "diagnosis", "within": "sex", "id": "id"}
 for more in (
