@@ -136,3 +136,9 @@ def test_the_table_describes_each_classs_donors(stays):
     assert classes.table["mean"].to_list() == pytest.approx(donors.mean().tolist(), abs=0.5)
     assert classes.table["sd"].to_list() == pytest.approx(donors.std().tolist(), abs=0.5)
     assert "V300" in classes.table["codes"][0]
+
+
+def test_a_numeric_id_that_passes_for_a_predictor_is_named(stays):
+    in_order = stays.sort("days", "id").with_row_index("number")
+    assert "look like ids: 'number'" in dp.impute(in_order, "age", by="number").summary()
+    assert "look like ids" not in dp.impute(in_order, "age", by="days").summary()

@@ -135,4 +135,11 @@ def test_estimate_gives_the_same_from_options_and_from_a_manifest(cli, stays, tm
         dp.impute(tmp_path / "in.csv", "age", by="diagnosis", imputations=3), "mean", "age"
     )
     assert pl.read_csv(tmp_path / "e.csv")["se"][0] == pytest.approx(expected["se"][0])
-    assert "--seed needs" in cli("estimate", "m.json", *question, "--seed", 2).stderr
+    assert "--seed does not go with" in cli("estimate", "m.json", *question, "--seed", 2).stderr
+
+
+def test_estimate_runs_a_recipe_on_another_file(cli, csv):
+    csv('input = "absent.csv"\ntarget = "y"\n', "job.toml")
+    csv("y,x\n4,1\n4,1\n4,2\n,2\n")
+    assert "16" in cli("estimate", "job.toml", "--input", "in.csv", "--period", "Q1", "--total", "y").stdout
+    assert "--among" in cli("estimate", "in.csv", "--mean", "x", "--where", "x > 1").stderr

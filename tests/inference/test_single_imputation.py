@@ -158,3 +158,20 @@ def test_a_steps_where_is_its_population_and_other_gaps_are_errors():
     )
     with pytest.raises(dp.DataError, match="1 unfilled gap"):
         dp.estimate(dp.impute(table, dp.Step("pay", recipients_where="age >= 18")), "mean", "pay")
+
+
+def test_the_cure_for_a_domain_cut_on_a_column_with_rare_levels_is_to_put_it_in_by():
+    days = np.append(np.arange(5999) % 100, 101)
+    table = pl.DataFrame({"days": days, "y": pl.Series(days * 1.0).scatter(np.arange(0, 6000, 7), None)})
+    assert dp.estimate(dp.impute(table, "y"), "mean", "y", among="days > 80")["note"][0].endswith(
+        "with it in by."
+    )
+    assert dp.estimate(dp.impute(table, "y", by="days"), "mean", "y", among="days > 80")["note"][0] is None
+
+
+def test_a_constant_is_never_noted_as_biased():
+    random = np.random.default_rng(0)
+    table = pl.DataFrame({"s": random.integers(8, size=3000), "w": random.random(3000) + 0.1})
+    table = table.with_columns(k=pl.when(pl.Series(random.random(3000) > 0.3)).then(7.3))
+    found = dp.estimate(dp.impute(table, "k", within="s", weight="w"), "mean", "k", domain="s")
+    assert (found["note"].count(), found["bias"].abs().max()) == (0, 0)

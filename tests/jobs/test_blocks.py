@@ -77,3 +77,8 @@ def test_several_targets_keep_their_correlations(real, target):
     holed = adults.with_columns(pl.when(pl.Series(k)).then(name) for name, k in zip(body, kept, strict=True))
     filled = dp.impute(holed, target, by="Age", within="Gender").data
     assert np.abs((filled.select(body).corr() - adults.select(body).corr()).to_numpy()).max() < 0.03
+
+
+def test_the_audit_of_a_duration_and_a_number_shows_both():
+    table = pl.DataFrame({"wait": pl.Series([3_600_000, None]).cast(pl.Duration("ms")), "y": [2, None]})
+    assert dp.impute(table, ["wait", "y"]).audit["value"].to_list() == ["PT1H", "2"]

@@ -98,3 +98,11 @@ def test_derived_values_keep_codes_dates_digits_and_the_decimal_mark(csv, tmp_pa
         tmp_path / "o.csv"
     )
     assert pl.read_csv(tmp_path / "o.csv", separator=";", infer_schema=False)["z"].to_list() == [written] * 2
+
+
+def test_a_new_column_is_imputed_only_where_its_inputs_are_and_so_serves_a_later_run():
+    table = pl.DataFrame({"age": [10, 40, _, 12, 50], "pay": [0, 9, 9, _, _]})
+    first = dp.impute(table, "age", derive={"adult": "age >= 18"}).data
+    assert first["adult_imputed"].equals(first["age_imputed"])
+    assert first["adult_derived"].all()
+    assert dp.impute(first, "pay", within="adult").data["pay"].to_list()[3:] == [0, 9]

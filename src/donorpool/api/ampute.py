@@ -55,7 +55,9 @@ def ampute(
 
 
 def chosen_among(names: tuple[str, ...], columns: Names) -> Bools:
-    return np.isin(names, [require(name, names, "the variables") for name in as_names(columns)] or names)
+    return np.isin(
+        names, [require(name, names, "the numeric variables") for name in as_names(columns)] or names
+    )
 
 
 def as_amputation(how: Any) -> Amputation:

@@ -5,15 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from donorpool.arrays import Floats, total
+from donorpool.arrays import Floats, counts_of, total
 from donorpool.errors import listed, printable, quoted
 from donorpool.inference.domain_bias import MATERIAL, lean, residuals
 from donorpool.inference.statistics import LINEAR, Function
 from donorpool.jobs.analysis import Analysis, Selection
 from donorpool.jobs.outcome import Outcome
 from donorpool.progress import LOGGER
+from donorpool.tables.columns import Column
 from donorpool.tables.names import among, without
 
+FEWEST_IN_GROUP = 10  # respondents; a column with thinner levels is likely to fail in `within`
 MOSTLY_LONE = 0.25  # of the imputed weight
 
 
@@ -48,13 +50,14 @@ def with_bias(
         matters = (
             abs(own * (value if index else 1)) > MATERIAL * error if statistic in LINEAR else imputed > 0
         )
-        remedy = _remedy(outcome, sorting)
+        remedy = _remedy(analysis, outcome, sorting)
         for domain in np.flatnonzero((sure > 0) & matters):
             notes[domain] = (
                 f"Imputed {printable(name)} runs {'high' if each[domain] > 0 else 'low'} here. {remedy}"
             )
         if flagged := int(((sure > 0) & matters).sum()):
-            LOGGER.warning(f"Imputed {quoted(name)} is biased in {flagged:,} of {count:,} domains. {remedy}")
+            where = f"in {flagged:,} of {count:,} domains" if count > 1 else "in this domain"
+            LOGGER.warning(f"Imputed {quoted(name)} is biased {where}. {remedy}")
     known = (
         testable
         and statistic in LINEAR
@@ -77,12 +80,21 @@ def _lean(analysis: Analysis, outcome: Outcome, chosen: Selection, values: Float
     return lean(own[reported], cases.weights[reported], cases.domain[reported], cases.domains)
 
 
-def _remedy(outcome: Outcome, sorting: Sequence[str]) -> str:
+def _could_bound(column: Column, outcome: Outcome) -> bool:
+    respondents = counts_of(column.codes, column.size, outcome.reported[: len(column.codes)])
+    return bool((respondents >= FEWEST_IN_GROUP)[1:][column.counts[1:] > 0].all())
+
+
+def _remedy(analysis: Analysis, outcome: Outcome, sorting: Sequence[str]) -> str:
     definition = outcome.parts[0].definition
     unused = without(sorting, [outcome.target.name, *definition.by, *definition.within])
+    coarse = [name for name in sorting if _could_bound(analysis.column(name), outcome)]
+    if without(unused, coarse):
+        return f"The imputation did not use {listed(unused)}: rerun with it in by."
     if unused:
         return f"The imputation did not use {listed(unused)}: rerun with it in within, or else in by."
-    return f"Rerun with {listed(without(sorting, definition.within) or sorting)} in within."
+    named = without(sorting, definition.within) or sorting
+    return f"Rerun with {'a derived band of ' * bool(without(named, coarse))}{listed(named)} in within."
 
 
 def with_cautions(

@@ -103,9 +103,8 @@ def evaluate(
     scored, unscored = [], 0
     for number, records in enumerate(hidden_rounds(training, holdout, int(seed)), 1):
         served = _with_donors(training, records)
-        served = served[
-            np.argsort(training.keys().take(served).values)
-        ]  # so that sums ignore the rows' order
+        # In order of key, so that sums ignore the rows' order.
+        served = served[np.argsort(training.keys().take(served).values)]
         unscored += len(records) - len(served)
         if not len(served):
             continue

@@ -5,7 +5,7 @@ import numpy as np
 from donorpool.api.wording import useless_note
 from donorpool.arrays import counts_of
 from donorpool.classes.saved import Listed
-from donorpool.errors import counted, printable, quoted
+from donorpool.errors import counted, listed, printable, quoted
 from donorpool.hotdeck.pools import Source
 from donorpool.jobs.derived import Derived
 from donorpool.jobs.edits import Breach
@@ -33,7 +33,7 @@ def target_notes(workspace: Workspace, outcome: Outcome) -> list[str]:
         notes.append(
             f"{counted(int(earlier), 'value')} imputed by an earlier run kept the flag and did not donate."
         )
-    notes += _kinds_of_gap(workspace, outcome)
+    notes += _ids_in_by(workspace, outcome) + _kinds_of_gap(workspace, outcome)
     if outside := main.gaps_out_of_scope(name) + outcome.out_of_scope:
         notes.append(f"Out of scope, and left as found: {counted(outside, 'gap')}.")
     if (inapplicable := workspace.stack.inapplicable(name)) is not None:
@@ -48,6 +48,19 @@ def target_notes(workspace: Workspace, outcome: Outcome) -> list[str]:
         if blind:
             notes.append(f"{counted(blind, 'recipient')} had none of the columns to be near on.")
     return list(dict.fromkeys(notes))
+
+
+def _ids_in_by(workspace: Workspace, outcome: Outcome) -> list[str]:
+    """Bands of a numeric id can pass for signal, by chance or because the file was sorted."""
+    banded = {a.name for part in outcome.parts for a in part.definition.auxiliaries if a.edges}
+    names = (name for name in outcome.stage.by if name in banded and workspace.completed.exists(name))
+    columns = (workspace.column(name, "by") for name in names)
+    ids = [
+        c.name
+        for c in columns
+        if c.size > len(c.codes) and c.form != "date" and not (c.numbers[1:] % 1).any()
+    ]
+    return [f"Used, though they look like ids: {listed(ids)}. If so, leave them out of by."] * bool(ids)
 
 
 def _kinds_of_gap(workspace: Workspace, outcome: Outcome) -> list[str]:

@@ -46,7 +46,9 @@ def run(
         if value is not None
     }
     if manifest and changes:
-        raise SettingsError("A manifest repeats a run as it was. To change it, run a recipe.")
+        raise SettingsError(
+            "A manifest repeats a run as it was. To change it, give the recipe or options that made it."
+        )
     call: dict[str, Any] = arguments(job, path.parent, label) | changes
 
     named = {

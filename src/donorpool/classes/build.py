@@ -58,14 +58,13 @@ def plan_auxiliaries(training: Training, method: Method) -> list[Auxiliary]:
     return auxiliaries
 
 
-def build(
-    training: Training, method: Method, on_cells: Callable[[CellTable], object] = lambda _: None
-) -> Built:
+def build(training: Training, method: Method, on_cells: Callable[[CellTable], object] | None = None) -> Built:
     """`on_cells` hears of the cells before the fit, which will most likely keep them."""
     roles, target = training.roles, training.target
     auxiliaries = plan_auxiliaries(training, method)
     cells = form_cells(auxiliaries, training.columns, len(training.responds))
-    on_cells(cells)
+    if on_cells:
+        on_cells(cells)
     draft = _DRAFTS[type(method)](training, cells, auxiliaries, method)
     placement = place(draft.cells, draft.auxiliaries, draft.rule, draft.centres)
     described, groups = profiles(training, draft, placement)

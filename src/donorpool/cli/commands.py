@@ -10,14 +10,7 @@ import donorpool
 from donorpool.cli.app import REPORT, app, command, report
 from donorpool.cli.jobs import JOB, imputed
 from donorpool.cli.methods import LANGLET, METHOD, chosen_method
-from donorpool.cli.options import (
-    COLUMNS,
-    FILE,
-    READING,
-    job_arguments,
-    names,
-    option,
-)
+from donorpool.cli.options import FILE, READING, columns, job_arguments, names, option
 from donorpool.errors import printable
 from donorpool.tables.output import check_destinations, check_table_name
 from donorpool.threads import meanwhile
@@ -68,7 +61,7 @@ def run(recipe: Path, **changes: Any) -> None:
         option("--table", "FILE", "Save their whole table.", type=FILE),
         REPORT,
     ],
-    Columns=COLUMNS,
+    Columns=columns("The column that the classes are for, or a block's."),
     Classes=METHOD,
     Reading=READING,
     Langlet=LANGLET,
@@ -90,7 +83,7 @@ def classes(output: Path | None, table: Path | None, **given: Any) -> None:
         REPORT,
     ],
     Columns=[
-        *COLUMNS,
+        *columns("The column to hide and fill."),
         option("--domain", "COLUMN", "Report bias by these; by default --within.", multiple=True),
     ],
     Hiding=[

@@ -31,6 +31,7 @@ _STATISTICS = {
         option("--among", "SQL", "Estimate for this part of the population.", multiple=True),
         option("--level", "X", "Of the intervals; by default 0.95.", default=0.95),
         option("-o --output", "FILE", "Save the table.", type=FILE),
+        option("--input", "FILE", "With a recipe, fill this file instead of its own.", type=FILE),
     ],
     **JOB,
 )
@@ -48,19 +49,28 @@ def estimate(output: Path | None, **given: Any) -> None:
         raise click.UsageError("An estimate lacks its column. Write one as in --percentile 90,income.")
     if not questions:
         raise click.UsageError("Name an estimate, as in --mean age.")
-    check_destinations([output] if output else [], [given["data"]])
+    check_destinations([output] if output else [], [given["data"], given["input"]])
     if output:
         check_table_name(output)
     options = {"domain": names(given["domain"]), "among": both(given["among"]), "level": given["level"]}
     options |= {"design": design_of(given), "weight": given["weight"]}
     source = given["data"]
     if source.suffix.lower() in (".toml", ".json"):
-        _refuse_others(["imputations", *_DESIGN])
-        source = donorpool.run(source, write=False, imputations=given["imputations"])
+        _refuse_others(
+            ["imputations", "period", *_DESIGN],
+            "does not go with a recipe or manifest. Set it in the recipe.",
+        )
+        changes = {"data": given["input"], "period": given["period"], "imputations": given["imputations"]}
+        source = donorpool.run(source, write=False, **changes)
+    elif given["input"]:
+        raise click.UsageError("--input goes with a recipe. INPUT is the table here.")
     elif given["target"] or given["block"]:
         source = imputed(given)
     else:
-        _refuse_others(["weight", *_DESIGN, *(str(parameter.name) for parameter in JOB["Reading"][1:])])
+        _refuse_others(
+            ["weight", *_DESIGN, *(str(parameter.name) for parameter in JOB["Reading"][1:])],
+            "sets up an imputation, so it needs --target or --block. To leave records out, use --among.",
+        )
         options["reading"] = reading_arguments(given)["reading"]
     tables = [donorpool.estimate(source, statistic, columns, **options) for statistic, columns in questions]
     table = pl.concat(tables, how="diagonal_relaxed").select(max((own.columns for own in tables), key=len))
@@ -72,10 +82,10 @@ def estimate(output: Path | None, **given: Any) -> None:
 _DESIGN = [str(parameter.name) for parameter in JOB["Design"] if parameter.name != "imputations"]
 
 
-def _refuse_others(usable: list[str]) -> None:
+def _refuse_others(usable: list[str], reason: str) -> None:
     """An option of the imputation must not be dropped silently where no imputation is set up."""
     context = click.get_current_context()
     for parameter in (parameter for group in JOB.values() for parameter in group):
         source = context.get_parameter_source(str(parameter.name))
         if parameter.name not in usable and source is click.core.ParameterSource.COMMANDLINE:
-            raise click.UsageError(f"{parameter.opts[0]} needs a table as INPUT, and --target or --block.")
+            raise click.UsageError(f"{parameter.opts[0]} {reason}")

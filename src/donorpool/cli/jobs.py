@@ -4,12 +4,15 @@ from typing import Any
 
 import donorpool
 from donorpool.cli.methods import LANGLET, METHOD, chosen_method
-from donorpool.cli.options import COLUMNS, FILE, READING, flag, job_arguments, names, numbers, option
+from donorpool.cli.options import FILE, READING, columns, flag, job_arguments, names, numbers, option
 from donorpool.cli.steps import DRAW, STEPS, step_arguments
 from donorpool.sampling.design import REPLICATIONS, Design
 
 JOB = {
-    "Columns": COLUMNS,
+    "Columns": columns(
+        "The column to fill, or several.",
+        'Who is in scope: "age >= 20", or for one target "marital: age >= 20".',
+    ),
     "Steps": STEPS,
     "Classes": [option("--classes", "FILE", "Replay saved classes.", type=FILE, multiple=True), *METHOD],
     "Draws": [

@@ -50,20 +50,21 @@ def flag(name: str, text: str) -> Parameter:
     return Option([name], is_flag=True, help=text)
 
 
-COLUMNS = [
-    option("--target", "COLUMN", "The column to fill, or several.", multiple=True),
-    option("--by", "COLUMN", "Columns that predict it. Repeat, or use commas.", multiple=True),
-    option("--within", "COLUMN", "Columns that a donor must share with its recipient.", multiple=True),
-    option("--id", "COLUMN", "Identifies records, so row order has no effect."),
-    option("--weight", "COLUMN", "Draw donors in proportion to this weight."),
-    option(
-        "--where",
-        "SQL",
-        'Who is in scope: "age >= 20", or for one target "marital: age >= 20".',
-        multiple=True,
-    ),
-    option("--not-applicable", "COLUMN=CODES", "Codes that are neither filled nor donated.", multiple=True),
-]
+def columns(target: str, where: str = 'Who is in scope, as in "age >= 20".') -> list[Parameter]:
+    """With a command's own help for the two options whose reach differs."""
+    return [
+        option("--target", "COLUMN", target, multiple=True),
+        option("--by", "COLUMN", "Columns that predict it. Repeat, or use commas.", multiple=True),
+        option("--within", "COLUMN", "Columns that a donor must share with its recipient.", multiple=True),
+        option("--id", "COLUMN", "Identifies records, so row order has no effect."),
+        option("--weight", "COLUMN", "Draw donors in proportion to this weight."),
+        option("--where", "SQL", where, multiple=True),
+        option(
+            "--not-applicable", "COLUMN=CODES", "Codes that are neither filled nor donated.", multiple=True
+        ),
+    ]
+
+
 READING = [
     option("--missing", "COLUMN=CODES", "Codes that stand for a gap, as in age=998,999.", multiple=True),
     option("--kind", "COLUMN=KIND", "Take a column as number or category.", multiple=True),
@@ -130,7 +131,7 @@ def reading_arguments(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def job_arguments(given: dict[str, Any]) -> dict[str, Any]:
-    """The arguments for the options in COLUMNS and READING."""
+    """The arguments for the options in `columns` and READING."""
     several = {key: names(given[key]) for key in ("target", "by", "within")}
     scope = {
         "where": both(given["where"]),

@@ -46,11 +46,8 @@ class Deck:
         if weights is None:
             return Lineup(records, self.starts)
         whole = whole_weights(looked_up(weights, records))
-        cumulative, squares, stocked = (
-            offsets(whole),
-            np.zeros(len(self.rank)),
-            np.flatnonzero(np.diff(self.starts)),
-        )
+        cumulative, squares = offsets(whole), np.zeros(len(self.rank))
+        stocked = np.flatnonzero(np.diff(self.starts))
         squares[stocked] = np.add.reduceat(np.square(whole, dtype=np.float64), self.starts[stocked])
         self.weigh(np.diff(cumulative[self.starts])[self.rank], squares[self.rank])
         return Lineup(records, self.starts, cumulative)

@@ -31,9 +31,8 @@ class Lineup:
     def record_at(self, positions: Ints) -> Ints:
         """The donor who holds each position in the cumulative weight."""
         if self.cumulative is not None:
-            ordered = (
-                pl.Series(positions).arg_sort().to_numpy()
-            )  # a search in order stays in the processor's cache
+            # A search in order stays in the processor's cache.
+            ordered = pl.Series(positions).arg_sort().to_numpy()
             found = np.empty_like(positions)
             found[ordered] = np.searchsorted(self.cumulative, positions[ordered], "right") - 1
             positions = found

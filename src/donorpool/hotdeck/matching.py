@@ -63,11 +63,8 @@ class Matcher:
         cells, found = self.recipients.cells, Matches.none(len(self.recipients.cells))
         lineup = self.lineup if self.times is None else self.lineup.resampled(self.times)
         found.source[:] = looked_up(first.source, cells)
-        waiting, allotment, earlier_pools = (
-            np.flatnonzero(looked_up(first.of_cell != NO_POOL, cells)),
-            first,
-            0,
-        )
+        waiting = np.flatnonzero(looked_up(first.of_cell != NO_POOL, cells))
+        allotment, earlier_pools = first, 0
         for level, floor in enumerate(floors(least, len(lineup.records))):
             last = floor == np.inf
             if level:

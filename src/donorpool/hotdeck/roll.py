@@ -1,7 +1,6 @@
 """The donors in order of cell and key. That needs no classes, so it is worked out while they are formed."""
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
@@ -17,9 +16,8 @@ class Roll:
         self._cells, self._responds = cells.of_record, responds
         self.counts = counts_of(cells.of_record, cells.size, responds)
         """Each cell's donors."""
-        self._records = meanwhile(
-            partial(_ordered, cells.of_record, responds, self.counts, keys), len(responds) > LONG
-        )
+        some = responds, self.counts
+        self._records = meanwhile(lambda: order_by_key(cells.of_record, keys(), some), len(responds) > LONG)
 
     def is_of(self, cells: CellTable, responds: Bools) -> bool:
         return np.array_equal(cells.of_record, self._cells) and np.array_equal(responds, self._responds)
@@ -40,7 +38,3 @@ class Roll:
 
         in_parallel(move, batches(sizes, BLOCK), len(records) > LONG)
         return moved
-
-
-def _ordered(cells: Ints, responds: Bools, counts: Ints, keys: Callable[[], RecordKeys]) -> Ints:
-    return order_by_key(cells, keys(), (responds, counts))

@@ -13,7 +13,8 @@ def residuals(values: Floats, weights: Floats, pool: Ints) -> Floats:
     """Each respondent's value less the mean of the others with whom it would be pooled."""
     others = total(pool, weights)[pool] - weights
     rest = total(pool, weights * values)[pool] - weights * values
-    return np.where(others > 1e-9 * weights, values - rest / np.maximum(others, 1e-300), 0)
+    found = np.where(others > 1e-9 * weights, values - rest / np.maximum(others, 1e-300), 0)
+    return np.where(abs(found) > 1e-10 * abs(values), found, 0)  # rounding error must not pass for bias
 
 
 def lean(residual: Floats, weights: Floats, domain: Ints, domains: int) -> tuple[Floats, Floats]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -126,9 +127,8 @@ class Dealer:
             replace(task, roles=replace(task.roles, unit=UNIT)) if informed else task, scope
         )
         donate = len(given) == 1 == len(task.columns) or (training.jointly and given == task.columns)
-        definition, placement, refit = build(
-            training, method, lambda cells: donate and self._roll(workspace, task, cells, training.responds)
-        )
+        start_roll = partial(self._roll, workspace, task, responds=training.responds)
+        definition, placement, refit = build(training, method, start_roll if donate else None)
         self._fitted[key] = _Fitted(definition, refit)
         return _Laid(training.columns, placement, training.responds) if donate else None
 

@@ -20,6 +20,8 @@ class Derived:
     records: Ints
     values: pl.Series
     withheld: Ints
+    imputed: Ints
+    """Those that filled a gap or, in a new column, that rest on an imputed value."""
 
 
 def derived_columns(workspace: Workspace) -> list[Derived]:
@@ -27,7 +29,11 @@ def derived_columns(workspace: Workspace) -> list[Derived]:
     for derivation in workspace.completed.derivations:
         records, operand = workspace.completed.derived(derivation.name)
         withheld = workspace.completed.withheld.get(loose(derivation.name), records[:0])
-        found.append(Derived(derivation, records, _fitted(workspace, derivation, operand.stored()), withheld))
+        new = not workspace.completed.exists(derivation.name)
+        imputed = records[workspace.imputed(derivation.name)[records]] if new else records
+        found.append(
+            Derived(derivation, records, _fitted(workspace, derivation, operand.stored()), withheld, imputed)
+        )
     return found
 
 

@@ -154,7 +154,6 @@ def _patch_of(
 
 
 def _add_derived(patch: Patch, records: Records, derived: Derived) -> None:
-    """A derived value is flagged as imputed too, since it is no more reported than its inputs."""
     table, rows = records.table, records.rows(derived.records)
     name, names = table.find(derived.derivation.name), flag_names(table, derived.derivation.name)
     if name is None:
@@ -169,7 +168,7 @@ def _add_derived(patch: Patch, records: Records, derived: Derived) -> None:
         patch.fills[name] = Fill(rows, derived.values, None)
     made = {name: flag for name, flag in patch.flags.items() if isinstance(flag, pl.Series)}
     for flag, marked in (
-        (names.imputed, rows),
+        (names.imputed, records.rows(derived.imputed)),
         (names.derived, rows),
         (names.unfilled, records.rows(derived.withheld)),
     ):
@@ -200,8 +199,12 @@ def _audit_of(
         entries = _entries(records, column.derivation.name, column.records)
         parts.append(entries.with_columns(value=column.values, source=pl.lit("derived")))
     if len({part["value"].dtype for part in parts}) > 1:
-        parts = [part.with_columns(pl.col("value").cast(pl.String)) for part in parts]
+        parts = [part.with_columns(value=_as_words(part["value"])) for part in parts]
     return pl.concat(parts, how="diagonal_relaxed")
+
+
+def _as_words(values: pl.Series) -> pl.Series:
+    return values.dt.to_string() if values.dtype == pl.Duration else values.cast(pl.String)
 
 
 def _entries(records: Records, name: str, some: Ints) -> pl.DataFrame:

@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 import polars as pl
 
-from donorpool.arrays import Bools, Ints, Keys, index_type
+from donorpool.arrays import Bools, Ints, Keys, index_type, kept
 from donorpool.errors import DataError, quoted
 from donorpool.sampling.mixer import GOLDEN, mix
 from donorpool.tables.columns import as_text
@@ -90,23 +90,18 @@ def keys_of(ids: pl.Series, place: Callable[[int], str]) -> RecordKeys:
 
 
 def _repeated(values: Keys | Ints) -> Keys | Ints:
-    """Found by a sort, of a share of the values at a time if they are many."""
-    shares = 8 if len(values) > LONG else 1
-    # By the top bits of a product, since ids may all end alike.
-    share = np.concatenate(
-        in_blocks(
-            lambda b: (
-                (values[b].astype(np.uint64) * np.uint64(GOLDEN) >> np.uint64(61)).astype(np.uint8) % shares
-            ),
-            len(values),
-        )
-    )
+    """Found by sorting an eighth of the values at a time, so that little is held at once."""
+
+    def eighths(block: slice) -> Ints:
+        # By the top bits of a product, since ids may all end alike.
+        return (values[block].astype(np.uint64) * np.uint64(GOLDEN) >> np.uint64(61)).astype(np.uint8)
 
     def among(number: int) -> Keys | Ints:
-        ordered = pl.Series(values).filter(pl.Series(share == number)).sort(multithreaded=False).to_numpy()
+        ordered = pl.Series(kept(values, eighth == number)).sort(multithreaded=False).to_numpy()
         return np.asarray(ordered[1:][ordered[1:] == ordered[:-1]])
 
-    return np.concatenate(in_parallel(among, range(shares)))
+    eighth = np.concatenate(in_blocks(eighths, len(values)))
+    return np.concatenate(in_parallel(among, range(8), len(values) > LONG))
 
 
 def _are_distinct(numbers: Ints) -> bool:

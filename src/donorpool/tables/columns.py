@@ -66,8 +66,9 @@ class Column:
 
     def label(self, level: int) -> str:
         """One level's, without spelling the rest."""
-        own = self.levels if self.levels.spelt else Levels(self.numbers[[level]])
-        return str(own.texts[0][int(level) if self.levels.spelt else 0])
+        if self.levels.spelt:
+            return str(self.labels[int(level)])
+        return str(shortest(pl.Series([self.numbers[level]]))[0])
 
     @property
     def size(self) -> int:

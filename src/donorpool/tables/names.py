@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from donorpool.errors import SettingsError, listed, quoted, suggestion
+from donorpool.errors import SettingsError, listed, printable, quoted, suggestion
 
 
 @lru_cache(maxsize=2**16)
@@ -32,8 +32,16 @@ def find(name: str, names: Sequence[str], table: str) -> str | None:
 def require(name: str, names: Sequence[str], table: str) -> str:
     found = find(name, names, table)
     if found is None:
-        raise SettingsError(f"There is no column {quoted(name)} in {table}. {suggestion(name, names)}")
+        raise SettingsError(f"There is no column {quoted(name)} in {table}. {_remedy(name, names)}")
     return found
+
+
+def _remedy(name: str, names: Sequence[str]) -> str:
+    if dotted := [known for known in names if loose(known).startswith(f"{loose(name)}.")]:
+        return f'{suggestion(dotted[0], dotted)} In SQL, put it in double quotes: "{printable(dotted[0])}".'
+    if "," in name and not without(name.split(","), names):
+        return "Only one column can be named here. For an id, join them into one."
+    return suggestion(name, names)
 
 
 def without(names: Iterable[str], others: Iterable[str]) -> tuple[str, ...]:

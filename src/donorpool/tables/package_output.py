@@ -1,5 +1,6 @@
 """Writing SPSS, Stata and SAS transport files, with the labels and special values of the source."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from donorpool.tables.dictionary import Dictionary
 from donorpool.tables.package_file import READERS, untagged
 from donorpool.tables.packages import CLOCKS, TAG, TIMES, transport_fields
 
+_NAMES = {"spss": r"[^\W\d_][\w.@#$]{0,63}", "stata": r"[^\W\d]\w{0,31}", "sas": r"[A-Za-z_]\w{0,31}"}
 _LONG_FORM = {  # each package's own names, since none allows those of mice
     "spss": {".imp": "Imputation_", ".id": "Record_"},
     "stata": {".imp": "_mj", ".id": "_mi"},
@@ -70,9 +72,10 @@ def write_package(frame: pl.DataFrame, about: Dictionary, kind: str, name: Path,
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, OverflowError) as error:
         if "write data" in str(error):
             raise OSError("the disk took no more") from None
+        odd = [column for column in frame.columns if not re.fullmatch(_NAMES[family], column)]
         raise FileError(
             f"{quoted(name)} cannot hold this table ({printable(str(error))}). Its package limits names, "
-            "with their flags' endings. Rename the column, or write another format."
+            f"with their flags' endings. Rename {listed(odd) or 'the column'}, or write another format."
         ) from None
     _check_whole(draft, kind, frame)
     kept = (
