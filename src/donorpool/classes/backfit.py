@@ -29,7 +29,7 @@ class Factor:
     def term(self, list_every_level: bool) -> Term:
         shown = np.flatnonzero(self.sizes > 0 if list_every_level else self.effects.any(axis=0))
         vectors = self.effects[:, shown].T.astype(np.int64).tolist()
-        effects = dict(zip((self.cut.keys[slot] for slot in shown.tolist()), vectors, strict=True))
+        effects = dict(zip(map(self.cut.keys.__getitem__, shown.tolist()), vectors, strict=True))
         return Term(views=list(self.cut.views), effects=effects)
 
 

@@ -4,7 +4,7 @@ from itertools import islice
 
 import numpy as np
 
-from donorpool.arrays import Bools, Floats, Ints, cross, totals
+from donorpool.arrays import Bools, Floats, Ints, counts_of, cross, totals
 from donorpool.classes.effects import EffectModel
 from donorpool.classes.methods import Learned
 from donorpool.classes.saved import Pooling
@@ -111,7 +111,7 @@ def _loss(
     (group, label), unit = cross([groups, labels], len(groups))
     table = totals(unit, np.vstack([training.sums, training.sizes]), len(group))
     asked, stocked = np.flatnonzero(held_out.sizes), np.flatnonzero(table[-1])
-    thin = np.intersect1d(unit[asked], np.flatnonzero(table[-1] < pooling.min_donors))
+    thin = np.flatnonzero((table[-1] < pooling.min_donors) & (counts_of(unit[asked], len(group)) > 0))
     if len(thin):
         reach = np.full(len(centres), np.inf) if firm else reaches(training, labels, len(centres))
         sets = [Sets(group[units], centres[label[units]]) for units in (thin, stocked)]

@@ -54,11 +54,7 @@ def cut(view: View, column: Column, auxiliary: Auxiliary, effects: Floats | None
     elif view.edges is not None:
         slots, keys = band_of(column.numbers, view.edges), band_labels(view.edges, column.form == "date")
     elif view.prefix is not None:
-        prefixes = column.keys.str.slice(0, view.prefix)
-        slots, keys = (
-            prefixes.rank("dense").fill_null(0).to_numpy(),
-            prefixes.drop_nulls().unique().sort().to_list(),
-        )
+        slots, keys = column.levels.prefixes(view.prefix)
     else:
         slots, keys = np.arange(column.size), column.keys[1:].to_list()
     slots = slots.astype(np.int64)

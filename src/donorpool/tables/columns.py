@@ -1,6 +1,6 @@
 """A column as levels and codes. Its meaning comes from its values, never from how they are stored."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -26,6 +26,7 @@ class Levels:
 
     numbers: Floats
     spelt: tuple[pl.Series, pl.Series] | None = None
+    _prefixes: dict[int, tuple[Ints, list[str]]] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
     def named(cls, labels: pl.Series, numbers: Floats | None = None) -> "Levels":
@@ -34,6 +35,14 @@ class Levels:
     @cached_property
     def texts(self) -> tuple[pl.Series, pl.Series]:
         return self.spelt or (shortest(pl.Series(self.numbers, nan_to_null=True)),) * 2
+
+    def prefixes(self, length: int) -> tuple[Ints, list[str]]:
+        """Each key's place, from 1, among the distinct prefixes; and those. Each fit asks again."""
+        if length not in self._prefixes:
+            each = self.texts[1].str.slice(0, length).to_list()[1:]
+            place = {prefix: number for number, prefix in enumerate(sorted(set(each)), 1)}
+            self._prefixes[length] = np.array([0, *map(place.get, each)]), list(place)
+        return self._prefixes[length]
 
     @cached_property
     def are_numbers(self) -> bool:
