@@ -47,7 +47,7 @@ class Lineup:
 
     def resampled(self, times: Floats) -> "Lineup":
         """With each record counted so many times, and a trace more, so that no pool empties."""
-        weights = times[self.records]
+        weights = looked_up(times, self.records)
         weights += TRACE
         if self.cumulative is not None:
             weights *= np.diff(self.cumulative)

@@ -1,20 +1,23 @@
 """The nearest donor in a pool, on columns scaled by their spread."""
 
 from dataclasses import dataclass, replace
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
-from donorpool.arrays import Bools, Floats, Ints, batches, cross
+from donorpool.arrays import Bools, Floats, Ints, batches, counts_of, cross, index_type, looked_up, offsets
 from donorpool.hotdeck.draws import NO_DONOR
 from donorpool.hotdeck.lineup import Pools
 from donorpool.hotdeck.search import BATCH, Requests, Search
 from donorpool.sampling.keys import RecordKeys
 from donorpool.sampling.mixer import mix, stream_of, uniform
 from donorpool.sampling.ordering import rough_order
+from donorpool.threads import BLOCK, in_parallel, meanwhile
 
 EFFORT = 8  # neighbours tested at once, for each recipient, before those left settle for a near donor
 SAMPLE = 16
+TREES = 8  # so that threads can share the building
 TIE = 1e-9  # so that 0.1 and 0.3 are equally far from 0.2
 
 
@@ -90,7 +93,7 @@ class Neighbours:
 
 
 class _Space:
-    """Donors who share a pool and all coordinates make one point. One tree holds every pool, far apart."""
+    """Donors who share a pool and all coordinates make one point. A tree holds many pools, far apart."""
 
     def __init__(self, search: Search, pools: Ints, coordinates: Coordinates, columns: Bools) -> None:
         from scipy.spatial import KDTree
@@ -99,31 +102,47 @@ class _Space:
         self.columns, self._pools, self._own = columns, pools, coordinates.recipients[columns] * scales
         places, owner = search.pools.members(search.lineup, pools)
         records = search.lineup.records[places]
-        values = [coordinates.donors[index][records] for index in np.flatnonzero(columns)]
-        if (unknown := np.isnan(sum(values))).any():
+        values = [looked_up(coordinates.donors[index], records) for index in np.flatnonzero(columns)]
+        if (unknown := np.isnan(reduce(np.add, values))).any():
             places, owner, values = places[~unknown], owner[~unknown], [own[~unknown] for own in values]
         order, starts = _points(owner, values)
-        first = order[starts[:-1]]
+        first, sizes = order[starts[:-1]], counts_of(owner[starts[:-1]], len(pools))
+        reach = (
+            max(own.max(initial=0), -own.min(initial=0)) * scale
+            for own, scale in zip(values, scales[:, 0], strict=True)
+        )
+        self._gap = 8 * len(values) * max(1, *reach, np.fmax.reduce(abs(self._own), None))
+        self._firsts, self._parts = offsets(sizes), batches(sizes, max(len(first) // TREES, BLOCK))
+
+        def tree(part: slice) -> Any:
+            some = first[self._firsts[part.start] : self._firsts[part.stop]]
+            positions = np.empty((len(some), len(values) + 1))
+            positions[:, 0] = np.repeat(np.arange(part.start, part.stop) * self._gap, sizes[part])
+            for axis, own in enumerate(values):
+                positions[:, axis + 1] = own.take(some) * scales[axis]
+            return KDTree(positions, leafsize=64, balanced_tree=False, compact_nodes=False)
+
+        self._trees = meanwhile(partial(in_parallel, tree, self._parts), len(first) > BLOCK)
         self.size, self.lineup = len(first), search.lineup.regrouped(places[order], starts)
         self.points = Pools.singly(self.lineup)
-        positions = np.zeros((self.size, len(values) + 1))
-        for axis, own in enumerate(values):
-            positions[:, axis + 1] = own[first] * scales[axis]
-        extent = max(
-            positions.max(initial=1), -positions.min(initial=0), np.fmax.reduce(abs(self._own), None)
-        )
-        self._gap = 8 * len(values) * extent
-        positions[:, 0] = owner[first] * self._gap
-        self._tree: Any = KDTree(positions, leafsize=64, balanced_tree=False, compact_nodes=False)
 
     def query(self, requests: Requests, count: int) -> tuple[Floats, Ints]:
         """The nearest points of each request's own pool; infinitely far once it has no more."""
-        offset = np.searchsorted(self._pools, requests.pool) * self._gap
-        positions = np.column_stack([offset, *self._own[:, requests.who]])
-        order = np.argsort(offset)  # one pool's points fit in the processor's cache
+        pool, trees = np.searchsorted(self._pools, requests.pool), self._trees()
+        positions = np.column_stack([pool * self._gap, *self._own[:, requests.who]])
+        order = np.argsort(pool.astype(index_type(len(self._pools))), kind="stable")
+        ends = offsets(counts_of(pool, len(self._pools)))
         distances, points = np.empty((len(order), count)), np.empty((len(order), count), np.int64)
-        found = self._tree.query(positions[order], count, distance_upper_bound=self._gap / 2, workers=-1)
-        distances[order], points[order] = found
+
+        def ask(number: int) -> None:
+            part, workers = self._parts[number], 1 if trees[1:] else -1
+            some = order[ends[part.start] : ends[part.stop]]  # one pool's points fit in the processor's cache
+            distances[some], found = trees[number].query(
+                positions[some], count, distance_upper_bound=self._gap / 2, workers=workers
+            )
+            points[some] = found + self._firsts[part.start]
+
+        in_parallel(ask, range(len(trees)))
         return distances, points
 
 

@@ -26,7 +26,7 @@ from donorpool.tables.names import loose
 from donorpool.tables.reading import as_names
 from donorpool.tables.records import Records
 from donorpool.tables.stack import Stack
-from donorpool.threads import LONG, meanwhile
+from donorpool.threads import LONG, in_parallel, meanwhile
 
 
 @dataclass(frozen=True)
@@ -169,6 +169,14 @@ class Workspace:
             codes[imputed & responds] = UNKNOWN
         return column.with_codes(codes)
 
+    def _auxiliaries(
+        self, wanted: list[tuple[str, Role, Form | None]], responds: Bools | None
+    ) -> dict[str, Column]:
+        """Read side by side, since much of reading a column takes one core."""
+        stored = [own for own in wanted if own[0] != UNIT and self.completed.exists(own[0])]
+        in_parallel(lambda own: self.column(*own), stored, self.stack.size > LONG)
+        return {name: self.auxiliary(name, role, responds, form) for name, role, form in wanted}
+
     def imputed(self, name: str) -> Bools:
         """The records for which a column rests on a value that this run or an earlier one imputed."""
         everyone = slice(self.stack.size)
@@ -192,7 +200,7 @@ class Workspace:
         lacks = np.logical_or.reduce(
             [self.gaps(name) for name in (task.columns if jointly else [roles.target])]
         )
-        columns = {name: self.auxiliary(name, role, responds) for name, role in roles_of(roles).items()}
+        columns = self._auxiliaries([(name, role, None) for name, role in roles_of(roles).items()], responds)
         said = {
             name: self.main.declared(name)
             for name in (roles.target, *roles.also, *columns)
@@ -215,10 +223,10 @@ class Workspace:
 
     def cells(self, saved: Definition, responds: Bools | None = None) -> tuple[dict[str, Column], CellTable]:
         """The saved classes' columns in these files, and their cells."""
-        columns = {
-            a.name: self.auxiliary(a.name, "within" if a.name in saved.within else "by", responds, a.form)
-            for a in saved.auxiliaries
-        }
+        columns = self._auxiliaries(
+            [(a.name, "within" if a.name in saved.within else "by", a.form) for a in saved.auxiliaries],
+            responds,
+        )
         return columns, form_cells(saved.auxiliaries, columns, self.stack.size)
 
 

@@ -14,6 +14,7 @@ from donorpool.tables.columns import Column, Levels
 from donorpool.tables.meaning import interpret
 from donorpool.tables.reading import as_names
 from donorpool.tables.records import Records
+from donorpool.threads import in_blocks
 
 _POISSON = np.cumsum(np.exp(-1) / np.cumprod([1, *range(1, 13)]))
 
@@ -51,11 +52,16 @@ class Units:
 
 def resampled_records(keys: Keys, stream: int) -> Floats:
     """How often each record is in a Poisson bootstrap sample, which is a function of its own key alone."""
-    shares = uniform(keys, stream)
-    times: Floats = (shares > _POISSON[0]).astype(np.float64)
-    times += shares > _POISSON[1]
-    more = np.flatnonzero(shares > _POISSON[2])
-    times[more] = np.searchsorted(_POISSON, shares[more])
+    times = np.empty(len(keys))
+
+    def draw(block: slice) -> None:
+        shares = uniform(keys[block], stream)
+        counts = np.zeros(len(shares), np.uint8)
+        for bound in _POISSON[shares.max(initial=0) > _POISSON]:
+            counts += (shares > bound).view(np.uint8)
+        times[block] = counts
+
+    in_blocks(draw, len(keys))
     return times
 
 

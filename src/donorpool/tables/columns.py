@@ -7,7 +7,17 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from donorpool.arrays import Bools, Floats, Ints, counts_of, index_type, looked_up, offsets, ranked
+from donorpool.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    after_null,
+    counts_of,
+    index_type,
+    looked_up,
+    offsets,
+    ranked,
+)
 from donorpool.errors import quoted
 from donorpool.tables.spellings import shortest
 
@@ -39,7 +49,7 @@ class Levels:
     def prefixes(self, length: int) -> tuple[Ints, list[str]]:
         """Each key's place, from 1, among the distinct prefixes; and those. Each fit asks again."""
         if length not in self._prefixes:
-            each = self.texts[1].str.slice(0, length).to_list()[1:]
+            each = [key[:length] for key in self.texts[1].to_list()[1:]]
             place = {prefix: number for number, prefix in enumerate(sorted(set(each)), 1)}
             self._prefixes[length] = np.array([0, *map(place.get, each)]), list(place)
         return self._prefixes[length]
@@ -126,9 +136,9 @@ def assemble(name: str, form: Form, places: Ints, levels: pl.DataFrame) -> Colum
     """A column from a `label`, `key` and `number` for each distinct value. Equal keys make one level."""
     ordered = levels.with_row_index().drop_nulls("key").sort("number", "key", "label", nulls_last=True)
     starts = ordered["key"].ne_missing(ordered["key"].shift())
-    kept = pl.concat([ordered.clear(1), ordered.filter(starts)])
-    level = np.zeros(levels.height, index_type(kept.height))
-    level[ordered["index"].to_numpy()] = starts.cum_sum().to_numpy()
+    kept = {own.name: after_null(own) for own in ordered.filter(starts)}
+    level = np.zeros(levels.height, index_type(len(kept["key"])))
+    level[ordered["index"].to_numpy()] = np.cumsum(starts.to_numpy())
     return Column(
         name, form, looked_up(level, places), Levels(kept["number"].to_numpy(), (kept["label"], kept["key"]))
     )

@@ -56,6 +56,8 @@ def _by_guess(series: pl.Series, common: pl.Series) -> tuple[pl.Series, Ints]:
     place, wrong = guesses.select(
         "place", pl.lit(values).gather("place").ne_missing(value).alias("wrong")
     ).collect()
+    if not wrong.any():
+        return values, _joined(place)
     others, among_others = _by_search(series.filter(wrong))
     places = _joined(place).astype(index_type(len(values) + len(others)), copy=False)
     places[wrong.arg_true().to_numpy()] = np.where(among_others > 0, among_others + np.int64(len(taken)), 0)
