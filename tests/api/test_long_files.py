@@ -23,6 +23,7 @@ job = {"by": "diagnosis", "within": "sex", "id": "id"}
 for more in (
     {"id": "text", "weight": "w", "by": ["diagnosis", "x"]},
     {"id": "far", "draw": "sequential", "require": "age <> days", "method": "cells"},
+    {"draw": dp.Draw(nearest=["x", "days"], max_uses=2)},
     {"id": None, "imputations": 2},
     {},
 ):

@@ -10,11 +10,12 @@ from donorpool.arrays import Bools, Floats, Ints, Keys, looked_up
 from donorpool.hotdeck.deck import Deck, Side
 from donorpool.hotdeck.draws import NO_DONOR, Draw
 from donorpool.hotdeck.lineup import Lineup
-from donorpool.hotdeck.nearest import Coordinates, Neighbours
+from donorpool.hotdeck.nearest import Neighbours
 from donorpool.hotdeck.pools import NO_POOL, Allotment, Source
 from donorpool.hotdeck.screen import Screen
 from donorpool.hotdeck.search import Requests, Search
 from donorpool.hotdeck.sequential import zone_shares
+from donorpool.hotdeck.space import Coordinates
 from donorpool.sampling.keys import RecordKeys
 from donorpool.sampling.mixer import mix, stream_of
 from donorpool.sampling.ordering import order_by_key

@@ -6,13 +6,13 @@ from functools import reduce
 
 import numpy as np
 
-from donorpool.arrays import Bools, Floats, Ints, counts_of, cross, total
+from donorpool.arrays import Bools, Floats, Ints, counts_of, cross, kept, total
 from donorpool.errors import DataError, NoDonorsError, listed, quoted
 from donorpool.hotdeck.draws import draw_stream
 from donorpool.hotdeck.extrapolation import Unasked, find_unasked
 from donorpool.hotdeck.matching import Matcher, Matches
-from donorpool.hotdeck.nearest import Coordinates, scale_of
 from donorpool.hotdeck.pools import NO_POOL, Source
+from donorpool.hotdeck.space import Coordinates, scale_of
 from donorpool.jobs import refusals
 from donorpool.jobs.blocks import block_parts
 from donorpool.jobs.dealing import Dealer, Dealt
@@ -25,6 +25,7 @@ from donorpool.sampling.mixer import stream_of
 from donorpool.tables.columns import Column
 from donorpool.tables.names import without
 from donorpool.tables.reading import as_names
+from donorpool.threads import LONG, in_parallel
 
 
 @dataclass(frozen=True)
@@ -207,5 +208,7 @@ def _coordinates(workspace: Workspace, names: Sequence[str], dealt: Dealt) -> Co
         numbers, imputed = values.cast(float).to_numpy(), workspace.imputed(name)
         donors.append(np.where(imputed, np.nan, numbers) if imputed.any() else numbers)
         recipients.append(numbers[dealt.recipients.records])
-    scales = [scale_of(values[dealt.responds]) for values in donors]
+    scales = in_parallel(
+        lambda values: scale_of(kept(values, dealt.responds)), donors, len(dealt.responds) > LONG
+    )
     return Coordinates(donors, np.array(recipients), np.array(scales))

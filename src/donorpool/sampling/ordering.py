@@ -10,14 +10,17 @@ from donorpool.threads import BLOCK, in_blocks, in_parallel
 SLABS = 8  # sets of groups that are sorted apart; more would hold less at once, but each costs a scan
 
 
-def rough_order(groups: Ints, keys: RecordKeys, some: tuple[Bools, Ints] | None = None) -> tuple[Ints, Ints]:
+def rough_order(
+    groups: Ints, keys: RecordKeys, some: tuple[Bools, Ints] | None = None, whole: int = 0
+) -> tuple[Ints, Ints]:
     """The order by group, then the top of the key, then index; and the places that tie with the next.
 
     Sorting values is several times faster than sorting indices, so all three share one word. A group's share
     of its range is in proportion to its size, so that ties are as rare in a huge group as in a small one.
+    Groups that are part of a `whole` of so many records get the order that they would have there.
     """
     among, sizes = some or (None, counts_of(groups, 1))
-    index_bits = np.uint64(len(groups).bit_length())
+    index_bits = np.uint64(max(len(groups), whole).bit_length())
     bits = np.maximum(np.frexp(sizes)[1] + 62 - 2 * int(index_bits), 1)
     starts, shifts = (
         offsets((sizes > 0) * np.int64(1) << bits).astype(np.uint64),

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from donorpool.arrays import Bools, Ints
+from donorpool.arrays import Bools, Ints, ranked
 from donorpool.tables.columns import Column, as_text
+from donorpool.tables.distinct import distinct_values
 from donorpool.tables.spellings import moments_of
 
 
@@ -72,7 +73,13 @@ class Operand:
     @property
     def levels(self) -> Ints:
         """Equal for records that no formula can tell apart, and in an order that the values alone decide."""
-        return self.values.rank("dense").fill_null(0).to_numpy() if self.codes is None else self.codes
+        if self.codes is not None:
+            return self.codes
+        whole = self.values.cast(pl.Int16, strict=False) if self.values.dtype == pl.Float64 else None
+        # Small whole numbers come in order without a sort.
+        return (
+            distinct_values(whole) if whole is not None and whole.equals(self.values) else ranked(self.values)
+        )[1]
 
     def stored(self) -> pl.Series:
         """The values in the plainest type that holds them."""
