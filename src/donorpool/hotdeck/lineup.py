@@ -58,7 +58,7 @@ class Lineup:
         weights = (
             None if self.cumulative is None else whole_weights(self.weight_at(places).astype(np.float64))
         )
-        return Lineup(self.records[places], starts, None if weights is None else offsets(weights))
+        return Lineup(looked_up(self.records, places), starts, None if weights is None else offsets(weights))
 
 
 @dataclass(frozen=True)
@@ -96,6 +96,6 @@ class Pools:
         low, high = (lineup.starts[ends[stretches]] for ends in (self.first, self.last))
         places, stretch = spans(low, high - low)
         if lineup.cumulative is None:
-            return places, owner[stretch]
+            return places, np.repeat(owner, high - low)
         able = lineup.weight_at(places) > 0
         return places[able], owner[stretch[able]]

@@ -37,6 +37,7 @@ class _Members(NamedTuple):
     places: Ints
     owner: Ints
     values: list[Floats]
+    extents: list[float]
 
 
 class Space:
@@ -55,23 +56,20 @@ class Space:
         known = [coordinates.donors[index] for index in np.flatnonzero(columns)]
         members = in_parallel(lambda batch: _members(search, pools[batch], known), self._batches)
         donors = sum(len(own.places) for own in members)
-        extents = (
-            abs(own.values[axis]).max(initial=0) * scale
-            for own in members
-            for axis, scale in enumerate(scales)
-        )
+        extents = (own.extents[axis] * scale for own in members for axis, scale in enumerate(scales))
         self._gap = 8 * len(scales) * max(1, *extents, np.fmax.reduce(abs(self._own), None))
 
         def plant(number: int) -> tuple[Ints, Ints, Any]:
-            places, owner, values = members[number]
+            places, owner, values, _ = members[number]
             order, starts = _points(owner, values, donors)
-            first = order[starts[:-1]]
+            order = order.astype(np.intp)
+            first = order.take(starts[:-1])
             positions = np.empty((len(first), len(values) + 1))
-            positions[:, 0] = (owner[first] + self._batches[number].start) * self._gap
+            positions[:, 0] = (owner.take(first) + self._batches[number].start) * self._gap
             for axis, own in enumerate(values):
-                positions[:, axis + 1] = own[first] * scales[axis]
+                np.multiply(own.take(first), scales[axis], out=positions[:, axis + 1])
             tree = KDTree(positions, leafsize=64, balanced_tree=False, compact_nodes=False)
-            return places[order], np.diff(starts), tree
+            return places.take(order), np.diff(starts).astype(np.int32), tree
 
         places, sizes, self._trees = zip(*in_parallel(plant, range(len(members))), strict=True)
         self._firsts = offsets(np.array([len(own) for own in sizes]))
@@ -100,8 +98,8 @@ def _members(search: Search, pools: Ints, columns: list[Floats]) -> _Members:
     records = search.lineup.records[places].astype(np.intp)
     values = [column.take(records) for column in columns]
     if (unknown := np.isnan(reduce(np.add, values))).any():
-        return _Members(places[~unknown], owner[~unknown], [own[~unknown] for own in values])
-    return _Members(places, owner, values)
+        places, owner, values = places[~unknown], owner[~unknown], [own[~unknown] for own in values]
+    return _Members(places, owner, values, [abs(own).max(initial=0) for own in values])
 
 
 def _points(owner: Ints, values: list[Floats], donors: int) -> tuple[Ints, Ints]:

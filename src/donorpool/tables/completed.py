@@ -69,11 +69,7 @@ class Completed:
         key = loose(name)
         if key not in self._drawn:
             operand = self._stack.operand(name)
-            if key in self.fills:
-                origin = np.arange(self._stack.size)
-                origin[self.fills[key][0]] = self.fills[key][1]
-                operand = operand.take(origin)
-            self._drawn[key] = operand
+            self._drawn[key] = operand.filled(*self.fills[key]) if key in self.fills else operand
         return self._drawn[key]
 
     def inputs(self, names: Iterable[str]) -> list[str]:

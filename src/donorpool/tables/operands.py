@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -9,6 +10,7 @@ import polars as pl
 from donorpool.arrays import Bools, Ints, ranked
 from donorpool.tables.columns import Column, as_text
 from donorpool.tables.distinct import distinct_values
+from donorpool.tables.patch import scattered
 from donorpool.tables.spellings import moments_of
 
 
@@ -59,12 +61,20 @@ class Operand:
         """A column that is stored as numbers needs no reading, however many values it has."""
         if stored.dtype == pl.Float64:
             return cls(stored.fill_nan(None))
-        exact = stored.dtype.is_integer() and not stored.cast(pl.Float64).abs().ge(2**53).any()
+        exact = stored.dtype.is_integer() and all(
+            abs(cast(int, end or 0)) < 2**53 for end in (stored.min(), stored.max())
+        )
         return cls(stored.cast(pl.Float64)) if exact else None
 
     def take(self, records: Ints | slice) -> "Operand":
         codes = None if self.codes is None else self.codes[records]
         return replace(self, values=self.values[records], codes=codes)
+
+    def filled(self, recipients: Ints, donors: Ints) -> "Operand":
+        codes = None if self.codes is None else self.codes.copy()
+        if codes is not None:
+            codes[recipients] = codes[donors]
+        return replace(self, values=scattered(self.values, recipients, self.values[donors]), codes=codes)
 
     @property
     def gaps(self) -> Bools:
