@@ -65,3 +65,14 @@ def test_numbers_mean_the_same_whether_stored_or_spelt(role):
 def test_a_few_witnesses_settle_the_decimal_mark_as_the_whole_column_would(texts, expected, monkeypatch):
     monkeypatch.setattr(spellings, "WITNESSES", 3)
     assert spellings.parse_numbers(pl.Series(texts * 202), "x", None, ".").to_list() == expected * 202
+
+
+def test_full_width_digits_are_digits():
+    wide = {ord(character): ord(character) + 0xFEE0 for character in "0123456789.-"}
+    for texts in (["1.5", "-20", "3"], ["010", "10", "7"]):
+        plain, typed = (
+            interpret(pl.Series("x", own), "by", Declared(), str)
+            for own in (texts, [t.translate(wide) for t in texts])
+        )
+        assert (typed.form, typed.codes.tolist()) == (plain.form, plain.codes.tolist())
+        assert typed.numbers[1:].tolist() == plain.numbers[1:].tolist()

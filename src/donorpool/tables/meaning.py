@@ -14,7 +14,14 @@ from donorpool.errors import DataError, quoted
 from donorpool.tables.columns import Column, Form, as_text, assemble, assemble_numbers
 from donorpool.tables.distinct import distinct_values
 from donorpool.tables.reading import Kind
-from donorpool.tables.spellings import GAP_WORDS, number_labels, parse_dates, parse_numbers, plain_numbers
+from donorpool.tables.spellings import (
+    GAP_WORDS,
+    narrow_digits,
+    number_labels,
+    parse_dates,
+    parse_numbers,
+    plain_numbers,
+)
 
 Role = Literal["target", "by", "within", "weight", "condition"]
 
@@ -83,6 +90,7 @@ def interpret_distinct(
         numbers, dated = plain_numbers(texts), False
         gap_word = texts.is_null()
     else:
+        texts = texts if declared.exact else narrow_digits(texts)
         numbers, dated = _quantities(texts, name, declared)
         words = texts.set(numbers.is_not_null(), None).str.to_uppercase()
         gap_word = texts.is_null() | words.is_in(() if declared.exact else GAP_WORDS).fill_null(False)

@@ -18,6 +18,12 @@ def plain_numbers(texts: pl.Series) -> pl.Series:
     return numbers.set(~numbers.is_finite().fill_null(True), None)
 
 
+def narrow_digits(texts: pl.Series) -> pl.Series:
+    """Numbers typed in full-width characters, as East Asian keyboards give them, in the usual ones."""
+    wide = texts.str.contains(r"^[-+.,0-9\uff0b-\uff0e]*[\uff10-\uff19][-+.,0-9\uff0b-\uff0e\uff10-\uff19]*$")
+    return texts.str.normalize("NFKC").zip_with(wide.fill_null(False), texts) if wide.any() else texts
+
+
 def _with_mark(texts: pl.Series, mark: str) -> pl.Series:
     """Numbers with this decimal mark, whose thousands may be grouped by the other mark or a space."""
     other = "," if mark == "." else "."
