@@ -50,14 +50,16 @@ def with_bias(
         matters = (
             abs(own * (value if index else 1)) > MATERIAL * error if statistic in LINEAR else imputed > 0
         )
+        flagged = np.flatnonzero((sure > 0) & matters)
+        if not len(flagged):
+            continue
         remedy = _remedy(analysis, outcome, sorting)
-        for domain in np.flatnonzero((sure > 0) & matters):
+        for domain in flagged:
             notes[domain] = (
                 f"Imputed {printable(name)} runs {'high' if each[domain] > 0 else 'low'} here. {remedy}"
             )
-        if flagged := int(((sure > 0) & matters).sum()):
-            where = f"in {flagged:,} of {count:,} domains" if count > 1 else "in this domain"
-            LOGGER.warning(f"Imputed {quoted(name)} is biased {where}. {remedy}")
+        where = f"in {len(flagged):,} of {count:,} domains" if count > 1 else "in this domain"
+        LOGGER.warning(f"Imputed {quoted(name)} is biased {where}. {remedy}")
     known = (
         testable
         and statistic in LINEAR

@@ -106,10 +106,7 @@ def _part_notes(outcome: Outcome, part: Part, size: int) -> list[str]:
         f"{unasked.description} report {quoted(outcome.target.name)}."
         for unasked in part.unasked
     ]
-    served = outcome.recipients[outcome.filled]
-    served = (
-        served if len(outcome.parts) == 1 else np.intersect1d(served, part.recipients, assume_unique=True)
-    )
+    served = outcome.filled_by(part)
     filled, sizes = (counts_of(cells.of_record[some], cells.size) for some in (served, slice(size)))
     # In a file that is mostly gaps, only cells well beyond its own rate are news.
     limit = max(0.5, (1 + len(outcome.recipients) / size) / 2)

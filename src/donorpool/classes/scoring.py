@@ -28,9 +28,8 @@ class Scorer:
             known[0] = False
             # A first term by code lists every level. A finer one may have an effect from a new code's gaps.
             if view.column not in listed:
-                listed |= (
-                    {view.column} if view.edges is None and view.column not in self.recognised else set()
-                )
+                if view.edges is None and view.column not in self.recognised:
+                    listed.add(view.column)
                 self.recognised[view.column] = self.recognised.get(view.column, False) | known[by_level.slots]
         self._pairs = [
             (

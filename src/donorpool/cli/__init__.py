@@ -18,9 +18,8 @@ def main() -> None:
     from donorpool.cli.app import app
 
     gc.freeze()
-    gc.set_threshold(
-        200_000
-    )  # a workbook is millions of objects, which it would look through again and again
+    # A workbook is millions of objects, which it would look through again and again.
+    gc.set_threshold(200_000)
     gc.enable()
     # Leave by an exception, so that unfinished files are removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

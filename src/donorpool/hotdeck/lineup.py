@@ -96,6 +96,6 @@ class Pools:
         low, high = (lineup.starts[ends[stretches]] for ends in (self.first, self.last))
         places, stretch = spans(low, high - low)
         if lineup.cumulative is None:
-            return places, np.repeat(owner, high - low)
+            return places, owner[stretch]
         able = lineup.weight_at(places) > 0
         return places[able], owner[stretch[able]]

@@ -43,7 +43,7 @@ class Neighbours:
             lineup = space.lineup if able is None else space.lineup.limited(able)
             at_points = replace(search, lineup=lineup, pools=space.points, last_resort=True)
             waiting, count = np.flatnonzero((known == space.columns[:, None]).all(axis=0)), 2 * spread
-            waiting = waiting[np.argsort(requests.pool[waiting])]  # so that a batch asks few trees
+            waiting = waiting[np.argsort(requests.pool[waiting])]  # as a query needs them
             while len(waiting):
                 if count > 8 * spread and len(waiting) * count > max(EFFORT * len(donors), BATCH):
                     donors[waiting], distances[waiting] = self._sampled(

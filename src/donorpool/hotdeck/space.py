@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from donorpool.arrays import Bools, Floats, Ints, batches, counts_of, index_type, offsets
+from donorpool.arrays import Bools, Floats, Ints, batches, offsets
 from donorpool.hotdeck.lineup import Pools
 from donorpool.hotdeck.search import Requests, Search
 from donorpool.sampling.keys import RecordKeys
@@ -78,13 +78,16 @@ class Space:
         self.points = Pools.singly(self.lineup)
 
     def query(self, requests: Requests, count: int) -> tuple[Floats, Ints]:
-        """The nearest points of each request's own pool; infinitely far once it has no more."""
-        pool = np.searchsorted(self._pools, requests.pool).astype(index_type(len(self._pools)))
-        positions = np.column_stack([pool * np.float64(self._gap), *self._own[:, requests.who]])
-        order, ends = np.argsort(pool, kind="stable"), offsets(counts_of(pool, len(self._pools)))
-        distances, points = np.empty((len(order), count)), np.empty((len(order), count), np.int64)
+        """The nearest points of each request's own pool; infinitely far once it has no more.
+
+        The requests must be in order of pool.
+        """
+        pool = np.searchsorted(self._pools, requests.pool)
+        positions = np.column_stack([pool * self._gap, *self._own[:, requests.who]])
+        distances, points = np.empty((len(pool), count)), np.empty((len(pool), count), np.int64)
         for batch, tree, first in zip(self._batches, self._trees, self._firsts, strict=False):
-            if len(some := order[ends[batch.start] : ends[batch.stop]]):
+            some = slice(*np.searchsorted(pool, [batch.start, batch.stop]))
+            if some.start < some.stop:
                 distances[some], found = tree.query(
                     positions[some], count, distance_upper_bound=self._gap / 2
                 )

@@ -21,6 +21,7 @@ from donorpool.sampling.weights import checked_weights
 from donorpool.tables.columns import Column
 from donorpool.tables.formulas import Formula
 from donorpool.tables.names import among, loose
+from donorpool.tables.packages import LONG_FORM
 
 MOST_DOMAINS = 20_000
 USE_SEVERAL = "Use multiple imputation: --imputations 20 (Python: imputations=20)"
@@ -162,9 +163,7 @@ class Analysis:
         return self._drawn[name]
 
     def _draws(self, part: Part, outcome: Outcome) -> Draws:
-        recipients = part.recipients[
-            np.isin(part.recipients, outcome.recipients[outcome.filled], kind="table")
-        ]
+        recipients = outcome.filled_by(part)
         cell, donors = part.placement.cells.of_record, np.flatnonzero(part.responds)
         used, own = compact(part.allotment.of_cell[cell[recipients]], len(part.allotment.pools.sizes))
         ranks, pool_of_record = part.rank[cell[donors]], np.full(self._size, -1)
@@ -187,7 +186,9 @@ class Analysis:
         return inside
 
     def _check_not_imputed_before(self, name: str) -> None:
-        if among(self._workspace.main.table.names, [".imp", "Imputation_", "_mj", "_Imputation_"]):
+        if among(
+            self._workspace.main.table.names, [".imp", *(names[".imp"] for names in LONG_FORM.values())]
+        ):
             raise DataError(
                 "This is the long form of several imputations, whose rows are no sample. Estimate from that "
                 "run's result or manifest, or analyse each imputation and pool the results."

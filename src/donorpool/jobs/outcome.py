@@ -82,3 +82,8 @@ class Outcome:
     @property
     def filled(self) -> Bools:
         return np.not_equal(self.donors, NO_DONOR)
+
+    def filled_by(self, part: Part) -> Ints:
+        """The records that one of its parts filled, in order."""
+        filled = self.recipients[self.filled]
+        return filled if len(self.parts) == 1 else filled[np.isin(filled, part.recipients, kind="table")]

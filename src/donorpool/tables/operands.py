@@ -85,11 +85,11 @@ class Operand:
         """Equal for records that no formula can tell apart, and in an order that the values alone decide."""
         if self.codes is not None:
             return self.codes
-        whole = self.values.cast(pl.Int16, strict=False) if self.values.dtype == pl.Float64 else None
-        # Small whole numbers come in order without a sort.
-        return (
-            distinct_values(whole) if whole is not None and whole.equals(self.values) else ranked(self.values)
-        )[1]
+        if self.values.dtype == pl.Float64:
+            whole = self.values.cast(pl.Int16, strict=False)
+            if whole.equals(self.values):  # small whole numbers come in order without a sort
+                return distinct_values(whole)[1]
+        return ranked(self.values)[1]
 
     def stored(self) -> pl.Series:
         """The values in the plainest type that holds them."""

@@ -12,21 +12,16 @@ from donorpool.errors import FileError, listed, printable, quoted
 from donorpool.progress import warn
 from donorpool.tables.dictionary import Dictionary
 from donorpool.tables.package_file import READERS, untagged
-from donorpool.tables.packages import CLOCKS, TAG, TIMES, transport_fields
+from donorpool.tables.packages import CLOCKS, LONG_FORM, TAG, TIMES, transport_fields
 
 _NAMES = {"spss": r"[^\W\d_][\w.@#$]{0,63}", "stata": r"[^\W\d]\w{0,31}", "sas": r"[A-Za-z_]\w{0,31}"}
-_LONG_FORM = {  # each package's own names, since none allows those of mice
-    "spss": {".imp": "Imputation_", ".id": "Record_"},
-    "stata": {".imp": "_mj", ".id": "_mi"},
-    "sas": {".imp": "_Imputation_", ".id": "_Record_"},
-}
 
 
 def write_package(frame: pl.DataFrame, about: Dictionary, kind: str, name: Path, draft: Path) -> None:
     """`draft` is written, to become the file `name`."""
     family = kind.replace("xport", "sas")
     formats = {n: text for n, text in about.formats.items() if about.family == family and n in frame.columns}
-    frame = frame.rename(_LONG_FORM[family], strict=False)
+    frame = frame.rename(LONG_FORM[family], strict=False)
     columns, tags = [], {}
     for column in frame:
         if column.dtype == pl.String and column.name in about.numeric:

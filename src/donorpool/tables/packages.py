@@ -47,6 +47,12 @@ CLOCKS = {
 }
 
 
+LONG_FORM = {  # each package's own names, since none allows those of mice
+    "spss": {".imp": "Imputation_", ".id": "Record_"},
+    "stata": {".imp": "_mj", ".id": "_mi"},
+    "sas": {".imp": "_Imputation_", ".id": "_Record_"},
+}
+
 # For a time of day: its formats, the usual one, and the ticks in a second.
 TIMES = {
     "sas": (r"(TIME|HHMM|TOD)[\d.]*$", "TIME8.", 1),
