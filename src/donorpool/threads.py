@@ -29,7 +29,7 @@ def _pool(process: int, background: bool) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(_workers(), thread_name_prefix=_SHARED)
 
 
-def in_parallel(
+def in_parallel[Item, Result](
     work: Callable[[Item], Result], items: Sequence[Item], worthwhile: bool = True
 ) -> list[Result]:
     """Within such work, the cores are taken already."""
@@ -39,7 +39,7 @@ def in_parallel(
     return list(_pool(os.getpid(), caller.startswith(_MEANWHILE)).map(work, items))
 
 
-def in_blocks(work: Callable[[slice], Result], size: int, step: int = 0) -> list[Result]:
+def in_blocks[Result](work: Callable[[slice], Result], size: int, step: int = 0) -> list[Result]:
     """For each block of so many places, in order; for one empty block if there are none."""
     step = step or BLOCK
     blocks = [slice(start, min(start + step, size)) for start in range(0, max(size, 1), step)]
@@ -48,7 +48,7 @@ def in_blocks(work: Callable[[slice], Result], size: int, step: int = 0) -> list
     return list(chain(*in_parallel(lambda share: list(map(work, share)), shares, size > LONG)))
 
 
-def meanwhile(work: Callable[[], Result], worthwhile: bool) -> Callable[[], Result]:
+def meanwhile[Result](work: Callable[[], Result], worthwhile: bool) -> Callable[[], Result]:
     """A way to get a result that is worked out once: in another thread if worthwhile, else on use."""
     if not worthwhile or _workers() < 2:
         return cache(work)

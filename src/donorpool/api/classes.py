@@ -90,7 +90,7 @@ class Classes(Reportable):
         return saved.to_json(self.definition)
 
     @classmethod
-    def from_json(cls, text: str | bytes) -> "Classes":
+    def from_json(cls, text: str | bytes) -> Classes:
         return cls(saved.from_json(text, "The text"))
 
     def save(
@@ -105,7 +105,7 @@ class Classes(Reportable):
         write_all(outputs + report_output(self._page, report), self.sources)
 
     @classmethod
-    def load(cls, path: FilePath) -> "Classes":
+    def load(cls, path: FilePath) -> Classes:
         try:
             text = Path(path).read_bytes().removeprefix(b"\xef\xbb\xbf")
         except OSError as error:
@@ -125,7 +125,7 @@ class Classes(Reportable):
 
 
 def build_classes(
-    data: "Data | Sequence[Data]",
+    data: Data | Sequence[Data],
     target: Names,
     *,
     by: Names = None,
@@ -166,7 +166,7 @@ def build_classes(
     return Classes(definition, workspace.stack.paths + side_files([chosen]), atlas)
 
 
-def as_classes(classes: "GivenClasses") -> list[Classes | FilePath]:
+def as_classes(classes: GivenClasses) -> list[Classes | FilePath]:
     if isinstance(classes, Mapping):
         return list(classes.values())
     several = isinstance(classes, Iterable) and not isinstance(classes, str)

@@ -54,7 +54,7 @@ class _Question:
 
 
 def estimate(
-    result: "Imputation | Data",
+    result: Imputation | Data,
     statistic: str | Function,
     columns: Names,
     *,

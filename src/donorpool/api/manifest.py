@@ -39,7 +39,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
         file.write(msgspec.json.format(msgspec.json.encode(self), indent=1) + b"\n")
 
     @classmethod
-    def decoded(cls, text: bytes, label: str) -> "Manifest":
+    def decoded(cls, text: bytes, label: str) -> Manifest:
         try:
             return msgspec.json.decode(text.removeprefix(b"\xef\xbb\xbf"), type=cls)
         except msgspec.MsgspecError as error:

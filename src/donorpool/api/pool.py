@@ -51,7 +51,7 @@ def pool(
     try:
         values, spreads = (np.array([_vector(item, terms) for item in side]) for side in (given, variances))
         usable = values.shape == spreads.shape and np.isfinite(values + spreads).all() and spreads.min() >= 0
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         usable = False
     if not usable:
         raise SettingsError(

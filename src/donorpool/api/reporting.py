@@ -40,7 +40,7 @@ class Reportable(ABC):
         """The names of the report's figures."""
         return [chart.name for chart in self._page().charts()]
 
-    def figure(self, name: str) -> "Figure":
+    def figure(self, name: str) -> Figure:
         """One of the report's figures, as a new Matplotlib figure."""
         charts = {chart.name: chart for chart in self._page().charts()}
         if not charts:

@@ -42,7 +42,7 @@ class Population:
             usable = (
                 usable and mean.ndim == 1 and bool(np.isfinite(mean + np.linalg.cholesky(covariance)).all())
             )
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             usable = False
         if not usable:
             raise SettingsError(
@@ -60,7 +60,7 @@ class Study(Reportable):
     table: pl.DataFrame
     replicates: int
     lead: str
-    grids: list["Grid"]
+    grids: list[Grid]
     notes: list[str]
     settings: dict[str, str]
     sources: tuple[Path, ...] = ()
@@ -96,7 +96,7 @@ class Grid(NamedTuple):
 
 
 def study(
-    data: "Data | Population | None" = None,
+    data: Data | Population | None = None,
     columns: Names = None,
     *,
     factors: Factors | None = None,

@@ -111,7 +111,7 @@ class Tree(Reportable):
         number = {leaf: n for n, leaves in enumerate(self.hierarchy.cut(clusters), 1) for leaf in leaves}
         return {name: number[leaf] for leaf, name in enumerate(self.columns)}
 
-    def compare(self, other: "Tree", *, seed: int = 0) -> "Comparison":
+    def compare(self, other: Tree, *, seed: int = 0) -> Comparison:
         """How alike two trees of the same variables are, matched by name."""
         if not isinstance(other, Tree):
             raise SettingsError(
@@ -123,7 +123,7 @@ class Tree(Reportable):
             )
         return Comparison(self, other, Agreement(self.hierarchy, other.hierarchy), seed)
 
-    def plot(self, path: FilePath | None = None, *, clusters: int | None = None) -> "Figure":
+    def plot(self, path: FilePath | None = None, *, clusters: int | None = None) -> Figure:
         """The dendrogram as a Matplotlib figure, with any cut in colour; saved if a path is given."""
         from donorpool.report.trees import dendrogram
 
@@ -217,7 +217,7 @@ class Comparison:
         )
         return f"The trees are {'the same' if self.verdict == 'same' else self.verdict}: {figures}.{chained}"
 
-    def plot(self, path: FilePath | None = None) -> "Figure":
+    def plot(self, path: FilePath | None = None) -> Figure:
         """The tanglegram as a Matplotlib figure; saved if a path is given."""
         from donorpool.report.trees import tanglegram
 
@@ -229,7 +229,7 @@ class Comparison:
         return self.summary()
 
 
-def _saved(figure: "Figure", path: FilePath | None, sources: tuple[Path, ...]) -> "Figure":
+def _saved(figure: Figure, path: FilePath | None, sources: tuple[Path, ...]) -> Figure:
     from donorpool.report.trees import figure_writer
 
     if path is not None:

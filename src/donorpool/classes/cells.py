@@ -24,7 +24,7 @@ class CellTable:
     size: int
 
     @classmethod
-    def of(cls, columns: Sequence[Column], records: int) -> "CellTable":
+    def of(cls, columns: Sequence[Column], records: int) -> CellTable:
         levels, of_record = cross([column.codes for column in columns], records)
         by_cell = {c.name: c.with_codes(codes) for c, codes in zip(columns, levels, strict=True)}
         return cls(by_cell, of_record, levels.shape[1])
@@ -38,7 +38,7 @@ class CellTable:
             np.all([np.ones(self.size, np.bool_), *(self.columns[n].known for n in names)], axis=0)
         )
 
-    def keeping(self, names: Sequence[str]) -> "CellTable":
+    def keeping(self, names: Sequence[str]) -> CellTable:
         if len(names) == len(self.columns):
             return self
         coarser = CellTable.of([self.columns[name] for name in names], self.size)

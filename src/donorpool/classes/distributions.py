@@ -35,7 +35,7 @@ class Distributions:
         level: Ints,
         count: Floats | None = None,
         mass: Floats | None = None,
-    ) -> "Distributions":
+    ) -> Distributions:
         (owners, levels), entry = cross([owner, level], len(owner))
         counts = total(entry, count)
         return cls(
@@ -47,7 +47,7 @@ class Distributions:
             counts if mass is None else total(entry, mass),
         )
 
-    def merged(self, into: Ints, sets: int) -> "Distributions":
+    def merged(self, into: Ints, sets: int) -> Distributions:
         """The distributions of coarser sets. A set that goes `into` a negative number is left out."""
         kept = into[self.owner] >= 0
         return self.of(
@@ -92,7 +92,7 @@ class Distributions:
         third = self.sum(self.share * deviations**3)
         return np.asarray(np.divide(third, variance**1.5, out=np.zeros(self.sets), where=variance > 0))
 
-    def scores(self, scoring: Scores, everyone: "Distributions") -> dict[str, Floats]:
+    def scores(self, scoring: Scores, everyone: Distributions) -> dict[str, Floats]:
         """Each set's scores by name. `everyone` is one set of all respondents, which fixes the bands."""
         column, found = self.column, {}
         counts = np.bincount(everyone.level, everyone.count, column.size).astype(np.int64)

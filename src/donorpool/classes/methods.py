@@ -72,7 +72,7 @@ class Scores:
                 check_choice("A score", statistic, ("mean", "sd", "skewness", "shares", "p10", "p50", "p90"))
         try:
             object.__setattr__(self, "edges", tuple(sorted({float(edge) for edge in as_names(self.edges)})))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise SettingsError(f"edges is {quoted(self.edges)}. Give a list of numbers.") from None
         if self.edges and "shares" not in as_names(self.statistics):
             raise SettingsError(

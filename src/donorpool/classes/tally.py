@@ -30,7 +30,7 @@ class Tally:
     vectors: Floats
 
     @classmethod
-    def of(cls, cell: Ints, bins: Ints, cells: int, vectors: Floats, times: Floats | None = None) -> "Tally":
+    def of(cls, cell: Ints, bins: Ints, cells: int, vectors: Floats, times: Floats | None = None) -> Tally:
         """In a resample, each respondent counts so many whole `times`."""
         entry_cell, entry_bin, count = tallied(cell, bins, times)
         return cls(entry_cell, entry_bin, count.astype(np.int64), cells, vectors)
@@ -58,7 +58,7 @@ class Tally:
         between = (totals(labels, self.sums, count) ** 2).sum(axis=0) / sizes
         return np.asarray(np.sqrt(np.maximum(squares - between, 0) / np.maximum(sizes - 1, 1)))
 
-    def folds(self) -> Iterator[tuple["Tally", "Tally"]]:
+    def folds(self) -> Iterator[tuple[Tally, Tally]]:
         """Training and held-out parts, until enough respondents have been held out.
 
         Respondents in one cell and bin are alike to the fit, so they are dealt by their place in the tally.
@@ -76,6 +76,6 @@ class Tally:
             if 0 < len(places) < total:
                 yield self._with(self.count - held), self._with(held)
 
-    def _with(self, count: Ints) -> "Tally":
+    def _with(self, count: Ints) -> Tally:
         kept = count > 0
         return Tally(self.cell[kept], self.bin[kept], count[kept], self.cells, self.vectors)

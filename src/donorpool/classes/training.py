@@ -71,7 +71,7 @@ class Training:
         """Each respondent's repeats."""
         return None if self.repeats is None else self.repeats[self.responds]
 
-    def resampled(self, times: Floats) -> "Training":
+    def resampled(self, times: Floats) -> Training:
         """With each record repeated so many times."""
         records = np.repeat(np.arange(len(times)), times.astype(np.int64))
         return replace(

@@ -30,10 +30,10 @@ class Cut:
     def size(self) -> int:
         return len(self.keys)
 
-    def at(self, codes: Ints) -> "Cut":
+    def at(self, codes: Ints) -> Cut:
         return Cut(self.views, self.slots[codes], self.keys)
 
-    def crossed(self, other: "Cut") -> "Cut":
+    def crossed(self, other: Cut) -> Cut:
         """Both cuts must be by cell."""
         pair = np.multiply(self.slots, other.size, dtype=np.int64) + other.slots
         pair[(self.slots == SILENT) | (other.slots == SILENT)] = SILENT

@@ -47,7 +47,7 @@ def design_of(given: dict[str, Any]) -> Design | None:
     return None if design == Design() else design
 
 
-def imputed(given: dict[str, Any]) -> "donorpool.Imputation":
+def imputed(given: dict[str, Any]) -> donorpool.Imputation:
     return donorpool.impute(
         **job_arguments(given) | step_arguments(given),
         method=chosen_method(given),

@@ -167,7 +167,7 @@ def study(data: Path | None, paper: bool, population: Path | None, output: Path 
     report(result.summary(), output, given["report"])
 
 
-def _population(path: Path) -> "donorpool.Population":
+def _population(path: Path) -> donorpool.Population:
     try:
         return donorpool.Population(**msgspec.json.decode(path.read_bytes()))
     except (OSError, TypeError, msgspec.MsgspecError) as error:

@@ -53,7 +53,7 @@ class KMeans:
 def _as_rows(seeds: Sequence[object]) -> Floats:
     try:
         rows = np.array(seeds, np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         rows = np.zeros(0)
     if rows.ndim != 2 or not np.isfinite(rows).all():
         raise SettingsError("The seeds are unusable. Name seedings, or give a row of scores for each seed.")

@@ -20,7 +20,7 @@ class Side:
     keys: RecordKeys
     weights: Floats | None = None
 
-    def take(self, some: Ints) -> "Side":
+    def take(self, some: Ints) -> Side:
         weights = None if self.weights is None else self.weights[some]
         return Side(self.records[some], self.cells[some], self.keys.take(some), weights)
 

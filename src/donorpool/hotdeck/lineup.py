@@ -38,14 +38,14 @@ class Lineup:
             positions = found
         return looked_up(self.records, positions).astype(np.int64)
 
-    def limited(self, able: Bools) -> "Lineup":
+    def limited(self, able: Bools) -> Lineup:
         """With only those records that are `able` ever drawn."""
         able = able[self.records]
         return replace(
             self, cumulative=offsets(able if self.cumulative is None else np.diff(self.cumulative) * able)
         )
 
-    def resampled(self, times: Floats) -> "Lineup":
+    def resampled(self, times: Floats) -> Lineup:
         """With each record counted so many times, and a trace more, so that no pool empties."""
         weights = looked_up(times, self.records)
         weights += TRACE
@@ -53,7 +53,7 @@ class Lineup:
             weights *= np.diff(self.cumulative)
         return replace(self, cumulative=offsets(whole_weights(weights)))
 
-    def regrouped(self, places: Ints, starts: Ints) -> "Lineup":
+    def regrouped(self, places: Ints, starts: Ints) -> Lineup:
         """The donors at some places, which may repeat, in new runs."""
         weights = (
             None if self.cumulative is None else whole_weights(self.weight_at(places).astype(np.float64))
@@ -74,18 +74,18 @@ class Pools:
     sizes: Ints
 
     @classmethod
-    def of(cls, starts: Ints, owner: Ints, first: Ints, last: Ints, count: int) -> "Pools":
+    def of(cls, starts: Ints, owner: Ints, first: Ints, last: Ints, count: int) -> Pools:
         """`count` pools, from stretches listed in order of their `owner`, of runs with these `starts`."""
         bounds = offsets(np.bincount(owner, minlength=count))
         return cls(bounds, first, last, np.diff(offsets(starts[last] - starts[first])[bounds]))
 
     @classmethod
-    def singly(cls, lineup: Lineup) -> "Pools":
+    def singly(cls, lineup: Lineup) -> Pools:
         """A pool for each run."""
         runs = np.arange(len(lineup.starts))
         return cls(runs, runs[:-1], runs[1:], np.diff(lineup.starts))
 
-    def followed_by(self, other: "Pools") -> "Pools":
+    def followed_by(self, other: Pools) -> Pools:
         bounds = np.concatenate([self.bounds, other.bounds[1:] + self.bounds[-1]])
         pairs = ((self.first, other.first), (self.last, other.last), (self.sizes, other.sizes))
         return Pools(bounds, *(np.concatenate(pair) for pair in pairs))

@@ -34,11 +34,11 @@ class Matches:
     source: Ints
 
     @classmethod
-    def none(cls, size: int) -> "Matches":
+    def none(cls, size: int) -> Matches:
         empty = (np.full(size, NO_DONOR), np.full(size, NO_POOL), np.zeros(size, np.int64))
         return cls(*empty, np.full(size, Source.NO_DONOR, np.uint8))
 
-    def take(self, some: Ints | Bools) -> "Matches":
+    def take(self, some: Ints | Bools) -> Matches:
         return Matches(self.donors[some], self.pool[some], self.pool_size[some], self.source[some])
 
 

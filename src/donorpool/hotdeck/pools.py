@@ -115,7 +115,7 @@ class _Former:
         self._runs: list[Ints] = []
 
     def add(
-        self, cells: Ints, pools: Ints, source: "Source | Ints", owner: Ints, first: Ints, last: Ints
+        self, cells: Ints, pools: Ints, source: Source | Ints, owner: Ints, first: Ints, last: Ints
     ) -> None:
         """Give cells new pools, numbered from 0, whose runs are listed in order of their `owner`."""
         self.of_cell[cells], self._source[cells] = pools + self._count, source

@@ -51,7 +51,7 @@ class Screen:
             admitted[tested] = ~check.rule.fails(read, len(tested))
         return admitted
 
-    def only(self, checks: Sequence[Check]) -> "Screen":
+    def only(self, checks: Sequence[Check]) -> Screen:
         return replace(self, checks=checks)
 
     def donor_kinds(self, donors: Ints) -> Ints:

@@ -27,7 +27,7 @@ class Requests:
     pool: Ints
     keys: Keys
 
-    def take(self, some: Ints) -> "Requests":
+    def take(self, some: Ints) -> Requests:
         return Requests(self.who[some], self.pool[some], self.keys[some])
 
 

@@ -31,7 +31,7 @@ class Deviations:
     common: Pairs
     own: list[tuple[Any, Any]]
 
-    def __add__(self, other: "Deviations") -> "Deviations":
+    def __add__(self, other: Deviations) -> Deviations:
         return Deviations(self.set_of, self.factors, self.common + other.common, self.own + other.own)
 
     def variance(self, totals: Pairs, *, ratio: bool, linearised: bool) -> Floats:

@@ -57,7 +57,7 @@ def is_spark(data: object) -> bool:
     return any(kind.__module__.startswith("pyspark.sql") for kind in type(data).__mro__)
 
 
-def as_tables(data: "Data | Sequence[Data] | None") -> list[Data]:
+def as_tables(data: Data | Sequence[Data] | None) -> list[Data]:
     """One table or several."""
     return list(data) if isinstance(data, list | tuple) else [] if data is None else [cast(Data, data)]
 

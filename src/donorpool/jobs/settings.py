@@ -68,7 +68,7 @@ class Options(TableOptions, total=False):
     independent: bool
     design: Design | str | None
     period: str | int | None
-    donors: "Data | Sequence[Data] | None"
+    donors: Data | Sequence[Data] | None
     allow: Names
 
 

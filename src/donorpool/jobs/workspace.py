@@ -62,7 +62,7 @@ class Workspace:
         self._columns: dict[tuple[str, Role, Form | None], Column] = {}
         self._weights: dict[str, Floats] = {}
 
-    def unfilled(self) -> "Workspace":
+    def unfilled(self) -> Workspace:
         """The same files before any step, sharing all that has been read."""
         other = copy(self)
         other.completed = Completed(self.stack, self.completed.derivations)
@@ -135,7 +135,7 @@ class Workspace:
             )
         return responds
 
-    def hiding(self, target: str, records: Ints) -> "Workspace":
+    def hiding(self, target: str, records: Ints) -> Workspace:
         """The same files, as if these records had not reported the target."""
         column = self.column(target, "target")
         codes = column.codes.copy()

@@ -18,7 +18,7 @@ class Chart:
     name: str
     title: str
     caption: str
-    draw: Callable[[], "Figure"]
+    draw: Callable[[], Figure]
     wide: bool = False
 
 

@@ -83,7 +83,7 @@ class Design:
             return np.full(count, named.get(self.replication, 1 / (count * (1 - (self.fay or 0)) ** 2)))
         try:
             factors = np.broadcast_to(np.array(self.replication, np.float64), count)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             factors = np.full(1, np.nan)
         if not (factors >= 0).all() or not factors.any():
             raise SettingsError(

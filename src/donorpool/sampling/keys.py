@@ -34,7 +34,7 @@ class RecordKeys:
         return self.mixed(self.held)
 
     @classmethod
-    def joined(cls, parts: list["RecordKeys"]) -> "RecordKeys":
+    def joined(cls, parts: list[RecordKeys]) -> RecordKeys:
         """An id may recur in another file; such ties go by the order of the files."""
         if len(parts) == 1:
             return parts[0]
@@ -42,7 +42,7 @@ class RecordKeys:
         tied = any(part.ids is not None for part in parts)
         return cls(np.concatenate([part.values for part in parts]), pl.concat(ids) if tied else None)
 
-    def take(self, records: Ints | Bools) -> "RecordKeys":
+    def take(self, records: Ints | Bools) -> RecordKeys:
         return RecordKeys(
             self.mixed(self.held[records]),
             None if self.ids is None else pl.Series(self.ids.to_numpy()[records]),

@@ -39,7 +39,7 @@ class Levels:
     _prefixes: dict[int, tuple[Ints, list[str]]] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
-    def named(cls, labels: pl.Series, numbers: Floats | None = None) -> "Levels":
+    def named(cls, labels: pl.Series, numbers: Floats | None = None) -> Levels:
         return cls(np.full(len(labels), np.nan) if numbers is None else numbers, (labels, labels))
 
     @cached_property
@@ -110,10 +110,10 @@ class Column:
     def kind(self) -> Literal["number", "date", "category"]:
         return "category" if not self.is_quantity else "date" if self.form == "date" else "number"
 
-    def with_codes(self, codes: Ints) -> "Column":
+    def with_codes(self, codes: Ints) -> Column:
         return replace(self, codes=codes)
 
-    def take(self, records: Ints | Bools) -> "Column":
+    def take(self, records: Ints | Bools) -> Column:
         return self.with_codes(self.codes[records])
 
     def describe(self, level: int) -> str:

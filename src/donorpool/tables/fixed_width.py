@@ -36,7 +36,7 @@ def fields_of(layout: Any) -> list[Field]:
         usable = all(
             field.name and min(field.start, field.width, field.decimals + 1) >= 1 for field in fields
         )
-    except (TypeError, ValueError, pl.exceptions.PolarsError):
+    except TypeError, ValueError, pl.exceptions.PolarsError:
         usable = False
     if not usable or not fields:
         raise SettingsError(
@@ -51,7 +51,7 @@ def _listed_fields(table: Table) -> list[Field]:
 
     widths = whole("end") - whole("start") + 1 if table.find("end") else whole("width")
     decimals = whole("decimals").fill_null(0) if table.find("decimals") else widths * 0
-    return list(map(Field, as_text(table.column("name")), whole("start"), widths, decimals))
+    return list(map(Field, as_text(table.column("name")), whole("start"), widths, decimals, strict=False))
 
 
 class FixedTable(Table):

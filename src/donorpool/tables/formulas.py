@@ -32,7 +32,7 @@ class Formula:
     by_record: bool
 
     @classmethod
-    def parse(cls, text: str, *, by_record: bool = True) -> "Formula":
+    def parse(cls, text: str, *, by_record: bool = True) -> Formula:
         try:
             names = list(dict.fromkeys(pl.sql_expr(text).meta.root_names()))
             sql, dates = lifted(text)

@@ -63,7 +63,7 @@ class ArrayTable(PolarsTable):
 class PandasTable(Table):
     """Only named columns are converted, and filled values are copied within pandas, so no type changes."""
 
-    def __init__(self, frame: "pd.DataFrame") -> None:
+    def __init__(self, frame: pd.DataFrame) -> None:
         super().__init__()
         self.names = [str(name) for name in frame.columns]
         self._frame = frame.copy(deep=False)
@@ -85,7 +85,7 @@ class PandasTable(Table):
     def write_parquet(self, patch: Patch, file: IO[bytes]) -> None:
         self.patched(patch).rename(columns=str).to_parquet(file)
 
-    def patched(self, patch: Patch) -> "pd.DataFrame":
+    def patched(self, patch: Patch) -> pd.DataFrame:
         frame = self._frame.copy()
         for name, fill in patch.fills.items():
             position = self.names.index(name)
@@ -105,7 +105,7 @@ class PandasTable(Table):
                 values[fill.rows] = (
                     fill.values.to_list() if fill.sources is None else values.take(fill.sources)
                 )
-            except (OverflowError, TypeError):
+            except OverflowError, TypeError:
                 raise DataError(
                     f"{quoted(name)} cannot hold its new values as {dtype}. Give it a wider type."
                 ) from None
@@ -118,7 +118,7 @@ class PandasTable(Table):
             else frame
         )
 
-    def stacked(self, patches: Iterable[Patch], cleaned: Cleaner) -> "pd.DataFrame":
+    def stacked(self, patches: Iterable[Patch], cleaned: Cleaner) -> pd.DataFrame:
         import pandas as pd
 
         parts = [self.patched(patch).set_axis(range(1, len(self._frame) + 1)) for patch in patches]
@@ -129,7 +129,7 @@ class PandasTable(Table):
                     long[label] = _to_pandas(new)
         return long
 
-    def like(self, frame: pl.DataFrame) -> "pd.DataFrame":
+    def like(self, frame: pl.DataFrame) -> pd.DataFrame:
         import pandas as pd
 
         return pd.DataFrame({column.name: _to_pandas(column) for column in frame})
@@ -138,7 +138,7 @@ class PandasTable(Table):
         return self.like(column.to_frame())[column.name].set_axis(self._frame.index)
 
 
-def _from_pandas(column: "pd.Series[Any]", name: str) -> pl.Series:
+def _from_pandas(column: pd.Series[Any], name: str) -> pl.Series:
     """Through distinct values, which copes with columns of mixed objects."""
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
         return pl.Series(name, column.to_numpy())

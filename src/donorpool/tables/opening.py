@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 import polars as pl
@@ -21,8 +21,8 @@ from donorpool.tables.text_file import TextTable
 if TYPE_CHECKING:
     import pandas as pd
 
-Frame: TypeAlias = "pl.DataFrame | pl.LazyFrame | pd.DataFrame | ArrowStream | np.ndarray[Any, Any]"
-Data: TypeAlias = "Frame | str | os.PathLike[str]"
+type Frame = "pl.DataFrame | pl.LazyFrame | pd.DataFrame | ArrowStream | np.ndarray[Any, Any]"
+type Data = "Frame | str | os.PathLike[str]"
 
 
 class ArrowStream(Protocol):

@@ -28,7 +28,7 @@ class Operand:
     """A value that keeps a column of mostly numbers from being numbers."""
 
     @classmethod
-    def of(cls, column: Column) -> "Operand":
+    def of(cls, column: Column) -> Operand:
         levels, words = pl.Series(column.numbers, nan_to_null=True), column.labels
         if not column.is_quantity and column.size > 1:
             words = words.str.to_lowercase()
@@ -45,7 +45,7 @@ class Operand:
         )
 
     @classmethod
-    def of_result(cls, found: pl.Series) -> "Operand":
+    def of_result(cls, found: pl.Series) -> Operand:
         """What an expression gave; a gap where that is infinite."""
         if found.dtype in (pl.Date, pl.Datetime):
             return cls(found.dt.epoch("us") / 86_400e6, dated=True)
@@ -57,7 +57,7 @@ class Operand:
         return cls(found.set(~found.is_finite().fill_null(True), None))
 
     @classmethod
-    def of_numbers(cls, stored: pl.Series) -> "Operand | None":
+    def of_numbers(cls, stored: pl.Series) -> Operand | None:
         """A column that is stored as numbers needs no reading, however many values it has."""
         if stored.dtype == pl.Float64:
             return cls(stored.fill_nan(None))
@@ -66,11 +66,11 @@ class Operand:
         )
         return cls(stored.cast(pl.Float64)) if exact else None
 
-    def take(self, records: Ints | slice) -> "Operand":
+    def take(self, records: Ints | slice) -> Operand:
         codes = None if self.codes is None else self.codes[records]
         return replace(self, values=self.values[records], codes=codes)
 
-    def filled(self, recipients: Ints, donors: Ints) -> "Operand":
+    def filled(self, recipients: Ints, donors: Ints) -> Operand:
         codes = None if self.codes is None else self.codes.copy()
         if codes is not None:
             codes[recipients] = codes[donors]

@@ -75,7 +75,7 @@ def _unnamed(folder: Path, stack: ExitStack) -> str | None:
     """Where the system has them, a file that vanishes with the process unless it is given a name."""
     try:
         descriptor = os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666)
-    except (AttributeError, OSError):
+    except AttributeError, OSError:
         return None
     stack.callback(os.close, descriptor)
     return name if Path(name := f"/proc/self/fd/{descriptor}").exists() else None

@@ -98,7 +98,7 @@ def _check_whole(path: Path, kind: str, frame: pl.DataFrame) -> None:
             whole = path.stat().st_size % 80 == 0
         else:
             whole = len(next(iter(found.values()))) == frame.height
-    except (pyreadstat.ReadstatError, ValueError):
+    except pyreadstat.ReadstatError, ValueError:
         whole = False
     if not whole:
         raise OSError("the disk took no more")

@@ -23,7 +23,7 @@ class Fill:
     values: pl.Series
     sources: Ints | None = None
 
-    def within(self, start: int, end: int) -> "Fill":
+    def within(self, start: int, end: int) -> Fill:
         """Its part in a range of rows, counted from the start of that. Its rows must be in order."""
         first, last = np.searchsorted(self.rows, [start, end]).tolist()
         return Fill(self.rows[first:last] - start, self.values[first:last])
@@ -41,14 +41,14 @@ class Patch:
     flags: dict[str, pl.Series | Fill] = field(default_factory=dict)
     dropped: frozenset[str] = frozenset()
 
-    def without(self, names: Sequence[str]) -> "Patch":
+    def without(self, names: Sequence[str]) -> Patch:
         flags = {name: flag for name, flag in self.flags.items() if name not in names}
         return Patch(self.fills, flags, frozenset(names))
 
     def whole_flags(self, height: int) -> dict[str, pl.Series]:
         return {name: own.alone(height) if isinstance(own, Fill) else own for name, own in self.flags.items()}
 
-    def within(self, start: int, end: int) -> "Patch":
+    def within(self, start: int, end: int) -> Patch:
         flags = {
             n: own.within(start, end) if isinstance(own, Fill) else own[start:end]
             for n, own in self.flags.items()

@@ -19,7 +19,7 @@ class Hierarchy:
     merges: Floats
 
     @classmethod
-    def of(cls, names: Sequence[str], similarity: Floats, linkage: str) -> "Hierarchy":
+    def of(cls, names: Sequence[str], similarity: Floats, linkage: str) -> Hierarchy:
         """Clusters on 1 - similarity. Ties go by name, so the columns' order has no effect."""
         from scipy.cluster.hierarchy import linkage as link
 

@@ -27,7 +27,7 @@ class Room:
     points: int = MOST_POINTS
     code_bytes: int = 240_000
 
-    def shared(self, among: int) -> "Room":
+    def shared(self, among: int) -> Room:
         return Room(self.rows // among, self.points // among, self.code_bytes // among)
 
 

@@ -23,7 +23,7 @@ _COLUMNS = (
 )
 
 
-def evaluation_page(result: "Evaluation") -> Page:
+def evaluation_page(result: Evaluation) -> Page:
     table, holdout, rounds = result.table, result.holdout, result.holdout.rounds or 1
     # A respondent can be hidden in more than one round, so this is the fewest that there can have been.
     people = result.hidden / (
@@ -67,7 +67,7 @@ def evaluation_page(result: "Evaluation") -> Page:
     )
 
 
-def _charts(result: "Evaluation", score: str, people: float) -> list[Block]:
+def _charts(result: Evaluation, score: str, people: float) -> list[Block]:
     table, found = result.table.fill_null(0), list[Block]()
     for name, title, measure in (
         ("behind", "Distance behind the best", f"{score}, less that of the best"),
@@ -93,7 +93,7 @@ def _charts(result: "Evaluation", score: str, people: float) -> list[Block]:
     return found
 
 
-def _domains(result: "Evaluation") -> list[Section]:
+def _domains(result: Evaluation) -> list[Section]:
     """A category is not named, since few of a domain may have it."""
     methods, rows = result.table["method"].to_list(), []
     worst = result.domains.sort(pl.col("bias").abs(), maintain_order=True)

@@ -22,7 +22,7 @@ _METHOD = (
 _LINKAGES = "AL, SL and CL are average, single and complete linkage."
 
 
-def study_page(study: "Study") -> Page:
+def study_page(study: Study) -> Page:
     table, paper = study.table, "published" in study.table.columns
     tables: list[Block] = [
         Table(

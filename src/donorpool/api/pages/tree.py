@@ -29,7 +29,7 @@ _TREATMENTS = {
 }
 
 
-def tree_page(tree: "Tree", clusters: int | None = None, comparison: "Comparison | None" = None) -> Page:
+def tree_page(tree: Tree, clusters: int | None = None, comparison: Comparison | None = None) -> Page:
     size = len(tree.columns)
     shared = tree.counts[np.triu_indices(size, 1)]
     notes = (
@@ -61,14 +61,14 @@ def tree_page(tree: "Tree", clusters: int | None = None, comparison: "Comparison
     )
 
 
-def _is_safe(tree: "Tree") -> bool:
+def _is_safe(tree: Tree) -> bool:
     """Under deletion, a merge can stand at exactly the similarity of a pair with few rows."""
     thin = np.triu(tree.counts < FEWEST_TO_SHOW, 1) & (tree.treatment in ("listwise", "pairwise"))
     shown = np.isin(tree.similarity[thin].round(9), (1 - tree.hierarchy.merges[:, 2]).round(9))
     return tree.rows >= FEWEST_TO_SHOW and not shown.any()
 
 
-def _tree_blocks(tree: "Tree", clusters: int | None) -> list[Block]:
+def _tree_blocks(tree: Tree, clusters: int | None) -> list[Block]:
     caption = "Variables that join further left are more alike."
     blocks: list[Block] = [
         Chart("tree", "Dendrogram", caption, partial(tree.plot, clusters=clusters), wide=True)
@@ -82,7 +82,7 @@ def _tree_blocks(tree: "Tree", clusters: int | None) -> list[Block]:
     return blocks
 
 
-def _details(tree: "Tree") -> list[Block]:
+def _details(tree: Tree) -> list[Block]:
     blocks: list[Block] = []
     if len(order := tree.hierarchy.members[-1]) <= MOST_IN_MATRIX:
         matrix = np.where(tree.counts < FEWEST_TO_SHOW, np.nan, tree.similarity)[np.ix_(order, order)]
