@@ -11,11 +11,11 @@ import argparse
 
 import numpy as np
 
-from donorpool.studies.amputation import Amputation
-from donorpool.studies.experiment import Factors, experiment
-from donorpool.variables.agreement import Agreement
-from donorpool.variables.hierarchy import LINKAGES, Hierarchy
-from donorpool.variables.similarity import TREATMENTS, measure
+from donorpool.evaluation.amputation import Amputation
+from donorpool.varclus.agreement import Agreement
+from donorpool.varclus.experiment import Factors, experiment
+from donorpool.varclus.hierarchy import LINKAGES, Hierarchy
+from donorpool.varclus.similarity import TREATMENTS, measure
 
 MECHANISMS = {
     "MCAR": Amputation("mcar"),

@@ -1,43 +1,40 @@
 """Hot deck imputation on learned classes, with every filled value accounted for."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+# Start-up is most of a small job, so each name loads on its first use.
+from donorpool._util.version import __version__ as __version__
+lazy from donorpool.api.ampute import ampute
+lazy from donorpool.api.classes import Classes, build_classes
+lazy from donorpool.api.estimate import estimate
+lazy from donorpool.api.evaluate import evaluate
+lazy from donorpool.api.evaluation import Evaluation
+lazy from donorpool.api.fill import Filled, fill
+lazy from donorpool.api.impute import impute
+lazy from donorpool.api.normal import NormalModel, fit_normal
+lazy from donorpool.api.pool import pool
+lazy from donorpool.api.result import Imputation
+lazy from donorpool.api.run import run
+lazy from donorpool.api.study import Population, Study, study
+lazy from donorpool.api.tree import Comparison, Tree
+lazy from donorpool.api.variables import cluster_variables
+lazy from donorpool.clustering.fastclus import KMeans
+lazy from donorpool.errors import (
+    DataError,
+    DonorpoolError,
+    ExtrapolationError,
+    FileError,
+    NoDonorsError,
+    RuleError,
+    SettingsError,
+)
+lazy from donorpool.evaluation.amputation import Amputation
+lazy from donorpool.evaluation.hiding import Holdout
+lazy from donorpool.io.reading import Reading
+lazy from donorpool.sampling.design import Design
+lazy from donorpool.spec.draw import Draw
+lazy from donorpool.spec.job import Step
+lazy from donorpool.spec.methods import Cells, Grouping, Langlet, Learned, Scores
+lazy from donorpool.varclus.experiment import Factors
 
-if TYPE_CHECKING:
-    from donorpool.api.ampute import ampute
-    from donorpool.api.classes import Classes, build_classes
-    from donorpool.api.estimate import estimate
-    from donorpool.api.evaluate import evaluate
-    from donorpool.api.evaluation import Evaluation
-    from donorpool.api.fill import Filled, fill
-    from donorpool.api.impute import impute
-    from donorpool.api.normal import NormalModel, fit_normal
-    from donorpool.api.pool import pool
-    from donorpool.api.result import Imputation
-    from donorpool.api.run import run
-    from donorpool.api.study import Population, Study, study
-    from donorpool.api.tree import Comparison, Tree
-    from donorpool.api.variables import cluster_variables
-    from donorpool.classes.methods import Cells, Grouping, Langlet, Learned, Scores
-    from donorpool.clustering.fastclus import KMeans
-    from donorpool.errors import (
-        DataError,
-        DonorpoolError,
-        ExtrapolationError,
-        FileError,
-        NoDonorsError,
-        RuleError,
-        SettingsError,
-    )
-    from donorpool.hotdeck.draws import Draw
-    from donorpool.jobs.settings import Step
-    from donorpool.sampling.design import Design
-    from donorpool.studies.amputation import Amputation
-    from donorpool.studies.experiment import Factors
-    from donorpool.studies.hiding import Holdout
-    from donorpool.tables.reading import Reading
-
-__version__ = "0.1.0"
 __all__ = [
     "Amputation",
     "Cells",
@@ -80,33 +77,3 @@ __all__ = [
     "run",
     "study",
 ]
-# Start-up is most of a small job, so these load on first use, the lightest first.
-_HOMES = (
-    "errors",
-    "tables.reading",
-    "classes.methods",
-    "jobs.settings",
-    "api.classes",
-    "api.impute",
-    "api.run",
-    "api.evaluate",
-    "api.estimate",
-    "api.pool",
-    "api.variables",
-    "api.tree",
-    "api.normal",
-    "api.fill",
-    "api.ampute",
-    "api.study",
-)
-
-
-def __getattr__(name: str) -> Any:
-    for home in _HOMES if name in __all__ else ():
-        if name in (found := vars(import_module(f"donorpool.{home}"))):
-            return globals().setdefault(name, found[name])
-    raise AttributeError(f"module 'donorpool' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return __all__

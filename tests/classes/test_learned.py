@@ -4,9 +4,9 @@ import pytest
 from scipy.stats import energy_distance
 
 import donorpool as dp
-from donorpool.classes import learned
+from donorpool.classes.learned import fitting as learned
 from donorpool.classes.vectors import target_vectors
-from donorpool.tables.records import Records
+from donorpool.dataset.records import Records
 
 
 def hide(data, name, chance, seed=50):

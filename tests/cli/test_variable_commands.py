@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 import donorpool as dp
-from donorpool.studies.paper import CASES
+from donorpool.varclus.paper import CASES
 
 POPULATION = dp.Population([10] * 5, CASES["A"].covariance.tolist(), 200)
 ITEMS = dp.ampute(pl.DataFrame(POPULATION.sample(np.random.default_rng(0)), list("abcde")), 0.1)

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import donorpool as dp
-from donorpool.classes import learned
+from donorpool.classes.learned import fitting as learned
 
 pyspark = pytest.importorskip("pyspark", reason="the extra spark is not installed")
 pytestmark = [
@@ -76,7 +76,7 @@ def test_a_block(spark, people):
 
 
 def test_a_huge_class_is_many_tasks_and_its_donors_are_the_same(spark, people, monkeypatch):
-    from donorpool.spark import drawing
+    from donorpool.engine.spark import drawing
 
     monkeypatch.setattr(drawing, "TASK_ROWS", 100)
     seen, resolved = [], drawing.Dealing.drawn

@@ -7,11 +7,11 @@ from scipy import stats
 
 import donorpool as dp
 from donorpool.classes.distributions import Distributions
-from donorpool.jobs.plan import plan_task
-from donorpool.jobs.workspace import Workspace
-from donorpool.studies.forecasts import score
-from donorpool.studies.hiding import hidden_rounds
-from donorpool.tables.records import Records
+from donorpool.dataset.records import Records
+from donorpool.engine.workspace import Workspace
+from donorpool.evaluation.forecasts import score
+from donorpool.evaluation.hiding import hidden_rounds
+from donorpool.spec.plan import plan_task
 
 JOB = {"by": "diagnosis", "within": "sex", "id": "id"}
 

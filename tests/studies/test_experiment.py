@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 import donorpool as dp
-from donorpool.studies.paper import CASES
+from donorpool.varclus.paper import CASES
 
 NAMES = list("abcde")
 DATA = pl.DataFrame(dp.Population([10] * 5, CASES["B"].covariance).sample(np.random.default_rng(0)), NAMES)

@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from donorpool.tables import distinct, spellings
-from donorpool.tables.distinct import distinct_values
-from donorpool.tables.meaning import Declared, interpret
+from donorpool.columns import distinct, spellings
+from donorpool.columns.distinct import distinct_values
+from donorpool.columns.meaning import Declared, interpret
 
 KINDS = {
     "text": lambda numbers: "code " + numbers.cast(pl.String),

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import donorpool as dp
-from donorpool.tables.records import Records
+from donorpool.dataset.records import Records
 
 _ = None
 

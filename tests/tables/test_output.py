@@ -11,8 +11,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import donorpool as dp
-from donorpool.tables.output import write_all
-from donorpool.tables.patch import scattered
+from donorpool.io.output import write_all
+from donorpool.io.patch import scatter
 
 
 def test_the_input_is_never_overwritten(csv, tmp_path):
@@ -175,8 +175,8 @@ def test_untouched_parquet_columns_are_copied_whatever_they_hold(tmp_path, stays
 def test_a_long_column_is_patched_as_a_short_one(dtype):
     short = pl.Series("x", [None, 1, None, -7, 5]).cast(dtype)
     long, rows, values = short.new_from_index(1, 600_000).append(short), np.array([0, 3]), short[3:]
-    patched = scattered(long, rows + 600_000, values)
+    patched = scatter(long, rows + 600_000, values)
     assert patched.equals(
-        long[:600_000].append(scattered(short, rows, values)), check_dtypes=True, check_names=True
+        long[:600_000].append(scatter(short, rows, values)), check_dtypes=True, check_names=True
     )
     assert long[600_000:].equals(short)

@@ -8,9 +8,9 @@ import pyreadstat
 import pytest
 
 import donorpool as dp
-from donorpool.tables.opening import open_table
-from donorpool.tables.output import table_writer, write_all
-from donorpool.tables.patch import Patch
+from donorpool.io.opening import open_table
+from donorpool.io.output import table_writer, write_all
+from donorpool.io.patch import Patch
 
 _ = None
 READERS = {".sav": pyreadstat.read_sav, ".zsav": pyreadstat.read_sav, ".dta": pyreadstat.read_dta}

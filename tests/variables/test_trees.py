@@ -12,7 +12,7 @@ from scipy.spatial.distance import squareform
 
 import donorpool as dp
 from donorpool.api import variables
-from donorpool.variables.similarity import BASES, TREATMENTS
+from donorpool.varclus.similarity import BASES, TREATMENTS
 
 _ = None
 SEEDS = st.integers(0, 2**32)

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from donorpool.api.items import read_items
-from donorpool.arrays import Bools
+from donorpool._util.arrays import Bools
+from donorpool._util.names import Names, as_names, require
+from donorpool.dataset.items import read_items
 from donorpool.errors import check_count
-from donorpool.studies.amputation import Amputation, removed
-from donorpool.tables.names import require
-from donorpool.tables.opening import Data
-from donorpool.tables.patch import Fill, Patch
-from donorpool.tables.reading import Names, Reading, as_names
+from donorpool.evaluation.amputation import Amputation, removed
+from donorpool.io.opening import Data
+from donorpool.io.patch import Fill, Patch
+from donorpool.io.reading import Reading
 
 
 def ampute(

@@ -9,24 +9,25 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from donorpool.api.class_tables import class_matrix, class_table, classes_summary
+from donorpool._util.names import Names
+from donorpool._util.progress import announce
 from donorpool.api.reporting import FilePath as FilePath
 from donorpool.api.reporting import Reportable, report_output
-from donorpool.classes import saved
 from donorpool.classes.build import build
-from donorpool.classes.methods import Method, as_method
 from donorpool.classes.placement import replayed
+from donorpool.engine.inputs import as_tables, is_spark, open_records, open_several, side_files
+from donorpool.engine.workspace import Workspace
 from donorpool.errors import FileError, SettingsError, quoted
-from donorpool.jobs.inputs import as_tables, is_spark, open_records, open_several, side_files
-from donorpool.jobs.plan import plan_task
-from donorpool.jobs.settings import Step, TableOptions, table_options
-from donorpool.jobs.workspace import Workspace
-from donorpool.progress import announce
+from donorpool.io.opening import Data
+from donorpool.io.output import Writer, table_writer, write_all
+from donorpool.io.reading import Missing, Reading
 from donorpool.report.atlas import Atlas, atlas_of, saved_atlas
-from donorpool.report.page import Page
-from donorpool.tables.opening import Data
-from donorpool.tables.output import Writer, table_writer, write_all
-from donorpool.tables.reading import Missing, Names, Reading
+from donorpool.report.pages.page import Page
+from donorpool.report.text.class_tables import class_matrix, class_table, classes_summary
+from donorpool.spec import saved_classes as saved
+from donorpool.spec.job import Step, TableOptions, table_options
+from donorpool.spec.methods import Method, as_method
+from donorpool.spec.plan import plan_task
 
 
 @dataclass(frozen=True, repr=False)
@@ -113,7 +114,7 @@ class Classes(Reportable):
         return cls(saved.from_json(text, quoted(path)))
 
     def _page(self) -> Page:
-        from donorpool.api.pages.classes import classes_page
+        from donorpool.report.pages.classes import classes_page
 
         return classes_page(self.definition, self.atlas or saved_atlas(self.definition), self.atlas is None)
 

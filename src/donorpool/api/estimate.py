@@ -9,24 +9,24 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from donorpool.api.domain_notes import with_bias, with_cautions
+from donorpool._util.arrays import Floats, group_sum
+from donorpool._util.names import Names, as_names, name_key
+from donorpool._util.progress import warn
 from donorpool.api.result import Imputation
-from donorpool.arrays import Floats, total
+from donorpool.edits.formulas import Formula
+from donorpool.engine.chain import Completion
+from donorpool.engine.inputs import open_records
+from donorpool.engine.workspace import Workspace
 from donorpool.errors import SettingsError, listed, quoted
+from donorpool.inference.analysis import Analysis, Selection, unadjustable
+from donorpool.inference.domain_notes import with_bias, with_cautions
 from donorpool.inference.rao_shao import adjusted, shortfall
 from donorpool.inference.rubin import Inference, combined
 from donorpool.inference.schemes import Scheme
 from donorpool.inference.statistics import LINEAR, Function, check_statistic, estimates
-from donorpool.jobs.analysis import Analysis, Selection, unadjustable
-from donorpool.jobs.chain import Completion
-from donorpool.jobs.inputs import open_records
-from donorpool.jobs.workspace import Workspace
-from donorpool.progress import warn
+from donorpool.io.opening import Data
+from donorpool.io.reading import Reading
 from donorpool.sampling.design import Design, as_design
-from donorpool.tables.formulas import Formula
-from donorpool.tables.names import loose
-from donorpool.tables.opening import Data
-from donorpool.tables.reading import Names, Reading, as_names
 
 MOST_CATEGORIES = 500
 _FIRST = (
@@ -129,8 +129,8 @@ def check_level(level: float) -> None:
 
 def _weight(completion: Completion, weight: str | None) -> str | None:
     weights = (outcome.stage.drawn_by for outcome in completion.outcomes)
-    used = {None if weight is None else loose(weight): weight for weight in weights}
-    if len(used) > 1 or (weight is not None and loose(weight) not in used):
+    used = {None if weight is None else name_key(weight): weight for weight in weights}
+    if len(used) > 1 or (weight is not None and name_key(weight) not in used):
         raise SettingsError(
             "The donors were not all drawn in proportion to the weight of the estimate, so it would be "
             "biased. Give the same weight to impute."
@@ -141,7 +141,9 @@ def _weight(completion: Completion, weight: str | None) -> str | None:
 def _design(completions: Sequence[Completion], design: Design | str | None) -> Design:
     imputed_under = completions[0].workspace.design
     chosen = imputed_under if design is None else as_design(design)
-    own, used = ([list(map(loose, as_names(n))) for n in (d.strata, d.psu)] for d in (chosen, imputed_under))
+    own, used = (
+        [list(map(name_key, as_names(n))) for n in (d.strata, d.psu)] for d in (chosen, imputed_under)
+    )
     if len(completions) > 1 and chosen.psu and own != used:
         raise SettingsError(
             "These imputations ignored the primary units, so the standard errors would be too small. "
@@ -195,7 +197,9 @@ def _tables(
         else:
             labels, (inference, method) = first.labels, _from_one(question, analyses[0], first, scheme)
         cases, extra = first.cases, (0, len(inference.value) - first.cases.domains)
-        imputed = total(cases.domain, cases.weights * first.imputed) / total(cases.domain, cases.weights)
+        imputed = group_sum(cases.domain, cases.weights * first.imputed) / group_sum(
+            cases.domain, cases.weights
+        )
         columns = inference.columns(question.level, is_share=category is not None)
         table = pl.DataFrame(
             {**labels.to_dict(), **columns, "imputed_share": np.pad(imputed, extra, constant_values=1)}

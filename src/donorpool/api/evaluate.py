@@ -7,26 +7,25 @@ from typing import Unpack
 import numpy as np
 import polars as pl
 
+from donorpool._util.arrays import Floats, Ints, group_sum
+from donorpool._util.names import Names, as_names, name_key
+from donorpool._util.progress import announce
 from donorpool.api.classes import Classes
 from donorpool.api.evaluation import Evaluation
-from donorpool.arrays import Floats, Ints, total
 from donorpool.classes.cells import CellTable
 from donorpool.classes.distributions import Distributions
-from donorpool.classes.methods import Cells, Langlet, Learned, Method, as_method
 from donorpool.classes.training import Training
+from donorpool.engine.dealing import Dealer
+from donorpool.engine.inputs import open_records, side_files
+from donorpool.engine.workspace import Workspace
 from donorpool.errors import DataError, SettingsError, check_count, listed, quoted
-from donorpool.jobs.dealing import Dealer
-from donorpool.jobs.inputs import open_records, side_files
-from donorpool.jobs.plan import Task, check_scope, plan_task
-from donorpool.jobs.settings import Step, TableOptions, table_options
-from donorpool.jobs.workspace import Workspace
-from donorpool.progress import announce
-from donorpool.studies import comparison
-from donorpool.studies.forecasts import Scored, donor_influence, pool_distributions, score
-from donorpool.studies.hiding import Holdout, hidden_rounds
-from donorpool.tables.names import loose
-from donorpool.tables.opening import Data
-from donorpool.tables.reading import Names, as_names
+from donorpool.evaluation import comparison
+from donorpool.evaluation.forecasts import Scored, donor_influence, pool_distributions, score
+from donorpool.evaluation.hiding import Holdout, hidden_rounds
+from donorpool.io.opening import Data
+from donorpool.spec.job import Step, TableOptions, table_options
+from donorpool.spec.methods import Cells, Langlet, Learned, Method, as_method
+from donorpool.spec.plan import Task, check_scope, plan_task
 
 Candidate = str | Method | Classes
 BASELINE = "no classes"
@@ -164,7 +163,7 @@ def _trial(
     )
     _, measures = comparison.measures_of(target)
     influence = np.zeros((len(measures), len(responds)))
-    demand, values = total(pool, weights[records], pools.sets), measures[:, target.codes[responds]]
+    demand, values = group_sum(pool, weights[records], pools.sets), measures[:, target.codes[responds]]
     influence[:, responds] = weights[responds] * donor_influence(
         pools, dealt.allotment.pools, demand, ranks, values, measures
     )
@@ -192,7 +191,8 @@ def _named(methods: Mapping[str, Candidate] | Iterable[Candidate] | Candidate) -
 def _check_alike(name: str, step: Task, baseline: Task) -> None:
     """Every method must have the same donors to choose among."""
     own, shared = (
-        {loose(column) for column in (*s.roles.within, *as_names(s.roles.weight))} for s in (step, baseline)
+        {name_key(column) for column in (*s.roles.within, *as_names(s.roles.weight))}
+        for s in (step, baseline)
     )
     if own != shared:
         raise SettingsError(

@@ -7,11 +7,11 @@ import polars as pl
 
 from donorpool.api.classes import FilePath
 from donorpool.api.reporting import Reportable, report_output
-from donorpool.api.wording import aligned, figure, with_error
 from donorpool.errors import counted, printable
-from donorpool.report.page import Page
-from donorpool.studies.hiding import Holdout
-from donorpool.tables.output import table_writer, write_all
+from donorpool.evaluation.hiding import Holdout
+from donorpool.io.output import table_writer, write_all
+from donorpool.report.pages.page import Page
+from donorpool.report.text.wording import aligned, figure, with_error
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -115,7 +115,7 @@ class Evaluation(Reportable):
         )
 
     def _page(self) -> Page:
-        from donorpool.api.pages.evaluation import evaluation_page
+        from donorpool.report.pages.evaluation import evaluation_page
 
         return evaluation_page(self)
 

@@ -7,21 +7,22 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from donorpool._util.arrays import Bools, Floats
+from donorpool._util.names import Names
+from donorpool._util.progress import announce
 from donorpool.api.classes import FilePath
-from donorpool.api.items import Items, read_items
 from donorpool.api.normal import diagnosis
-from donorpool.api.wording import aligned, figure
-from donorpool.arrays import Bools, Floats
+from donorpool.columns.column import as_text
+from donorpool.dataset.conversion import decimal_mark
+from donorpool.dataset.items import Items, read_items
 from donorpool.errors import DataError, check_choice, counted, quoted
-from donorpool.normal.fills import em_fill, ols_fill
-from donorpool.progress import announce
-from donorpool.tables.columns import as_text
-from donorpool.tables.conversion import decimal_mark
-from donorpool.tables.flags import check_flags_are_ours, flag_names
-from donorpool.tables.opening import Data
-from donorpool.tables.output import table_writer, write_all
-from donorpool.tables.patch import Fill, Patch, scattered
-from donorpool.tables.reading import Missing, Names, Reading
+from donorpool.io.flags import check_flags_are_ours, flag_names
+from donorpool.io.opening import Data
+from donorpool.io.output import table_writer, write_all
+from donorpool.io.patch import Fill, Patch, scatter
+from donorpool.io.reading import Missing, Reading
+from donorpool.report.text.wording import aligned, figure
+from donorpool.varclus.normal.fills import em_fill, ols_fill
 
 
 class Filled:
@@ -113,9 +114,9 @@ def _patch_column(items: Items, name: str, gaps: Bools, filled: Floats, patch: P
             f"{quoted(name)} is of type {stored.dtype}, which cannot hold a mean. Store it as numbers."
         )
     else:
-        patch.flags[name] = scattered(stored.cast(pl.Float64), rows, values)
+        patch.flags[name] = scatter(stored.cast(pl.Float64), rows, values)
     patch.flags[flags.imputed] = pl.Series(gaps)
     if flags.donor in records.table.names:
         donors = records.stored(flags.donor)
-        patch.flags[flags.donor] = scattered(donors, rows, donors.clear(len(rows)))
+        patch.flags[flags.donor] = scatter(donors, rows, donors.clear(len(rows)))
     return len(rows)

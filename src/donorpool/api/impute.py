@@ -7,28 +7,27 @@ from typing import Any, Unpack, cast
 
 import numpy as np
 
+from donorpool._util.names import Names, among, as_names, without
+from donorpool._util.progress import announce
 from donorpool.api.classes import Classes, GivenClasses, as_classes
 from donorpool.api.result import Imputation
-from donorpool.classes.methods import Method
+from donorpool.dataset.completed import Derivation, sources
+from donorpool.edits.formulas import Formula
+from donorpool.engine.chain import complete_often
+from donorpool.engine.dealing import Dealer
+from donorpool.engine.edits import Edits
+from donorpool.engine.inputs import as_tables, is_spark, open_records, open_several, side_files
+from donorpool.engine.step import Terms
+from donorpool.engine.workspace import Workspace
 from donorpool.errors import SettingsError, check_choice, check_count, listed, quoted
-from donorpool.hotdeck.draws import Draw
-from donorpool.jobs.chain import complete_often
-from donorpool.jobs.dealing import Dealer
-from donorpool.jobs.edits import Edits
-from donorpool.jobs.inputs import as_tables, is_spark, open_records, open_several, side_files
-from donorpool.jobs.plan import Stage, check_scope, plan_stages
-from donorpool.jobs.settings import Options, Step, Targets, as_steps, table_options
-from donorpool.jobs.step import Terms
-from donorpool.jobs.workspace import Workspace
-from donorpool.progress import announce
+from donorpool.io.flags import check_flags_are_ours, flag_names
+from donorpool.io.opening import Data
+from donorpool.io.table import Table
 from donorpool.sampling.design import as_design
-from donorpool.tables.completed import Derivation, sources
-from donorpool.tables.flags import check_flags_are_ours, flag_names
-from donorpool.tables.formulas import Formula
-from donorpool.tables.names import among, without
-from donorpool.tables.opening import Data
-from donorpool.tables.reading import Names, as_names
-from donorpool.tables.table import Table
+from donorpool.spec.draw import Draw
+from donorpool.spec.job import Options, Step, Targets, as_steps, table_options
+from donorpool.spec.methods import Method
+from donorpool.spec.plan import Stage, check_scope, plan_stages
 
 MOST_IMPUTATIONS = 1000
 
@@ -105,7 +104,7 @@ def impute(
     announce("Reading")
     if is_spark(data):
         from donorpool.api.on_spark import impute_on_spark
-        from donorpool.spark.job import check_supported
+        from donorpool.engine.spark.job import check_supported
 
         check_supported(stages, options, imputations, id)
         return cast(

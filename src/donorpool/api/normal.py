@@ -6,14 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
-from donorpool.api.items import read_items
-from donorpool.api.wording import aligned, figure
-from donorpool.arrays import Floats
+from donorpool._util.arrays import Floats
+from donorpool._util.names import Names
+from donorpool._util.progress import LOGGER
+from donorpool.dataset.items import read_items
 from donorpool.errors import SettingsError, check_count, counted, quoted
-from donorpool.normal.em import Estimate, Incomplete
-from donorpool.progress import LOGGER
-from donorpool.tables.opening import Data
-from donorpool.tables.reading import Missing, Names, Reading
+from donorpool.io.opening import Data
+from donorpool.io.reading import Missing, Reading
+from donorpool.report.text.wording import aligned, figure
+from donorpool.varclus.normal.em import Estimate, Incomplete
 
 SINGULAR = 1e-6  # the least eigenvalue of the correlations, below which a column is a sum of others
 

@@ -5,18 +5,18 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from donorpool._util.names import among
 from donorpool.api.classes import Classes
-from donorpool.api.wording import aligned, classes_line
+from donorpool.engine.spark import ledger
+from donorpool.engine.spark.coding import Coded
+from donorpool.engine.spark.fitting import classes_on_spark
+from donorpool.engine.spark.job import Drawn, run_stage
 from donorpool.errors import SettingsError, counted, printable, quoted
 from donorpool.hotdeck.pools import Source
-from donorpool.jobs.plan import Stage, Task
-from donorpool.jobs.settings import TableOptions
-from donorpool.spark import ledger
-from donorpool.spark.coding import Coded
-from donorpool.spark.fitting import classes_on_spark
-from donorpool.spark.job import Drawn, run_stage
-from donorpool.tables.flags import donors_among
-from donorpool.tables.names import among
+from donorpool.io.flags import donors_among
+from donorpool.report.text.wording import aligned, classes_line
+from donorpool.spec.job import TableOptions
+from donorpool.spec.plan import Stage, Task
 
 
 class SparkImputation:

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 from scipy.special import stdtr
 
+from donorpool._util.arrays import Floats
 from donorpool.api.estimate import check_level
-from donorpool.arrays import Floats
 from donorpool.errors import SettingsError, quoted
 from donorpool.inference.rubin import combined
 

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from donorpool._util.progress import announce
 from donorpool.errors import SettingsError, check_choice
-from donorpool.progress import announce
-from donorpool.report.page import Page, check_report_name
-from donorpool.tables.output import Writer, check_destinations, write_all
+from donorpool.io.output import Writer, check_destinations, write_all
+from donorpool.report.pages.page import Page, check_report_name
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -25,7 +25,7 @@ class Reportable(ABC):
 
     def report(self, path: FilePath | None = None) -> str:
         """One self-contained HTML page that gives away no respondent; written too, if a path is given."""
-        from donorpool.report.html import document
+        from donorpool.report.pages.html import document
 
         if path is None:
             return document(self._page())
@@ -51,7 +51,7 @@ class Reportable(ABC):
         return charts[name].draw()
 
     def _repr_html_(self) -> str:
-        from donorpool.report.html import fragment
+        from donorpool.report.pages.html import fragment
 
         return fragment(self._page())
 
@@ -60,7 +60,7 @@ def report_output(page: Callable[[], Page], path: FilePath | None) -> list[tuple
     """The page, if it is wanted, as one of several files that are written all or none."""
     if path is None:
         return []
-    from donorpool.report.html import document
+    from donorpool.report.pages.html import document
 
     check_report_name(Path(path))
     announce("Drawing the report")

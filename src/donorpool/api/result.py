@@ -8,21 +8,21 @@ from typing import Any
 
 import polars as pl
 
+from donorpool._util.progress import announce
 from donorpool.api.classes import Classes, FilePath
-from donorpool.api.manifest import Manifest, manifest_of
 from donorpool.api.reporting import Reportable, report_output
-from donorpool.api.summary import imputation_summary
+from donorpool.engine.chain import Completion
+from donorpool.engine.ledger import Ledger
+from donorpool.engine.manifest import Manifest, manifest_of
+from donorpool.engine.step import Terms
 from donorpool.errors import SettingsError, check_count, quoted
-from donorpool.jobs.chain import Completion
-from donorpool.jobs.ledger import Ledger
-from donorpool.jobs.step import Terms
-from donorpool.progress import announce
+from donorpool.io.opening import open_table
+from donorpool.io.output import Writer, table_writer, write_all
+from donorpool.io.reading import Reading
+from donorpool.io.table import Table
 from donorpool.report.atlas import atlas_of
-from donorpool.report.page import Page
-from donorpool.tables.opening import open_table
-from donorpool.tables.output import Writer, table_writer, write_all
-from donorpool.tables.reading import Reading
-from donorpool.tables.table import Table
+from donorpool.report.pages.page import Page
+from donorpool.report.text.summary import imputation_summary
 
 
 class Imputation(Reportable):
@@ -125,8 +125,8 @@ class Imputation(Reportable):
         self.written += [path for path, _ in outputs]
 
     def _page(self) -> Page:
-        from donorpool.api.pages.imputation import imputation_page
-        from donorpool.api.pages.run import Run
+        from donorpool.report.pages.imputation import imputation_page
+        from donorpool.report.pages.run import Run
 
         if self._built_page is None:
             run = Run(self._completion, self._first.derived, self._terms, self.imputations, self._call)

@@ -7,12 +7,12 @@ import msgspec
 
 from donorpool.api.classes import FilePath
 from donorpool.api.impute import impute
-from donorpool.api.manifest import Manifest
-from donorpool.api.recipe import arguments, decoded
 from donorpool.api.result import Imputation
+from donorpool.engine.manifest import Manifest
 from donorpool.errors import DataError, FileError, SettingsError, quoted
-from donorpool.report.page import check_report_name
-from donorpool.tables.output import check_destinations, check_table_name
+from donorpool.io.output import check_destinations, check_table_name
+from donorpool.report.pages.page import check_report_name
+from donorpool.spec.recipe import arguments, decoded
 
 
 def run(

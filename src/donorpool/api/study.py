@@ -7,21 +7,22 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from donorpool._util.arrays import Floats
+from donorpool._util.names import Names, as_names
 from donorpool.api.ampute import as_amputation, chosen_among
 from donorpool.api.classes import FilePath
 from donorpool.api.impute import impute
-from donorpool.api.items import read_items
 from donorpool.api.reporting import Reportable, report_output
-from donorpool.api.wording import aligned
-from donorpool.arrays import Floats
+from donorpool.dataset.items import read_items
 from donorpool.errors import DataError, SettingsError, check_count, counted, listed
-from donorpool.report.page import Page
-from donorpool.studies.amputation import Amputation
-from donorpool.studies.experiment import Factors, experiment
-from donorpool.studies.paper import CASES, TABLES
-from donorpool.tables.opening import Data
-from donorpool.tables.output import table_writer, write_all
-from donorpool.tables.reading import Missing, Names, Reading, as_names
+from donorpool.evaluation.amputation import Amputation
+from donorpool.io.opening import Data
+from donorpool.io.output import table_writer, write_all
+from donorpool.io.reading import Missing, Reading
+from donorpool.report.pages.page import Page
+from donorpool.report.text.wording import aligned
+from donorpool.varclus.experiment import Factors, experiment
+from donorpool.varclus.paper import CASES, TABLES
 
 _SHORT = {"average": "AL", "single": "SL", "complete": "CL"}
 
@@ -78,7 +79,7 @@ class Study(Reportable):
         write_all(table + report_output(self._page, report), self.sources)
 
     def _page(self) -> Page:
-        from donorpool.api.pages.study import study_page
+        from donorpool.report.pages.study import study_page
 
         return study_page(self)
 

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
+from donorpool._util.arrays import Floats, Ints
 from donorpool.api.classes import FilePath
 from donorpool.api.reporting import Reportable, report_output
-from donorpool.arrays import Floats, Ints
 from donorpool.errors import SettingsError, check_count, counted, listed, printable
-from donorpool.report.page import Page
-from donorpool.tables.output import Writer, table_writer, write_all
-from donorpool.variables.agreement import Agreement, Verdict
-from donorpool.variables.drawing import text_dendrogram
-from donorpool.variables.hierarchy import Hierarchy
+from donorpool.io.output import Writer, table_writer, write_all
+from donorpool.report.pages.page import Page
+from donorpool.varclus.agreement import Agreement, Verdict
+from donorpool.varclus.drawing import text_dendrogram
+from donorpool.varclus.hierarchy import Hierarchy
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -125,7 +125,7 @@ class Tree(Reportable):
 
     def plot(self, path: FilePath | None = None, *, clusters: int | None = None) -> Figure:
         """The dendrogram as a Matplotlib figure, with any cut in colour; saved if a path is given."""
-        from donorpool.report.trees import dendrogram
+        from donorpool.report.figures.trees import dendrogram
 
         count = clusters and len(set(self.cut(clusters).values()))
         return _saved(dendrogram(self.hierarchy, self.title, self.support, count), path, self.sources)
@@ -145,7 +145,7 @@ class Tree(Reportable):
         ]
 
     def _page(self) -> Page:
-        from donorpool.api.pages.tree import tree_page
+        from donorpool.report.pages.tree import tree_page
 
         return tree_page(self)
 
@@ -219,7 +219,7 @@ class Comparison:
 
     def plot(self, path: FilePath | None = None) -> Figure:
         """The tanglegram as a Matplotlib figure; saved if a path is given."""
-        from donorpool.report.trees import tanglegram
+        from donorpool.report.figures.trees import tanglegram
 
         titles = [self.first.title, self.second.title]
         figure = tanglegram(self.first.hierarchy, self.second.hierarchy, titles, self.summary())
@@ -230,7 +230,7 @@ class Comparison:
 
 
 def _saved(figure: Figure, path: FilePath | None, sources: tuple[Path, ...]) -> Figure:
-    from donorpool.report.trees import figure_writer
+    from donorpool.report.figures.trees import figure_writer
 
     if path is not None:
         write_all([(Path(path), figure_writer(figure, Path(path)))], sources)

@@ -5,17 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from donorpool.api.items import Items, read_items
+from donorpool._util.arrays import Floats
+from donorpool._util.names import Names
+from donorpool._util.progress import announce
 from donorpool.api.tree import Tree
-from donorpool.arrays import Floats
+from donorpool.dataset.items import Items, read_items
 from donorpool.errors import DataError, check_choice, check_count, counted, listed, quoted
-from donorpool.normal.moments import shared_counts
-from donorpool.normal.transforms import Symmetriser
-from donorpool.progress import announce
-from donorpool.tables.opening import Data
-from donorpool.tables.reading import Missing, Names, Reading
-from donorpool.variables.hierarchy import LINKAGES, Hierarchy
-from donorpool.variables.similarity import TREATMENTS, Measured, base_of, measure
+from donorpool.io.opening import Data
+from donorpool.io.reading import Missing, Reading
+from donorpool.varclus.hierarchy import LINKAGES, Hierarchy
+from donorpool.varclus.normal.moments import shared_counts
+from donorpool.varclus.normal.transforms import Symmetriser
+from donorpool.varclus.similarity import TREATMENTS, Measured, base_of, measure
 
 MOST_EM_WORK = 3e10  # the sum over rows of their gaps cubed: about ten seconds an iteration
 

@@ -7,9 +7,9 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from donorpool.arrays import Floats, Ints, index_type, looked_up
-from donorpool.classes.saved import FEWEST_TO_SHOW
-from donorpool.tables.columns import Column, Levels
+from donorpool._util.arrays import Floats, Ints, gather, index_type
+from donorpool.columns.column import Column, Levels
+from donorpool.spec.saved_classes import FEWEST_TO_SHOW
 
 
 def quantile_cuts(counts: Ints, shares: Floats, fewest: int = FEWEST_TO_SHOW) -> list[int]:
@@ -83,6 +83,6 @@ def banded(column: Column, edges: list[float]) -> Column:
     return Column(
         column.name,
         column.form,
-        looked_up(band_of(column.numbers, edges), column.codes),
+        gather(band_of(column.numbers, edges), column.codes),
         Levels.named(labels, numbers),
     )

@@ -6,18 +6,18 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from donorpool.arrays import Floats
-from donorpool.classes.categorising import categorised
+from donorpool._util.arrays import Floats
 from donorpool.classes.cells import CellTable, form_cells, plan_auxiliary
-from donorpool.classes.grouping import draft_grouping
-from donorpool.classes.langlet import draft_langlet
-from donorpool.classes.learned import draft_learned
-from donorpool.classes.methods import Cells, Grouping, Langlet, Learned, Method
+from donorpool.classes.learned.fitting import draft_learned
+from donorpool.classes.listed.categorising import categorised
+from donorpool.classes.listed.grouping import draft_grouping
+from donorpool.classes.listed.langlet import draft_langlet
+from donorpool.classes.listed.plain import draft_plain
 from donorpool.classes.placement import Placement, place
-from donorpool.classes.plain import draft_plain
 from donorpool.classes.profiles import profiles
-from donorpool.classes.saved import FORMAT, VERSION, Auxiliary, Definition
 from donorpool.classes.training import Draft, Training
+from donorpool.spec.methods import Cells, Grouping, Langlet, Learned, Method
+from donorpool.spec.saved_classes import FORMAT, VERSION, Auxiliary, Definition
 
 _DRAFTS: dict[type, Callable[..., Draft]] = {
     Learned: draft_learned,

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from donorpool.arrays import Bools, Ints, cross, looked_up
+from donorpool._util.arrays import Bools, Ints, cross_classify, gather
 from donorpool.classes.bands import band_edges, banded
-from donorpool.classes.saved import FEWEST_TO_SHOW, Auxiliary
-from donorpool.tables.columns import UNKNOWN, Column
+from donorpool.columns.column import UNKNOWN, Column
+from donorpool.spec.saved_classes import FEWEST_TO_SHOW, Auxiliary
 
 FEWEST_SHARING_UNKNOWN = 20  # respondents who make "unknown" a level of its own
 FINEST_BANDS = 81
@@ -25,13 +25,13 @@ class CellTable:
 
     @classmethod
     def of(cls, columns: Sequence[Column], records: int) -> CellTable:
-        levels, of_record = cross([column.codes for column in columns], records)
+        levels, of_record = cross_classify([column.codes for column in columns], records)
         by_cell = {c.name: c.with_codes(codes) for c, codes in zip(columns, levels, strict=True)}
         return cls(by_cell, of_record, levels.shape[1])
 
     def crossed(self, names: Sequence[str]) -> Ints:
         """Each cell's number in the coarser cross-classification of some columns."""
-        return cross([self.columns[name].codes for name in names], self.size)[1]
+        return cross_classify([self.columns[name].codes for name in names], self.size)[1]
 
     def all_known(self, names: Sequence[str]) -> Bools:
         return np.asarray(
@@ -42,7 +42,7 @@ class CellTable:
         if len(names) == len(self.columns):
             return self
         coarser = CellTable.of([self.columns[name] for name in names], self.size)
-        return CellTable(coarser.columns, looked_up(coarser.of_record, self.of_record), coarser.size)
+        return CellTable(coarser.columns, gather(coarser.of_record, self.of_record), coarser.size)
 
     def title(self, cell: int, names: Sequence[str]) -> str:
         """Some of a cell's values as a heading, such as `sex=F`."""

@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from donorpool.arrays import Bools, Floats, Ints, cross, offsets, total
+from donorpool._util.arrays import Bools, Floats, Ints, cross_classify, group_sum, offsets
+from donorpool._util.names import as_names
 from donorpool.classes.bands import band_edges, band_labels, band_of
-from donorpool.classes.methods import Scores
-from donorpool.classes.saved import FEWEST_TO_SHOW
-from donorpool.tables.columns import Column
-from donorpool.tables.reading import as_names
+from donorpool.columns.column import Column
+from donorpool.spec.methods import Scores
+from donorpool.spec.saved_classes import FEWEST_TO_SHOW
 
 MOST_SHARES = 50
 
@@ -36,15 +36,15 @@ class Distributions:
         count: Floats | None = None,
         mass: Floats | None = None,
     ) -> Distributions:
-        (owners, levels), entry = cross([owner, level], len(owner))
-        counts = total(entry, count)
+        (owners, levels), entry = cross_classify([owner, level], len(owner))
+        counts = group_sum(entry, count)
         return cls(
             column,
             sets,
             owners,
             levels,
             counts,
-            counts if mass is None else total(entry, mass),
+            counts if mass is None else group_sum(entry, mass),
         )
 
     def merged(self, into: Ints, sets: int) -> Distributions:
@@ -55,7 +55,7 @@ class Distributions:
         )
 
     def sum(self, values: Floats | Bools) -> Floats:
-        return total(self.owner, values, self.sets)
+        return group_sum(self.owner, values, self.sets)
 
     @cached_property
     def sizes(self) -> Floats:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from donorpool.arrays import Bools, Floats, Ints, index_type
+from donorpool._util.arrays import Bools, Floats, Ints, index_type
 from donorpool.classes.cells import CellTable
-from donorpool.classes.listing import look_up
-from donorpool.classes.saved import Auxiliary, Definition, Listed, Scored
-from donorpool.classes.scoring import Scorer
+from donorpool.classes.learned.scoring import Scorer
+from donorpool.classes.listed.listing import look_up
 from donorpool.clustering.kmeans import nearest
+from donorpool.spec.saved_classes import Auxiliary, Definition, Listed, Scored
 
 _BLOCK = 2**18  # cells scored at once
 

@@ -7,15 +7,25 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from donorpool.arrays import Floats, Ints, counts_of, cross, examples, kept, looked_up, tallied, total
+from donorpool._util.arrays import (
+    Floats,
+    Ints,
+    compress,
+    count_pairs,
+    cross_classify,
+    first_members,
+    gather,
+    group_counts,
+    group_sum,
+)
 from donorpool.classes.bands import spelt
 from donorpool.classes.cells import CellTable
+from donorpool.classes.learned.selection import own_pools
 from donorpool.classes.placement import Placement
-from donorpool.classes.saved import FEWEST_TO_SHOW, Profile, Scored
-from donorpool.classes.selection import own_pools
 from donorpool.classes.training import Draft, Training
 from donorpool.classes.vectors import FEW_VALUES
-from donorpool.tables.columns import UNKNOWN, Column
+from donorpool.columns.column import UNKNOWN, Column
+from donorpool.spec.saved_classes import FEWEST_TO_SHOW, Profile, Scored
 
 MOST_CODES_NAMED = 5
 MOST_GROUPS, MOST_ROWS = 50, 10_000  # of an imputation matrix
@@ -24,8 +34,8 @@ MOST_GROUPS, MOST_ROWS = 50, 10_000  # of an imputation matrix
 def profiles(training: Training, draft: Draft, placement: Placement) -> tuple[list[Profile], list[str]]:
     """Each class's profile, and the `within` groups by which its donors are counted."""
     cells, labels, count = placement.cells, placement.labels, len(draft.centres) + 1
-    cell = kept(cells.of_record, training.responds)
-    sizes = total(cell, training.times, cells.size)
+    cell = compress(cells.of_record, training.responds)
+    sizes = group_sum(cell, training.times, cells.size)
     donors = np.bincount(labels, sizes, count).astype(np.int64)
     occupied = np.bincount(labels[sizes > 0], minlength=count)
     pools = np.bincount(labels[own_pools(sizes, draft.pooling)], minlength=count)
@@ -33,9 +43,7 @@ def profiles(training: Training, draft: Draft, placement: Placement) -> tuple[li
     codes = [
         _main_codes(cells.columns[name], labels, sizes, count, name in _quantities(draft)) for name in named
     ]
-    statistics = _statistics(
-        training.target, looked_up(labels, cell), training.reported, count, training.times
-    )
+    statistics = _statistics(training.target, gather(labels, cell), training.reported, count, training.times)
     groups, matrix = _matrix(cells, training.roles.within, labels, sizes, count)
     return [
         Profile(
@@ -67,12 +75,12 @@ def _matrix(
         (labels[sizes > 0], np.searchsorted(stocked, group[sizes > 0])),
         sizes[sizes > 0].astype(np.int64),
     )
-    return [cells.title(cell, within) for cell in examples(group)[stocked]], matrix.tolist()
+    return [cells.title(cell, within) for cell in first_members(group)[stocked]], matrix.tolist()
 
 
 def _main_codes(column: Column, labels: Ints, sizes: Floats, count: int, ordered: bool) -> list[str]:
     """For each class, the levels that it holds most in excess, or where most of an `ordered` column lies."""
-    (label, level), entry = cross([labels, column.codes], len(labels))
+    (label, level), entry = cross_classify([labels, column.codes], len(labels))
     size = np.bincount(entry, sizes)
     expected = np.bincount(label, size)[label] * np.bincount(level, size)[level] / sizes.sum()
     text = column.labels.gather(level).fill_null("unknown")
@@ -109,7 +117,7 @@ def _quantities(draft: Draft) -> set[str]:
 def _statistics(
     target: Column, labels: Ints, levels: Ints, count: int, repeats: Floats | None
 ) -> list[dict[str, Any]]:
-    label, level, times = tallied(labels, levels, repeats)
+    label, level, times = count_pairs(labels, levels, repeats)
     size = np.maximum(np.bincount(label, times, count), 1)
     statistics: list[dict[str, Any]] = [{} for _ in range(count)]
     if target.is_quantity:
@@ -120,7 +128,7 @@ def _statistics(
         for entry_of_class, m, s in zip(statistics, mean * scale, np.sqrt(variance) * scale, strict=True):
             shown = spelt(m // 1, dated=True) if target.form == "date" else _figures(m, s)
             entry_of_class |= {"mean": shown, "sd": _figures(s, s)}
-    if not target.is_quantity or np.count_nonzero(counts_of(level)) <= FEW_VALUES:
+    if not target.is_quantity or np.count_nonzero(group_counts(level)) <= FEW_VALUES:
         order = np.lexsort((-times, label))
         commonest = order[np.diff(label[order], prepend=-1) > 0]
         for index in commonest[times[commonest] >= FEWEST_TO_SHOW]:

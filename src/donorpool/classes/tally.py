@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from donorpool.arrays import Floats, Ints, tallied, totals
+from donorpool._util.arrays import Floats, Ints, count_pairs, group_sums
 from donorpool.sampling.mixer import stream_of, uniform
 
 FOLDS = 5
@@ -32,7 +32,7 @@ class Tally:
     @classmethod
     def of(cls, cell: Ints, bins: Ints, cells: int, vectors: Floats, times: Floats | None = None) -> Tally:
         """In a resample, each respondent counts so many whole `times`."""
-        entry_cell, entry_bin, count = tallied(cell, bins, times)
+        entry_cell, entry_bin, count = count_pairs(cell, bins, times)
         return cls(entry_cell, entry_bin, count.astype(np.int64), cells, vectors)
 
     @cached_property
@@ -42,7 +42,7 @@ class Tally:
     @cached_property
     def sums(self) -> Floats:
         """The sum of the respondents' vectors, by component and cell."""
-        return totals(self.cell, self.vectors[:, self.bin] * self.count, self.cells)
+        return group_sums(self.cell, self.vectors[:, self.bin] * self.count, self.cells)
 
     @property
     def squares(self) -> Floats:
@@ -55,7 +55,7 @@ class Tally:
         """In each class of cells, the respondents' root mean square distance from their mean."""
         sizes = np.maximum(np.bincount(labels, self.sizes, count), 1)
         squares = np.bincount(labels[self.cell], (self.vectors**2).sum(axis=0)[self.bin] * self.count, count)
-        between = (totals(labels, self.sums, count) ** 2).sum(axis=0) / sizes
+        between = (group_sums(labels, self.sums, count) ** 2).sum(axis=0) / sizes
         return np.asarray(np.sqrt(np.maximum(squares - between, 0) / np.maximum(sizes - 1, 1)))
 
     def folds(self) -> Iterator[tuple[Tally, Tally]]:

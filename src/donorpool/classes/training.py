@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from donorpool.arrays import Bools, Floats, Ints, counts_of, kept, total
+from donorpool._util.arrays import Bools, Floats, Ints, compress, group_counts, group_sum
 from donorpool.classes.cells import CellTable
-from donorpool.classes.saved import Auxiliary, Declarations, Fit, Listed, Pooling, Scored
 from donorpool.classes.vectors import TargetVectors, joint_vectors, target_vectors
+from donorpool.columns.column import Column
 from donorpool.sampling.keys import RecordKeys
 from donorpool.sampling.mixer import stream_of, uniform
-from donorpool.tables.columns import Column
+from donorpool.spec.saved_classes import Auxiliary, Declarations, Fit, Listed, Pooling, Scored
 
 FIT_STREAM = stream_of("fit")
 
@@ -51,14 +51,14 @@ class Training:
 
     def level_counts(self, column: Column) -> Ints:
         """The respondents at each level of a column."""
-        return counts_of(column.codes, column.size, self.responds)
+        return group_counts(column.codes, column.size, self.responds)
 
     def sampled(self, share: float) -> Bools:
         return uniform(self.keys().values, FIT_STREAM) < share
 
     def counted(self, groups: Ints, records: Bools, size: int) -> Floats:
         """How many of some records are in each group, given theirs."""
-        return total(groups, None if self.repeats is None else self.repeats[records], size)
+        return group_sum(groups, None if self.repeats is None else self.repeats[records], size)
 
     @cached_property
     def respondents(self) -> int:
@@ -88,12 +88,12 @@ class Training:
     @cached_property
     def reported(self) -> Ints:
         """The respondents' levels of the target."""
-        return kept(self.target.codes, self.responds)
+        return compress(self.target.codes, self.responds)
 
     @cached_property
     def vectors(self) -> TargetVectors:
         columns = [self.target, *(column for column, _ in self.others if self.jointly)]
-        levels = [self.reported, *(kept(column.codes, self.responds) for column in columns[1:])]
+        levels = [self.reported, *(compress(column.codes, self.responds) for column in columns[1:])]
         each = [
             target_vectors(column, self.level_counts(column), own)
             for column, own in zip(columns, levels, strict=True)

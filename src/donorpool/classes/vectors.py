@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from donorpool.arrays import Floats, Ints, cross, index_type, looked_up, total
+from donorpool._util.arrays import Floats, Ints, cross_classify, gather, group_sum, index_type
 from donorpool.classes.bands import quantile_cuts
+from donorpool.columns.column import Column
 from donorpool.sampling.mixer import uniform
-from donorpool.tables.columns import Column
 
 UNIT = 256  # the vectors' total standard deviation; they are whole numbers, so that sums are exact
 COMPONENTS, BLOCK_COMPONENTS = 6, 10
@@ -54,7 +54,7 @@ def target_vectors(target: Column, counts: Ints, reported: Ints) -> TargetVector
     bin_of_level = np.zeros(target.size, index_type(len(share)))
     bin_of_level[levels] = bins
     return TargetVectors(
-        looked_up(bin_of_level, reported),
+        gather(bin_of_level, reported),
         np.round(vectors * (UNIT / scale if scale else 0.0)),
         not target.is_quantity or len(levels) <= FEW_VALUES,
     )
@@ -62,9 +62,9 @@ def target_vectors(target: Column, counts: Ints, reported: Ints) -> TargetVector
 
 def joint_vectors(each: list[TargetVectors], times: Floats | None) -> TargetVectors:
     """A block's vectors: its targets' own, which have the same variance, end to end and then shortened."""
-    combinations, bins = cross([part.bins for part in each], len(each[0].bins))
+    combinations, bins = cross_classify([part.bins for part in each], len(each[0].bins))
     vectors = np.vstack([part.vectors[:, own] for part, own in zip(each, combinations, strict=True)])
-    sizes = total(bins, times)
+    sizes = group_sum(bins, times)
     leading = _principal(vectors / np.sqrt(len(each)), sizes / sizes.sum(), BLOCK_COMPONENTS)
     return TargetVectors(bins, np.round(leading), any(part.discrete for part in each))
 

@@ -8,7 +8,7 @@ import click
 import donorpool
 from donorpool.cli.options import FILE, Grouped, option
 from donorpool.errors import printable
-from donorpool.report.page import check_report_name
+from donorpool.report.pages.page import check_report_name
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

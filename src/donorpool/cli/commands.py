@@ -7,13 +7,13 @@ from typing import Any
 import click
 
 import donorpool
+from donorpool._util.threads import in_background
 from donorpool.cli.app import REPORT, app, command, report
 from donorpool.cli.jobs import JOB, imputed
 from donorpool.cli.methods import LANGLET, METHOD, chosen_method
 from donorpool.cli.options import FILE, READING, columns, job_arguments, names, option
 from donorpool.errors import printable
-from donorpool.tables.output import check_destinations, check_table_name
-from donorpool.threads import meanwhile
+from donorpool.io.output import check_destinations, check_table_name
 
 
 @command(
@@ -37,7 +37,7 @@ def impute(output: Path | None, **given: Any) -> None:
     for path in filter(None, (output, others["release"])):
         check_table_name(path, given["data"])
     result = imputed(given)
-    summary = meanwhile(result.summary, worthwhile=others["report"] is None)  # a report works it out too
+    summary = in_background(result.summary, worthwhile=others["report"] is None)  # a report works it out too
     result.save(output, **others)
     report(summary(), *written)
 

@@ -5,7 +5,7 @@ import sys
 import threading
 import time
 
-from donorpool.progress import LOGGER
+from donorpool._util.progress import LOGGER
 
 QUIET_SECONDS = 1.0
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from donorpool.errors import FileError, quoted
-from donorpool.tables.output import write_all
+from donorpool.io.output import write_all
 
 _FILES = ("stays.csv", "filled.csv", "audit.csv", "report.html")
 # First and last three-digit code, share of stays, typical age, its spread between codes and within a code,

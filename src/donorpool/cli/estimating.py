@@ -7,11 +7,11 @@ import click
 import polars as pl
 
 import donorpool
-from donorpool.api.wording import estimates_summary
 from donorpool.cli.app import command, report
 from donorpool.cli.jobs import JOB, design_of, imputed
 from donorpool.cli.options import FILE, both, names, option, reading_arguments
-from donorpool.tables.output import check_destinations, check_table_name, table_writer, write_all
+from donorpool.io.output import check_destinations, check_table_name, table_writer, write_all
+from donorpool.report.text.wording import estimates_summary
 
 _STATISTICS = {
     "mean": "Its mean.",

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import fields
 from typing import Any, cast
 
-from donorpool.classes.methods import METHODS, Grouping, Method, Scores, as_method
 from donorpool.cli.options import FILE, by_column, flag, names, numbers, option
 from donorpool.clustering.fastclus import KMeans
 from donorpool.errors import SettingsError
+from donorpool.spec.methods import METHODS, Grouping, Method, Scores, as_method
 
 METHOD = [
     option("--method", "NAME", f"One of {', '.join(METHODS)}; by default the first."),

@@ -9,7 +9,7 @@ import click
 from click import Argument, Option, Parameter
 
 from donorpool.errors import SettingsError, quoted
-from donorpool.tables.reading import Reading
+from donorpool.io.reading import Reading
 
 FILE = click.Path(path_type=Path, readable=False)
 

@@ -5,12 +5,11 @@ from typing import Any
 
 import click
 
+from donorpool._util.names import among, as_names
 from donorpool.cli.options import both, flag, names, option
 from donorpool.errors import SettingsError, quoted
-from donorpool.hotdeck.draws import DRAWS, as_draw
-from donorpool.jobs.settings import Step
-from donorpool.tables.names import among
-from donorpool.tables.reading import as_names
+from donorpool.spec.draw import DRAWS, as_draw
+from donorpool.spec.job import Step
 
 STEPS = [
     option("--block", "COLUMNS", "Targets that share one donor. Repeat for each block.", multiple=True),

@@ -12,7 +12,7 @@ from donorpool.api.reporting import report_output
 from donorpool.cli.app import REPORT, command, report
 from donorpool.cli.options import FILE, READING, flag, names, numbers, option, reading_arguments
 from donorpool.errors import FileError, SettingsError, quoted
-from donorpool.tables.output import check_destinations, write_all
+from donorpool.io.output import check_destinations, write_all
 
 _READING = [
     option("--codes", "COLUMN=CODES", "Codes that stand for a gap, as in q1=8,9 or '*=9'.", multiple=True),
@@ -82,11 +82,11 @@ def varclus(
     outputs = tree.writers(given["output"], given["pairs"])
     for path, draw in figures.items():
         if path:
-            from donorpool.report.trees import figure_writer
+            from donorpool.report.figures.trees import figure_writer
 
             outputs.append((path, figure_writer(draw(), path)))
     if given["report"]:
-        from donorpool.api.pages.tree import tree_page
+        from donorpool.report.pages.tree import tree_page
 
         outputs += report_output(lambda: tree_page(tree, cut, comparison), given["report"])
     write_all(outputs)

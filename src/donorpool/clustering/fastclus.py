@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from donorpool.arrays import Floats, Ints
+from donorpool._util.arrays import Floats, Ints
 from donorpool.clustering.kmeans import Cloud
 from donorpool.clustering.seeding import STRIDE, fastclus_seeds, grid_seeds, searched_seeds, squared_distances
 from donorpool.clustering.statistics import within_squares

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from donorpool.arrays import Floats, Ints, total, totals
+from donorpool._util.arrays import Floats, Ints, group_sum, group_sums
 
 _BLOCK = 2**16  # distances held at once
 
@@ -60,7 +60,7 @@ class Cloud:
             own = distances[rows, labels].astype(np.float64)
             distances[rows, labels] = np.inf
             saving[block] = distances[rows, distances.argmin(axis=1)] - own
-        return total(solution.labels, saving * self.weights, len(solution.centres))
+        return group_sum(solution.labels, saving * self.weights, len(solution.centres))
 
     def costs(self, centres: Floats, labels: Ints) -> Floats:
         """Weighted squared deviations, by coordinate and point."""
@@ -79,7 +79,7 @@ class Cloud:
             done += 1
             mass = np.bincount(labels, self.weights, len(centres))
             kept = mass > 0
-            means = (totals(labels, self._weighted, len(centres)) / np.where(kept, mass, 1)).T
+            means = (group_sums(labels, self._weighted, len(centres)) / np.where(kept, mass, 1)).T
             moved = np.round(means if stride == 1 else centres + stride * (means - centres))
             if not kept.all():
                 cost = self.costs(moved, labels).sum(axis=0)
@@ -105,7 +105,7 @@ class Cloud:
     def split(self, solution: Solution, extra: int) -> Floats:
         """More centres, by halving the clusters that are widest along one coordinate."""
         centres, labels, _ = solution
-        spread = totals(labels, self.costs(centres, labels), len(centres)).T
+        spread = group_sums(labels, self.costs(centres, labels), len(centres)).T
         widest = np.argsort(-spread.max(axis=1), kind="stable")[:extra]
         axis = spread[widest].argmax(axis=1)
         mass = np.maximum(np.bincount(labels, self.weights, len(centres))[widest], np.finfo(float).tiny)

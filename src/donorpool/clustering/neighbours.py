@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from donorpool.arrays import Floats, Ints
+from donorpool._util.arrays import Floats, Ints
 
 WINDOW = 256  # sets looked at on each side, along the first coordinate; keeps the cost linear
 _BLOCK = 2**18

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from donorpool.arrays import Floats, Ints
+from donorpool._util.arrays import Floats, Ints
 from donorpool.clustering.kmeans import Cloud, Solution, thinned
 
 STRIDE = 1.8

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from donorpool.arrays import Floats, Ints, totals
+from donorpool._util.arrays import Floats, Ints, group_sums
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Explained:
 def within_squares(points: Floats, weights: Floats, labels: Ints) -> Floats:
     """Each coordinate's weighted sum of squares about the clusters' means."""
     mass = np.bincount(labels, weights)
-    means = totals(labels, points.T * weights, len(mass)) / np.where(mass > 0, mass, 1)
+    means = group_sums(labels, points.T * weights, len(mass)) / np.where(mass > 0, mass, 1)
     return np.asarray(((points.T - means[:, labels]) ** 2 * weights).sum(axis=1))
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from donorpool.arrays import Floats, Ints, index_type, looked_up, offsets
+from donorpool._util.arrays import Floats, Ints, gather, index_type, offsets
 from donorpool.hotdeck.lineup import Lineup
 from donorpool.hotdeck.roll import Roll
 from donorpool.sampling.keys import RecordKeys
@@ -45,7 +45,7 @@ class Deck:
         records = roll.in_order_of(self.cells)
         if weights is None:
             return Lineup(records, self.starts)
-        whole = whole_weights(looked_up(weights, records))
+        whole = whole_weights(gather(weights, records))
         cumulative, squares = offsets(whole), np.zeros(len(self.rank))
         stocked = np.flatnonzero(np.diff(self.starts))
         squares[stocked] = np.add.reduceat(np.square(whole, dtype=np.float64), self.starts[stocked])

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from donorpool.arrays import Bools, Floats, Ints, looked_up, offsets, spans
+from donorpool._util.arrays import Bools, Floats, Ints, expand_ranges, gather, offsets
 from donorpool.sampling.weights import whole_weights
 
 TRACE = 2.0**-20
@@ -36,7 +36,7 @@ class Lineup:
             found = np.empty_like(positions)
             found[ordered] = np.searchsorted(self.cumulative, positions[ordered], "right") - 1
             positions = found
-        return looked_up(self.records, positions).astype(np.int64)
+        return gather(self.records, positions).astype(np.int64)
 
     def limited(self, able: Bools) -> Lineup:
         """With only those records that are `able` ever drawn."""
@@ -47,7 +47,7 @@ class Lineup:
 
     def resampled(self, times: Floats) -> Lineup:
         """With each record counted so many times, and a trace more, so that no pool empties."""
-        weights = looked_up(times, self.records)
+        weights = gather(times, self.records)
         weights += TRACE
         if self.cumulative is not None:
             weights *= np.diff(self.cumulative)
@@ -58,7 +58,7 @@ class Lineup:
         weights = (
             None if self.cumulative is None else whole_weights(self.weight_at(places).astype(np.float64))
         )
-        return Lineup(looked_up(self.records, places), starts, None if weights is None else offsets(weights))
+        return Lineup(gather(self.records, places), starts, None if weights is None else offsets(weights))
 
 
 @dataclass(frozen=True)
@@ -92,9 +92,9 @@ class Pools:
 
     def members(self, lineup: Lineup, wanted: Ints) -> tuple[Ints, Ints]:
         """The places of the donors who can be drawn from some pools, and which of those each is in."""
-        stretches, owner = spans(self.bounds[wanted], self.bounds[wanted + 1] - self.bounds[wanted])
+        stretches, owner = expand_ranges(self.bounds[wanted], self.bounds[wanted + 1] - self.bounds[wanted])
         low, high = (lineup.starts[ends[stretches]] for ends in (self.first, self.last))
-        places, stretch = spans(low, high - low)
+        places, stretch = expand_ranges(low, high - low)
         if lineup.cumulative is None:
             return places, owner[stretch]
         able = lineup.weight_at(places) > 0

@@ -6,19 +6,20 @@ from itertools import count
 
 import numpy as np
 
-from donorpool.arrays import Bools, Floats, Ints, Keys, looked_up
+from donorpool._util.arrays import Bools, Floats, Ints, Keys, gather
+from donorpool.engine.screen import Screen
 from donorpool.hotdeck.deck import Deck, Side
-from donorpool.hotdeck.draws import NO_DONOR, Draw
+from donorpool.hotdeck.draws import NO_DONOR
 from donorpool.hotdeck.lineup import Lineup
 from donorpool.hotdeck.nearest import Neighbours
 from donorpool.hotdeck.pools import NO_POOL, Allotment, Source
-from donorpool.hotdeck.screen import Screen
 from donorpool.hotdeck.search import Requests, Search
 from donorpool.hotdeck.sequential import zone_shares
 from donorpool.hotdeck.space import Coordinates
 from donorpool.sampling.keys import RecordKeys
 from donorpool.sampling.mixer import mix, stream_of
 from donorpool.sampling.ordering import order_by_key
+from donorpool.spec.draw import Draw
 
 GROWTH = 4
 EXACT_ROUNDS, WIDEST_SPREAD = 8, 256  # after so many rounds, rivals for the nearest donors spread out
@@ -63,8 +64,8 @@ class Matcher:
         """`widen` gives some cells pools of at least so many donors."""
         cells, found = self.recipients.cells, Matches.none(len(self.recipients.cells))
         lineup = self.lineup if self.times is None else self.lineup.resampled(self.times)
-        found.source[:] = looked_up(first.source, cells)
-        waiting = np.flatnonzero(looked_up(first.of_cell != NO_POOL, cells))
+        found.source[:] = gather(first.source, cells)
+        waiting = np.flatnonzero(gather(first.of_cell != NO_POOL, cells))
         allotment, earlier_pools = first, 0
         for level, floor in enumerate(floors(least, len(lineup.records))):
             last = floor == np.inf
@@ -74,8 +75,8 @@ class Matcher:
                 if not len(short):
                     continue
                 allotment = widen(np.bincount(cells[short], minlength=len(first.of_cell)) > 0, floor)
-            pool = looked_up(allotment.of_cell, cells[waiting])
-            size = looked_up(np.append(allotment.pools.sizes, 0), pool)
+            pool = gather(allotment.of_cell, cells[waiting])
+            size = gather(np.append(allotment.pools.sizes, 0), pool)
             grown = size > found.pool_size[waiting]
             if level:
                 widened = waiting[grown]

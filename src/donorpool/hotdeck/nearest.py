@@ -5,12 +5,12 @@ from functools import partial
 
 import numpy as np
 
-from donorpool.arrays import Bools, Floats, Ints, batches, cross
+from donorpool._util.arrays import Bools, Floats, Ints, batches, cross_classify
+from donorpool._util.threads import BLOCK, in_parallel
 from donorpool.hotdeck.draws import NO_DONOR
 from donorpool.hotdeck.search import BATCH, Requests, Search
 from donorpool.hotdeck.space import Coordinates, Space
 from donorpool.sampling.mixer import mix, stream_of, uniform
-from donorpool.threads import BLOCK, in_parallel
 
 EFFORT = 8  # neighbours tested at once, for each recipient, before those left settle for a near donor
 SAMPLE = 16
@@ -23,7 +23,7 @@ class Neighbours:
     def __init__(self, search: Search, requests: Requests, coordinates: Coordinates) -> None:
         self._coordinates, self._own = coordinates, coordinates.recipients
         known = ~np.isnan(self._own[:, requests.who])
-        patterns, pattern = cross(list(known.astype(np.int8)), len(requests.who))
+        patterns, pattern = cross_classify(list(known.astype(np.int8)), len(requests.who))
         self._spaces = [
             Space(search, np.unique(requests.pool[pattern == number]), coordinates, columns > 0)
             for number, columns in enumerate(patterns.T)

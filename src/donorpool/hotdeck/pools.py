@@ -5,14 +5,23 @@ from enum import IntEnum
 
 import numpy as np
 
-from donorpool.arrays import Bools, Floats, Ints, cross, examples, offsets, spans, total
+from donorpool._util.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    cross_classify,
+    expand_ranges,
+    first_members,
+    group_sum,
+    offsets,
+)
+from donorpool.classes.learned.selection import own_pools
 from donorpool.classes.placement import Placement
-from donorpool.classes.saved import Definition, Pooling
-from donorpool.classes.selection import own_pools
 from donorpool.clustering.kmeans import nearest
 from donorpool.clustering.neighbours import Sets, widen
 from donorpool.hotdeck.deck import Deck
 from donorpool.hotdeck.lineup import Pools
+from donorpool.spec.saved_classes import Definition, Pooling
 
 NO_POOL = -1
 MOST_PATTERNS = 16  # of unknown `by` values; each costs a pass over the cells
@@ -65,14 +74,14 @@ def form_pools(
 
     rest = np.flatnonzero(asking & (former.of_cell == NO_POOL))
     blind = _heeded(placement, within, rest) | no_group
-    patterns, pattern = cross([mask[rest].astype(np.int8) for mask in blind.values()], len(rest))
+    patterns, pattern = cross_classify([mask[rest].astype(np.int8) for mask in blind.values()], len(rest))
     for number, flags in enumerate(patterns.T):
         unknown = {name for name, flag in zip(blind, flags, strict=True) if flag}
         groups = cells.crossed([name for name in within if name not in unknown])
         if unknown:
             known = [name for name in cells.columns if name not in unknown]
             units = cells.crossed(known)
-            positions = placement.partial_scores(examples(units), known)
+            positions = placement.partial_scores(first_members(units), known)
             reach = np.full(len(positions), np.inf)
             if positions.shape[1]:
                 reach = reaches[nearest(positions, placement.centres[1:]) + 1]
@@ -80,7 +89,7 @@ def form_pools(
                 (Source.ANY_GROUP,) * 2 if unknown & set(within) else (Source.KNOWN_COLUMNS, Source.WIDENED)
             )
         else:
-            (_, label), units = cross([groups, placement.labels], cells.size)
+            (_, label), units = cross_classify([groups, placement.labels], cells.size)
             positions, reach, sources = (
                 placement.centres[label],
                 reaches[label],
@@ -100,7 +109,9 @@ def _heeded(placement: Placement, within: list[str], cells: Ints) -> dict[str, B
         )
     )
     while (
-        cross([placement.blind[name][cells].astype(np.int8) for name in names], len(cells))[0].shape[1]
+        cross_classify([placement.blind[name][cells].astype(np.int8) for name in names], len(cells))[0].shape[
+            1
+        ]
         > MOST_PATTERNS
     ):
         names = names[: max(len(names) // 2, 4)]
@@ -134,7 +145,7 @@ class _Former:
     ) -> None:
         """Pool each cell with its unit, a set of cells. A thin unit takes in the nearest, or its group."""
         deck = self._deck
-        group, sizes = groups[examples(units)], total(units, deck.counts)
+        group, sizes = groups[first_members(units)], group_sum(units, deck.counts)
         placed = (np.isnan(positions).sum(axis=1) == 0) & np.isfinite(self._least)
         wanted = np.unique(units[cells])
         wanted = wanted[placed[wanted]]
@@ -144,7 +155,7 @@ class _Former:
         stocked = np.flatnonzero((sizes > 0) & placed)
         asking, offering = (Sets(group[some], positions[some]) for some in (thin, stocked))
         request, member = widen(asking, reach[thin], offering, sizes[stocked], self._least)
-        found = total(thin[request], sizes[stocked[member]], len(sizes))
+        found = group_sum(thin[request], sizes[stocked[member]], len(sizes))
         met = (found[thin] >= self._least)[request] | np.isfinite(reach[thin])[request]
         self._add_members(cells, units, thin[request[met]], stocked[member[met]], far)
 
@@ -167,7 +178,7 @@ class _Former:
         first = np.flatnonzero(np.diff(along, prepend=-1))
         last, by_unit = np.append(first[1:], len(along)), np.argsort(along[first], kind="stable")
         run_counts = np.bincount(along[first])
-        index, pair = spans(offsets(run_counts)[members], run_counts[members])
+        index, pair = expand_ranges(offsets(run_counts)[members], run_counts[members])
         runs = by_unit[index]
         self.add(
             served, np.searchsorted(distinct, units[served]), source, pool[pair], first[runs], last[runs]

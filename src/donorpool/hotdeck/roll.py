@@ -4,20 +4,22 @@ from collections.abc import Callable
 
 import numpy as np
 
-from donorpool.arrays import Bools, Ints, batches, counts_of, offsets
+from donorpool._util.arrays import Bools, Ints, batches, group_counts, offsets
+from donorpool._util.threads import BLOCK, LONG, in_background, in_parallel
 from donorpool.classes.cells import CellTable
 from donorpool.sampling.keys import RecordKeys
 from donorpool.sampling.ordering import order_by_key
-from donorpool.threads import BLOCK, LONG, in_parallel, meanwhile
 
 
 class Roll:
     def __init__(self, cells: CellTable, responds: Bools, keys: Callable[[], RecordKeys]) -> None:
         self._cells, self._responds = cells.of_record, responds
-        self.counts = counts_of(cells.of_record, cells.size, responds)
+        self.counts = group_counts(cells.of_record, cells.size, responds)
         """Each cell's donors."""
         some = responds, self.counts
-        self._records = meanwhile(lambda: order_by_key(cells.of_record, keys(), some), len(responds) > LONG)
+        self._records = in_background(
+            lambda: order_by_key(cells.of_record, keys(), some), len(responds) > LONG
+        )
 
     def is_of(self, cells: CellTable, responds: Bools) -> bool:
         return np.array_equal(cells.of_record, self._cells) and np.array_equal(responds, self._responds)

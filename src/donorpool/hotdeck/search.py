@@ -4,11 +4,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from donorpool.arrays import Floats, Ints, Keys, batches, cross, examples, offsets, spans
+from donorpool._util.arrays import (
+    Floats,
+    Ints,
+    Keys,
+    batches,
+    cross_classify,
+    expand_ranges,
+    first_members,
+    offsets,
+)
+from donorpool.engine.screen import Screen
 from donorpool.errors import SettingsError, listed
 from donorpool.hotdeck.draws import NO_DONOR, draw
 from donorpool.hotdeck.lineup import Lineup, Pools
-from donorpool.hotdeck.screen import Screen
 from donorpool.sampling.keys import RecordKeys
 from donorpool.sampling.mixer import mix, stream_of, uniform
 from donorpool.sampling.ordering import rough_order
@@ -74,17 +83,17 @@ class Search:
         wanted, pool = np.unique(requests.pool, return_inverse=True)
         places, owner = self.pools.members(self.lineup, wanted)
         records = self.lineup.records[places]
-        (pool_of_kind, _), kind = cross([owner, screen.donor_kinds(records)], len(places))
+        (pool_of_kind, _), kind = cross_classify([owner, screen.donor_kinds(records)], len(places))
         by_kind, _ = rough_order(kind, RecordKeys(np.zeros(len(kind), np.uint64)))
         lineup = self.lineup.regrouped(places[by_kind], offsets(np.bincount(kind)))
         specimens = records[by_kind[lineup.starts[:-1]]]
         first_kind = np.searchsorted(pool_of_kind, np.arange(len(wanted) + 1))
-        (pool_of_case, _), case = cross([pool, screen.recipient_kinds(requests.who)], len(pool))
-        askers, tests = requests.who[examples(case)], np.diff(first_kind)[pool_of_case]
+        (pool_of_case, _), case = cross_classify([pool, screen.recipient_kinds(requests.who)], len(pool))
+        askers, tests = requests.who[first_members(case)], np.diff(first_kind)[pool_of_case]
         _check_effort(int(tests.sum()), screen)
         donors, shares = np.empty(len(case), np.int64), uniform(requests.keys, stream_of(self.stream, "all"))
         for batch in batches(tests, BATCH):
-            kinds, local = spans(first_kind[pool_of_case[batch]], tests[batch])
+            kinds, local = expand_ranges(first_kind[pool_of_case[batch]], tests[batch])
             passed = screen.admits(askers[batch][local], specimens[kinds])
             pools = Pools.of(
                 lineup.starts, local[passed], kinds[passed], kinds[passed] + 1, batch.stop - batch.start

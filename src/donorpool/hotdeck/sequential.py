@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from donorpool.arrays import Floats, Ints, cross, offsets
+from donorpool._util.arrays import Floats, Ints, cross_classify, offsets
 from donorpool.hotdeck.deck import Side
 from donorpool.sampling.keys import RecordKeys
 from donorpool.sampling.mixer import mix, stream_of, uniform
@@ -17,7 +17,7 @@ def zone_shares(recipients: Side, pool: Ints, ranks: Ints, stream: int) -> Float
     They stand in order of cell, as the donors do, and in random order within a cell.
     """
     shuffled = RecordKeys(mix(recipients.keys.values, stream_of(stream, "order")), recipients.keys.ids)
-    order = order_by_key(cross([pool, ranks], len(pool))[1], shuffled)
+    order = order_by_key(cross_classify([pool, ranks], len(pool))[1], shuffled)
     weights = whole_weights(np.ones(len(pool)) if recipients.weights is None else recipients.weights)
     running = offsets(weights[order])
     bounds, before = running[offsets(np.bincount(pool))], np.empty(len(pool), np.int64)

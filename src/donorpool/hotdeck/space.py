@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from donorpool.arrays import Bools, Floats, Ints, batches, offsets
+from donorpool._util.arrays import Bools, Floats, Ints, batches, offsets
+from donorpool._util.threads import BLOCK, in_parallel
 from donorpool.hotdeck.lineup import Pools
 from donorpool.hotdeck.search import Requests, Search
 from donorpool.sampling.keys import RecordKeys
 from donorpool.sampling.mixer import mix
 from donorpool.sampling.ordering import rough_order
-from donorpool.threads import BLOCK, in_parallel
 
 
 @dataclass(frozen=True)

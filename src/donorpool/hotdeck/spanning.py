@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from donorpool.arrays import Bools, Ints
+from donorpool._util.arrays import Bools, Ints
 from donorpool.hotdeck.lineup import Lineup
 from donorpool.hotdeck.matching import floors
 from donorpool.hotdeck.pools import NO_POOL, Allotment, Source

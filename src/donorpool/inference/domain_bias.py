@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import stdtrit
 
-from donorpool.arrays import Floats, Ints, total
+from donorpool._util.arrays import Floats, Ints, group_sum
 
 FALSE_ALARMS = 0.02  # the chance of one in a whole table of sound domains
 MATERIAL = 0.25  # standard errors
@@ -11,19 +11,19 @@ MATERIAL = 0.25  # standard errors
 
 def residuals(values: Floats, weights: Floats, pool: Ints) -> Floats:
     """Each respondent's value less the mean of the others with whom it would be pooled."""
-    others = total(pool, weights)[pool] - weights
-    rest = total(pool, weights * values)[pool] - weights * values
+    others = group_sum(pool, weights)[pool] - weights
+    rest = group_sum(pool, weights * values)[pool] - weights * values
     found = np.where(others > 1e-9 * weights, values - rest / np.maximum(others, 1e-300), 0)
     return np.where(abs(found) > 1e-10 * abs(values), found, 0)  # rounding error must not pass for bias
 
 
 def lean(residual: Floats, weights: Floats, domain: Ints, domains: int) -> tuple[Floats, Floats]:
     """By domain, how much too high an imputed value is likely to be, and how far that is beyond chance."""
-    mass, count = total(domain, weights, domains), total(domain, None, domains)
+    mass, count = group_sum(domain, weights, domains), group_sum(domain, None, domains)
     with np.errstate(divide="ignore", invalid="ignore"):
-        mean = total(domain, weights * residual, domains) / mass
-        own = total(domain, (weights * (residual - mean[domain])) ** 2, domains) * count / (count - 1)
+        mean = group_sum(domain, weights * residual, domains) / mass
+        own = group_sum(domain, (weights * (residual - mean[domain])) ** 2, domains) * count / (count - 1)
         # A few skewed values can look more alike than they are.
-        usual = total(domain, weights**2, domains) * (weights @ residual**2) / weights.sum()
+        usual = group_sum(domain, weights**2, domains) * (weights @ residual**2) / weights.sum()
         error = np.sqrt(np.where(count < 30, np.maximum(own, usual), own)) / mass
     return -mean, abs(mean) - stdtrit(count - 1, 1 - FALSE_ALARMS / (2 * domains)) * error

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from donorpool.arrays import Bools, Floats, Ints, total
+from donorpool._util.arrays import Bools, Floats, Ints, group_sum
 from donorpool.inference.pairs import Pairs, pair_totals
 
 
@@ -33,7 +33,7 @@ def hidden_moments(values: Pairs, weights: Floats, folds: Sequence[Fold]) -> Flo
     for fold in folds:
         kept, errors = weights * ~fold.held, []
         for pool in (fold.refitted, fold.fitted):
-            mass, sums = total(pool, kept), pair_totals(pool, kept * values, 0)
+            mass, sums = group_sum(pool, kept), pair_totals(pool, kept * values, 0)
             own = pool[fold.held]
             errors.append(values[fold.held] - sums[own] * (1 / np.where(mass > 0, mass, np.nan))[own])
         hidden[:, fold.held] = np.nan_to_num(moments(errors[0]) - moments(errors[1]))

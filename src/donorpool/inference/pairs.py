@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from donorpool.arrays import Ints
+from donorpool._util.arrays import Ints
 
 Pairs = NDArray[np.complex128]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from donorpool.arrays import Floats, Ints, cross, total, totals
+from donorpool._util.arrays import Floats, Ints, cross_classify, group_sum, group_sums
 from donorpool.inference.optimism import Fold, hidden_moments
 from donorpool.inference.pairs import Pairs, pair_totals
 from donorpool.inference.rubin import Inference
@@ -30,7 +30,9 @@ class Draws:
 def _by_pool(draws: Draws, each: Floats) -> Floats:
     """Each pool's mean of some rows, which have an entry for each of its donors."""
     pool = draws.pool_of_donor
-    return np.asarray(totals(pool, each * draws.weights, int(pool.max()) + 1) / total(pool, draws.weights))
+    return np.asarray(
+        group_sums(pool, each * draws.weights, int(pool.max()) + 1) / group_sum(pool, draws.weights)
+    )
 
 
 def _hidden_by_pool(draws: Draws, values: Pairs) -> Floats:
@@ -43,9 +45,12 @@ def _hidden_by_pool(draws: Draws, values: Pairs) -> Floats:
 def _exposure(draws: Draws, pooled: Pooled) -> tuple[Ints, Ints, Floats, Floats]:
     """For each pool and domain: what multiplies its variance through single values, and through its mean."""
     asking, pool, weights = pooled.recipients, draws.pool_of_donor, draws.weights
-    (own, domain), pair = cross([pooled.pool_of_recipient, asking.domain], len(asking.domain))
-    shared = total(pair, asking.weights) ** 2 * (total(pool, weights**2) / total(pool, weights) ** 2)[own]
-    return own, domain, total(pair, asking.weights**2), shared
+    (own, domain), pair = cross_classify([pooled.pool_of_recipient, asking.domain], len(asking.domain))
+    shared = (
+        group_sum(pair, asking.weights) ** 2
+        * (group_sum(pool, weights**2) / group_sum(pool, weights) ** 2)[own]
+    )
+    return own, domain, group_sum(pair, asking.weights**2), shared
 
 
 def _hidden(draws: Draws, values: Pairs, pooled: Pooled) -> Floats:
@@ -56,7 +61,7 @@ def _hidden(draws: Draws, values: Pairs, pooled: Pooled) -> Floats:
     if not draws.folds or not len(draws.donors):
         return np.zeros((3, pooled.recipients.domains))
     pool, domain, single, shared = _exposure(draws, pooled)
-    return totals(
+    return group_sums(
         domain, _hidden_by_pool(draws, values)[:, pool] * (2 * single + shared), pooled.recipients.domains
     )
 
@@ -76,12 +81,12 @@ def _pooled(draws: Draws, values: Pairs, cases: Cases) -> tuple[Pooled, Pairs]:
     """`values` are every record's. Also gives each case's own draw, less the mean of its pool."""
     pool, weights, own = draws.pool_of_donor, draws.weights, values[draws.donors]
     count = int(pool.max(initial=-1)) + 1
-    mass = total(pool, weights, count)
+    mass = group_sum(pool, weights, count)
     means = pair_totals(pool, weights * own, count) / mass
     drew = draws.pool_of_record[cases.records]
     some, noise = np.flatnonzero(drew >= 0), np.zeros(len(drew), np.complex128)
     # A pool's spread about its own mean understates that of the values behind its gaps.
-    kept = 1 - total(pool, weights**2, count) / mass**2
+    kept = 1 - group_sum(pool, weights**2, count) / mass**2
     noise[some] = (values[cases.records[some]] - means[drew[some]]) / np.sqrt(np.maximum(kept, 0.25))[
         drew[some]
     ]
@@ -119,6 +124,6 @@ def adjusted(
     noise = cases.weights * sum(own for _, own in each)
     errors = (noise.real - value[cases.domain] * noise.imag) / below[cases.domain] if ratio else noise.real
     variance = sum(rest, first).variance(sums, ratio=ratio, linearised=True) + fitting
-    variance += 2 * total(cases.domain, errors**2, cases.domains)
-    drawn = sum(total(pooled.recipients.domain, None, cases.domains) for pooled, _ in each)
+    variance += 2 * group_sum(cases.domain, errors**2, cases.domains)
+    drawn = sum(group_sum(pooled.recipients.domain, None, cases.domains) for pooled, _ in each)
     return Inference(value, variance, np.zeros(cases.domains), np.maximum(drawn, 1.0))

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from donorpool.arrays import Floats, Ints, batches, offsets, total
+from donorpool._util.arrays import Floats, Ints, batches, group_sum, offsets
+from donorpool._util.threads import BLOCK, in_parallel
 from donorpool.inference.pairs import Pairs
-from donorpool.threads import BLOCK, in_parallel
 
 
 def summed(rows: Ints, columns: Ints, values: Pairs | Floats, shape: tuple[int, int]) -> Any:
@@ -61,7 +61,7 @@ class Deviations:
                 int(self.set_of[units.start]) * len(totals),
             )
             each = squared(self.common.take(entry) + own.data, domains) * self.factors.take(sets)
-            return total(domains, each, len(totals)), first, np.bincount(entry - first)
+            return group_sum(domains, each, len(totals)), first, np.bincount(entry - first)
 
         variance, others = np.zeros(len(totals)), np.repeat(np.bincount(self.set_of), len(totals))
         for squares, first, counts in in_parallel(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit, stdtrit
 
-from donorpool.arrays import Floats
+from donorpool._util.arrays import Floats
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from donorpool.arrays import Floats, Ints, cross, total
+from donorpool._util.arrays import Floats, Ints, cross_classify, group_sum
 from donorpool.inference.pairs import Pairs, pair_totals
 from donorpool.inference.replicates import Deviations, summed
 from donorpool.sampling.mixer import stream_of
@@ -58,10 +58,12 @@ class Jackknife:
 
     def freedom(self, cases: Cases) -> Floats:
         """By domain, its units less its strata; NaN if it lies within one unit."""
-        (unit, domain), _ = cross([self.units.of_record[cases.records], cases.domain], len(cases.records))
-        (strata, _), _ = cross([domain, self.units.stratum[unit]], len(unit))
-        units = total(domain, None, cases.domains)
-        return np.where(units > 1, np.maximum(units - total(strata, None, cases.domains), 1), np.nan)
+        (unit, domain), _ = cross_classify(
+            [self.units.of_record[cases.records], cases.domain], len(cases.records)
+        )
+        (strata, _), _ = cross_classify([domain, self.units.stratum[unit]], len(unit))
+        units = group_sum(domain, None, cases.domains)
+        return np.where(units > 1, np.maximum(units - group_sum(strata, None, cases.domains), 1), np.nan)
 
     def deviations(self, cases: Cases, values: Pairs) -> Deviations:
         unit, scale = self.units.of_record[cases.records], self._scale
@@ -81,17 +83,19 @@ class Jackknife:
         every_pool = np.concatenate([pooled.pool_of_donor, pooled.pool_of_recipient])
         every_unit = self.units.of_record[np.concatenate([pooled.donors, asking.records])]
         # A pool's part in one unit is a piece, and its part in one stratum a slab.
-        (piece_unit, piece_pool), piece = cross([every_unit, every_pool], len(every_pool))
-        (slab_pool, slab_stratum), slab = cross([piece_pool, self.units.stratum[piece_unit]], len(piece_pool))
+        (piece_unit, piece_pool), piece = cross_classify([every_unit, every_pool], len(every_pool))
+        (slab_pool, slab_stratum), slab = cross_classify(
+            [piece_pool, self.units.stratum[piece_unit]], len(piece_pool)
+        )
         piece_sum = pair_totals(piece[:donors], pooled.weights * pooled.residuals, len(piece_pool))
-        piece_weight = total(piece[:donors], pooled.weights, len(piece_pool))
+        piece_weight = group_sum(piece[:donors], pooled.weights, len(piece_pool))
         whole, extra, up = (
-            total(piece_pool, piece_weight, pools),
+            group_sum(piece_pool, piece_weight, pools),
             scale[slab_stratum] - 1,
             scale[slab_stratum[slab]],
         )
         slab_sum = extra * pair_totals(slab, piece_sum, len(slab_pool))
-        slab_weight = whole[slab_pool] + extra * total(slab, piece_weight, len(slab_pool))
+        slab_weight = whole[slab_pool] + extra * group_sum(slab, piece_weight, len(slab_pool))
         slab_shift = slab_sum / slab_weight
         left = slab_sum[slab] - up * piece_sum, slab_weight[slab] - up * piece_weight
         piece_shift = _moved(*left, whole[piece_pool], pooled.fallback[piece_pool])
@@ -130,7 +134,7 @@ class GivenWeights:
     factors: Floats
 
     def freedom(self, cases: Cases) -> Floats:
-        return np.where(total(cases.domain, None, cases.domains) > 1, len(self.factors) - 1.0, np.nan)
+        return np.where(group_sum(cases.domain, None, cases.domains) > 1, len(self.factors) - 1.0, np.nan)
 
     def deviations(self, cases: Cases, values: Pairs) -> Deviations:
         weighted = summed(
@@ -140,10 +144,10 @@ class GivenWeights:
 
     def shifts(self, pooled: Pooled) -> Deviations:
         asking, pool, pools, rows = pooled.recipients, pooled.pool_of_donor, len(pooled.fallback), []
-        whole = total(pool, pooled.weights, pools)
+        whole = group_sum(pool, pooled.weights, pools)
         for ratio in self.ratios:
             weights = pooled.weights * ratio[pooled.donors]
-            left = pair_totals(pool, weights * pooled.residuals, pools), total(pool, weights, pools)
+            left = pair_totals(pool, weights * pooled.residuals, pools), group_sum(pool, weights, pools)
             shift = _moved(*left, whole, pooled.fallback)[pooled.pool_of_recipient]
             rows.append(
                 pair_totals(asking.domain, shift * asking.weights * ratio[asking.records], asking.domains)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
-from donorpool.arrays import Floats, Ints, offsets
+from donorpool._util.arrays import Floats, Ints, offsets
 from donorpool.errors import DataError, SettingsError, check_choice, quoted
 from donorpool.inference.pairs import Pairs, pair_totals
 from donorpool.inference.schemes import Cases, GivenWeights, Scheme

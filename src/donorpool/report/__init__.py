@@ -1,1 +1,1 @@
-"""Figures, the HTML page, and the statistics that are safe to put on them."""
+"""What results say to people, and the disclosure control that a page is under."""

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from donorpool.arrays import Bools, Floats, Ints, cross, total, totals
+from donorpool._util.arrays import Bools, Floats, Ints, cross_classify, group_sum, group_sums
 from donorpool.classes.placement import Placement
-from donorpool.classes.saved import FEWEST_TO_SHOW, Definition
+from donorpool.columns.column import Column
 from donorpool.report.codes import Codes, class_codes
 from donorpool.report.disclosure import publishable
-from donorpool.tables.columns import Column
+from donorpool.spec.saved_classes import FEWEST_TO_SHOW, Definition
 
 MOST_POINTS = 3000
 FEW_COVERED = 0.25  # if the cells that may be shown hold fewer of the respondents, the map is of classes
@@ -55,12 +55,12 @@ def atlas_of(
     cell, level = cells.of_record[responds], target.codes[responds]
     if not len(cell):
         return Atlas([], None)
-    sizes = total(cell, None, cells.size)
-    donors = total(labels, sizes, count)
+    sizes = group_sum(cell, None, cells.size)
+    donors = group_sum(labels, sizes, count)
     shown = publishable(donors)
     measure = _Moments(target) if target.is_quantity else _Shares(target, level)
-    sums = np.array([total(cell, values[level], cells.size) for values in measure.by_level])
-    places = measure.places(totals(labels, sums, count), donors)
+    sums = np.array([group_sum(cell, values[level], cells.size) for values in measure.by_level])
+    places = measure.places(group_sums(labels, sums, count), donors)
 
     codes = class_codes(definition, placement, sizes * shown[labels], id)
     modes = {} if target.is_quantity else _modes(target, labels[cell], level, donors)
@@ -131,7 +131,7 @@ class _Shares:
 
 
 def _modes(target: Column, label: Ints, level: Ints, donors: Floats) -> dict[int, tuple[str, float]]:
-    (label, level), entry = cross([label, level], len(label))
+    (label, level), entry = cross_classify([label, level], len(label))
     times = np.bincount(entry)
     common = np.flatnonzero(times >= FEWEST_TO_SHOW)
     return {  # in rising order, so that each class keeps its commonest

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from donorpool.arrays import Floats, Ints, cross, total
+from donorpool._util.arrays import Floats, Ints, cross_classify, group_sum
+from donorpool._util.names import without
 from donorpool.classes.placement import Placement
-from donorpool.classes.saved import FEWEST_TO_SHOW, Definition, Scored
+from donorpool.columns.column import Column
 from donorpool.report.disclosure import FEWEST_FOR_QUARTILES
-from donorpool.tables.columns import Column
-from donorpool.tables.names import without
+from donorpool.spec.saved_classes import FEWEST_TO_SHOW, Definition, Scored
 
 MOST_COLUMNS = 3
 
@@ -46,17 +46,17 @@ def class_codes(
 def _entries(column: Column, labels: Ints, sizes: Floats) -> pl.DataFrame:
     """A row for each class and level, in the order of the levels."""
     stocked = np.flatnonzero(sizes)
-    (label, level), entry = cross([labels[stocked], column.codes[stocked]], len(stocked))
-    size = total(entry, sizes[stocked])
-    share = total(level, size) / size.sum()
+    (label, level), entry = cross_classify([labels[stocked], column.codes[stocked]], len(stocked))
+    size = group_sum(entry, sizes[stocked])
+    share = group_sum(level, size) / size.sum()
     known = share * (np.arange(len(share)) > 0)
     return pl.DataFrame(
         {
             "class": label,
             "text": column.labels.gather(level),
             "size": size,
-            "common": total(level, size)[level] >= FEWEST_TO_SHOW,
-            "excess": size / total(label, size)[label] - share[level],
+            "common": group_sum(level, size)[level] >= FEWEST_TO_SHOW,
+            "excess": size / group_sum(label, size)[label] - share[level],
             "rank": ((np.cumsum(known) - known / 2) / (known.sum() or 1))[level],
         }
     )

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from donorpool.arrays import Bools, Floats, Ints
-from donorpool.classes.saved import FEWEST_TO_SHOW
+from donorpool._util.arrays import Bools, Floats, Ints
+from donorpool.spec.saved_classes import FEWEST_TO_SHOW
 
 FEWEST_FOR_QUARTILES = 4 * FEWEST_TO_SHOW  # so that five lie beyond each
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from donorpool.arrays import Floats, Ints, totals
+from donorpool._util.arrays import Floats, Ints, group_sums
 from donorpool.classes.bands import band_edges, band_labels, band_of
-from donorpool.classes.saved import FEWEST_TO_SHOW
 from donorpool.classes.vectors import FEW_VALUES
+from donorpool.columns.column import Column
 from donorpool.report.disclosure import is_thin, safe_cuts
 from donorpool.report.sides import Side, is_spread_out
-from donorpool.tables.columns import Column
+from donorpool.spec.saved_classes import FEWEST_TO_SHOW
 
 BANDS = 11
 TAIL = 0.01
@@ -59,7 +59,7 @@ def _bands(target: Column, people: Floats) -> tuple[list[str], Ints]:
     edges = _calendar_edges(low, high) if dated else _even_edges(low, high)
     if not dated and np.bincount(band_of(target.numbers, edges), people[0]).max() > CROWDED * running[-1]:
         edges = band_edges(target.numbers, people[0].astype(np.int64), BANDS - 1)
-    by_band = totals(band_of(target.numbers, edges), people, len(edges) + 2)[:, 1:]
+    by_band = group_sums(band_of(target.numbers, edges), people, len(edges) + 2)[:, 1:]
     edges = [edges[cut - 1] for cut in safe_cuts(by_band)]
     return band_labels(edges, dated) if edges else [], np.maximum(band_of(target.numbers, edges) - 1, 0)
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from donorpool.arrays import Bools, Ints
-from donorpool.classes.saved import FEWEST_TO_SHOW
-from donorpool.jobs.outcome import Outcome
+from donorpool._util.arrays import Bools, Ints
+from donorpool.engine.outcome import Outcome
+from donorpool.spec.saved_classes import FEWEST_TO_SHOW
 
 MOST_TARGETS, MOST_PATTERNS = 16, 12
 

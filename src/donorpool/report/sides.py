@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from donorpool.arrays import Bools, Floats, Ints, total
+from donorpool._util.arrays import Bools, Floats, Ints, group_sum
 from donorpool.classes.vectors import FEW_VALUES
-from donorpool.jobs.outcome import Outcome
-from donorpool.tables.columns import Column
+from donorpool.columns.column import Column
+from donorpool.engine.outcome import Outcome
 
 
 class Moments(NamedTuple):
@@ -42,15 +42,15 @@ def sides_of(outcome: Outcome, size: int) -> dict[str, Side]:
     codes, reported = target.codes[:size], outcome.reported[:size]
 
     def side(levels: Ints, records: Ints | Bools) -> Side:
-        people = total(levels, None, target.size)
-        mass = people if weights is None else total(levels, weights[:size][records], target.size)
+        people = group_sum(levels, None, target.size)
+        mass = people if weights is None else group_sum(levels, weights[:size][records], target.size)
         return Side(len(levels), mass, people)
 
     own, known = side(codes[reported], reported), target.known[:size]
     kept = own if np.count_nonzero(known) == own.records else side(codes[known], known)
     imputed = replace(
         side(target.codes[outcome.donors[outcome.filled]], outcome.recipients[outcome.filled]),
-        people=total(target.codes[donor_uses(outcome)[0]], None, target.size),
+        people=group_sum(target.codes[donor_uses(outcome)[0]], None, target.size),
     )
     after = Side(
         kept.records + imputed.records, kept.mass + imputed.mass, np.maximum(own.people, imputed.people)

@@ -7,10 +7,9 @@ from numbers import Real
 
 import numpy as np
 
-from donorpool.arrays import Floats
+from donorpool._util.arrays import Floats
+from donorpool._util.names import Names, as_names, name_key
 from donorpool.errors import SettingsError, check_choice, listed, quoted
-from donorpool.tables.names import loose
-from donorpool.tables.reading import Names, as_names
 
 REPLICATIONS = ("bootstrap", "brr", "fay", "jk1", "sdr")
 
@@ -67,7 +66,9 @@ class Design:
         found: list[str] = []
         for pattern in as_names(self.replicates):
             matches = [
-                n for n in names if fnmatchcase(loose(n), loose(pattern)) and loose(n) != loose(weight or "")
+                n
+                for n in names
+                if fnmatchcase(name_key(n), name_key(pattern)) and name_key(n) != name_key(weight or "")
             ]
             found += matches or [pattern]
         if len(set(found)) < 2:

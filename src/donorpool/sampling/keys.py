@@ -7,11 +7,11 @@ from typing import cast
 import numpy as np
 import polars as pl
 
-from donorpool.arrays import Bools, Ints, Keys, index_type, kept
+from donorpool._util.arrays import Bools, Ints, Keys, compress, index_type
+from donorpool._util.threads import LONG, in_blocks, in_parallel
+from donorpool.columns.column import as_text
 from donorpool.errors import DataError, quoted
 from donorpool.sampling.mixer import GOLDEN, mix
-from donorpool.tables.columns import as_text
-from donorpool.threads import LONG, in_blocks, in_parallel
 
 LONGEST_ID = 1024  # bytes
 TEXT_BLOCK = 2**18
@@ -97,7 +97,7 @@ def _repeated(values: Keys | Ints) -> Keys | Ints:
         return (values[block].astype(np.uint64) * np.uint64(GOLDEN) >> np.uint64(61)).astype(np.uint8)
 
     def among(number: int) -> Keys | Ints:
-        ordered = pl.Series(kept(values, eighth == number)).sort(multithreaded=False).to_numpy()
+        ordered = pl.Series(compress(values, eighth == number)).sort(multithreaded=False).to_numpy()
         return np.asarray(ordered[1:][ordered[1:] == ordered[:-1]])
 
     eighth = np.concatenate(in_blocks(eighths, len(values)))

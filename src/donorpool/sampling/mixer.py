@@ -7,8 +7,8 @@ from hashlib import blake2b
 
 import numpy as np
 
-from donorpool.arrays import Floats, Ints, Keys
-from donorpool.threads import in_blocks
+from donorpool._util.arrays import Floats, Ints, Keys
+from donorpool._util.threads import in_blocks
 
 GOLDEN = 0x9E3779B97F4A7C15
 

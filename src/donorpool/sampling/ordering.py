@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
-from donorpool.arrays import Bools, Ints, batches, counts_of, index_type, offsets
+from donorpool._util.arrays import Bools, Ints, batches, group_counts, index_type, offsets
+from donorpool._util.threads import BLOCK, in_blocks, in_parallel
 from donorpool.sampling.keys import RecordKeys
-from donorpool.threads import BLOCK, in_blocks, in_parallel
 
 SLABS = 8  # sets of groups that are sorted apart; more would hold less at once, but each costs a scan
 
@@ -19,7 +19,7 @@ def rough_order(
     of its range is in proportion to its size, so that ties are as rare in a huge group as in a small one.
     Groups that are part of a `whole` of so many records get the order that they would have there.
     """
-    among, sizes = some or (None, counts_of(groups, 1))
+    among, sizes = some or (None, group_counts(groups, 1))
     index_bits = np.uint64(max(len(groups), whole).bit_length())
     bits = np.maximum(np.frexp(sizes)[1] + 62 - 2 * int(index_bits), 1)
     starts, shifts = (

@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from donorpool.arrays import Floats, Ints, looked_up
+from donorpool._util.arrays import Floats, Ints, gather
+from donorpool._util.threads import in_blocks
+from donorpool.columns.column import UNKNOWN, Column
 from donorpool.errors import DataError, quoted
-from donorpool.tables.columns import UNKNOWN, Column
-from donorpool.threads import in_blocks
 
 
 def checked_weights(column: Column, place: Callable[[int], str]) -> Floats:
-    weights = looked_up(column.numbers, column.codes)
+    weights = gather(column.numbers, column.codes)
     unusable = ~(weights >= 0)
     if unusable.any():
         record = int(unusable.argmax())

@@ -1,0 +1,1 @@
+"""Arrays, threads, progress messages and the matching of names."""

@@ -1,0 +1,1 @@
+"""Imputation classes that are learned from the respondents, which is the default method."""

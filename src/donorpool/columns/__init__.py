@@ -1,0 +1,1 @@
+"""Stored values read as numbers, dates, codes and gaps. Nothing here knows about files."""

@@ -1,0 +1,1 @@
+"""The input as a job sees it. It is read-only."""

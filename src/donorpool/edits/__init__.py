@@ -1,0 +1,1 @@
+"""Conditions, edit rules and formulas, written in SQL."""

@@ -1,0 +1,1 @@
+"""A step of a job on a Spark cluster."""

@@ -1,0 +1,1 @@
+"""Frames and files in, and the same table out with its gaps filled."""

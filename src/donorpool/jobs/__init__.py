@@ -1,1 +1,0 @@
-"""A job carried out on one machine: its plan, its steps, and the ledger of what they filled."""

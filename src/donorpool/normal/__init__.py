@@ -1,1 +1,0 @@
-"""EM for the multivariate normal, and fills that follow from it, on arrays only. NaN marks a gap."""

@@ -1,1 +1,0 @@
-"""The same steps on a cluster. The driver holds levels and cells, and never records."""

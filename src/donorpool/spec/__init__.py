@@ -1,0 +1,1 @@
+"""What a user asks for: the job, its steps and their settings. All of it is frozen."""

@@ -1,1 +1,0 @@
-"""Hiding values that were reported, and scoring what a method puts in their place."""

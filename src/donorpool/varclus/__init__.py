@@ -1,0 +1,1 @@
+"""Clustering variables that have gaps (Lorga da Silva, Bacelar-Nicolau and Saporta)."""

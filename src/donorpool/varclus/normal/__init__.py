@@ -1,0 +1,1 @@
+"""The multivariate normal model for incomplete data: EM, and regression fills."""

@@ -1,1 +1,0 @@
-"""Similarities between variables, their trees, and how far to trust them."""
