@@ -140,7 +140,7 @@ def study(
         source = f"resamples of {counted(len(complete), 'complete row')}"
 
         def sample(random: np.random.Generator) -> Floats:
-            return np.asarray(complete[random.integers(len(complete), size=len(complete))])
+            return complete[random.integers(len(complete), size=len(complete))]
 
     if len(names) < 3:
         raise DataError("A study needs at least three variables, since two have only one tree. Name more.")
@@ -212,4 +212,4 @@ def _hot_deck(values: Floats, seed: int) -> Floats:
     targets = [name for name, holed in zip(frame.columns, np.isnan(values).sum(axis=0), strict=True) if holed]
     others = [name for name in frame.columns if name not in targets]
     filled = impute(frame, targets, by=others, seed=seed, allow="extrapolation").data if targets else frame
-    return np.asarray(filled.select(frame.columns).to_numpy())
+    return filled.select(frame.columns).to_numpy()

@@ -34,9 +34,7 @@ class CellTable:
         return cross_classify([self.columns[name].codes for name in names], self.size)[1]
 
     def all_known(self, names: Sequence[str]) -> Bools:
-        return np.asarray(
-            np.all([np.ones(self.size, np.bool_), *(self.columns[n].known for n in names)], axis=0)
-        )
+        return np.all([np.ones(self.size, np.bool_), *(self.columns[n].known for n in names)], axis=0)
 
     def keeping(self, names: Sequence[str]) -> CellTable:
         if len(names) == len(self.columns):

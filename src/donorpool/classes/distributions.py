@@ -73,7 +73,7 @@ class Distributions:
     def running(self, values: Floats) -> Floats:
         """For each entry, the sum over it and the lower levels of its set."""
         before = np.concatenate([[0], np.cumsum(values)])
-        return np.asarray(before[1:] - before[self.bounds[self.owner]])
+        return before[1:] - before[self.bounds[self.owner]]
 
     def statistic(self, name: str) -> Floats:
         """The "mean", the "sd" with divisor n - 1, the moment "skewness", or a percentile such as "p25"."""
@@ -81,7 +81,7 @@ class Distributions:
         if name.startswith("p"):
             reached = self.running(self.share) >= int(name[1:]) / 100 - 1e-9
             first = self.bounds[:-1] + self.sum(~reached).astype(np.int64)
-            return np.asarray(np.append(values, 0.0)[np.minimum(first, len(values))])
+            return np.append(values, 0.0)[np.minimum(first, len(values))]
         mean = self.sum(self.share * values)
         if name == "mean":
             return mean
@@ -90,7 +90,7 @@ class Distributions:
         if name == "sd":
             return np.sqrt(variance * self.sizes / np.maximum(self.sizes - 1, 1))
         third = self.sum(self.share * deviations**3)
-        return np.asarray(np.divide(third, variance**1.5, out=np.zeros(self.sets), where=variance > 0))
+        return np.divide(third, variance**1.5, out=np.zeros(self.sets), where=variance > 0)
 
     def scores(self, scoring: Scores, everyone: Distributions) -> dict[str, Floats]:
         """Each set's scores by name. `everyone` is one set of all respondents, which fixes the bands."""

@@ -47,16 +47,14 @@ class Tally:
     @property
     def squares(self) -> Floats:
         """The sum of squares of each component."""
-        return np.asarray(
-            (self.vectors**2 * np.bincount(self.bin, self.count, self.vectors.shape[1])).sum(axis=1)
-        )
+        return (self.vectors**2 * np.bincount(self.bin, self.count, self.vectors.shape[1])).sum(axis=1)
 
     def spread(self, labels: Ints, count: int) -> Floats:
         """In each class of cells, the respondents' root mean square distance from their mean."""
         sizes = np.maximum(np.bincount(labels, self.sizes, count), 1)
         squares = np.bincount(labels[self.cell], (self.vectors**2).sum(axis=0)[self.bin] * self.count, count)
         between = (group_sums(labels, self.sums, count) ** 2).sum(axis=0) / sizes
-        return np.asarray(np.sqrt(np.maximum(squares - between, 0) / np.maximum(sizes - 1, 1)))
+        return np.sqrt(np.maximum(squares - between, 0) / np.maximum(sizes - 1, 1))
 
     def folds(self) -> Iterator[tuple[Tally, Tally]]:
         """Training and held-out parts, until enough respondents have been held out.

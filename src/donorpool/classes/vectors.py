@@ -104,4 +104,4 @@ def _principal(vectors: Floats, share: Floats, most: int) -> Floats:
     """The leading components, each signed so that it rises from the first bin."""
     _, axes = np.linalg.eigh((vectors * share) @ vectors.T)
     leading = axes[:, ::-1][:, : min(most, max(len(share) - 1, 1))].T @ vectors
-    return np.asarray(np.round(leading * np.where(leading[:, :1] > 0, -1, 1), 12))
+    return np.round(leading * np.where(leading[:, :1] > 0, -1, 1), 12)

@@ -64,7 +64,7 @@ class Cloud:
 
     def costs(self, centres: Floats, labels: Ints) -> Floats:
         """Weighted squared deviations, by coordinate and point."""
-        return np.asarray((self.points - np.take(centres, labels, axis=0)).T ** 2 * self.weights)
+        return (self.points - np.take(centres, labels, axis=0)).T ** 2 * self.weights
 
     def refine(self, centres: Floats, passes: int, tolerance: float = 0.0, stride: float = 1.0) -> Solution:
         """Move each centre to its points' weighted mean, until none moves by more than `tolerance`.

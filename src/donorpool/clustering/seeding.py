@@ -12,7 +12,7 @@ FULL_ROUNDS, FULL_PASSES = 4, 12  # after a sample, which has done the coarse mo
 
 
 def squared_distances(first: Floats, second: Floats) -> Floats:
-    return np.asarray(((first[:, None] - second) ** 2).sum(axis=2))
+    return ((first[:, None] - second) ** 2).sum(axis=2)
 
 
 def grid_seeds(points: Floats, count: int) -> Floats:

@@ -23,7 +23,7 @@ def within_squares(points: Floats, weights: Floats, labels: Ints) -> Floats:
     """Each coordinate's weighted sum of squares about the clusters' means."""
     mass = np.bincount(labels, weights)
     means = group_sums(labels, points.T * weights, len(mass)) / np.where(mass > 0, mass, 1)
-    return np.asarray(((points.T - means[:, labels]) ** 2 * weights).sum(axis=1))
+    return ((points.T - means[:, labels]) ** 2 * weights).sum(axis=1)
 
 
 def explained(points: Floats, weights: Floats, labels: Ints) -> Explained:

@@ -160,7 +160,7 @@ def holding(series: pl.Series, codes: tuple[str, ...], declared: Declared) -> Bo
     spelt = texts.is_in(codes).fill_null(False)
     others = texts.set(spelt | texts.is_in(declared.gaps).fill_null(False), None)
     by_value = _equals_declared(others, *_quantities(others, series.name, declared), codes)
-    return np.asarray((spelt | by_value).to_numpy()[places])
+    return (spelt | by_value).to_numpy()[places]
 
 
 def _equals_declared(texts: pl.Series, numbers: pl.Series, dated: bool, codes: tuple[str, ...]) -> pl.Series:

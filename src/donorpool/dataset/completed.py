@@ -100,9 +100,7 @@ class Completed:
         names, moved, none = list(names), dict(changed), np.zeros(_count(records), np.bool_)
 
         def any_moved(among: Iterable[str]) -> Bools:
-            return np.asarray(
-                np.logical_or.reduce([none, *(moved.get(name_key(name), none) for name in among)])
-            )
+            return np.logical_or.reduce([none, *(moved.get(name_key(name), none) for name in among)])
 
         for derivation in _needed(names, self.derivations):
             name = derivation.name

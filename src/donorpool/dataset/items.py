@@ -162,7 +162,7 @@ def _numbers(records: Records, name: str, wanted: bool) -> Floats | str:
         column = records.column(name, "target")
     if column.form == "date":
         raise DataError(f"{quoted(name)} holds dates. Turn them into numbers, or leave the column out.")
-    return np.asarray(column.numbers[column.codes])
+    return column.numbers[column.codes]
 
 
 def _is_id(name: str, numbers: Floats) -> bool:

@@ -79,4 +79,4 @@ def removed(
 
 def _standard(values: Floats) -> Floats:
     spread = np.nanstd(values, axis=0)
-    return np.asarray((values - np.nanmean(values, axis=0)) / np.where(spread > 0, spread, 1))
+    return (values - np.nanmean(values, axis=0)) / np.where(spread > 0, spread, 1)

@@ -88,4 +88,4 @@ def donor_influence(
     by_run = np.repeat(np.vstack([rate, rate * means]), np.diff(pools.bounds), axis=1)
     size = int(max(pools.last.max(initial=0), ranks.max())) + 1
     by_cell = np.cumsum(group_sums(pools.first, by_run, size) - group_sums(pools.last, by_run, size), axis=1)
-    return np.asarray(values * by_cell[0, ranks] - by_cell[1:, ranks])
+    return values * by_cell[0, ranks] - by_cell[1:, ranks]

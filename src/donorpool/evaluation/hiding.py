@@ -81,7 +81,7 @@ def _odds_of_a_gap(training: Training) -> Floats:
         np.where(own[cell], np.bincount(cell, side)[cell], np.bincount(label, side)[label])
         for side in (lacks, training.responds)
     )
-    return np.asarray(gaps / np.maximum(reported, 1))
+    return gaps / np.maximum(reported, 1)
 
 
 def _scaled(odds: Floats, share: float) -> Floats:
@@ -92,4 +92,4 @@ def _scaled(odds: Floats, share: float) -> Floats:
         middle = (low + high) / 2
         chances = np.minimum(values * np.exp(middle), ceiling)
         low, high = (middle, high) if np.average(chances, weights=counts) < share else (low, middle)
-    return np.asarray(chances[place])
+    return chances[place]

@@ -23,4 +23,4 @@ def zone_shares(recipients: Side, pool: Ints, ranks: Ints, stream: int) -> Float
     bounds, before = running[offsets(np.bincount(pool))], np.empty(len(pool), np.int64)
     before[order] = running[:-1]
     into = before - bounds[pool] + uniform(recipients.keys.values, stream) * weights
-    return np.asarray(into / np.diff(bounds)[pool])
+    return into / np.diff(bounds)[pool]

@@ -37,4 +37,4 @@ def hidden_moments(values: Pairs, weights: Floats, folds: Sequence[Fold]) -> Flo
             own = pool[fold.held]
             errors.append(values[fold.held] - sums[own] * (1 / np.where(mass > 0, mass, np.nan))[own])
         hidden[:, fold.held] = np.nan_to_num(moments(errors[0]) - moments(errors[1]))
-    return np.asarray(hidden * len(values) / max(sum(int(fold.held.sum()) for fold in folds), 1))
+    return hidden * len(values) / max(sum(int(fold.held.sum()) for fold in folds), 1)

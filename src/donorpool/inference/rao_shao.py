@@ -30,9 +30,7 @@ class Draws:
 def _by_pool(draws: Draws, each: Floats) -> Floats:
     """Each pool's mean of some rows, which have an entry for each of its donors."""
     pool = draws.pool_of_donor
-    return np.asarray(
-        group_sums(pool, each * draws.weights, int(pool.max()) + 1) / group_sum(pool, draws.weights)
-    )
+    return group_sums(pool, each * draws.weights, int(pool.max()) + 1) / group_sum(pool, draws.weights)
 
 
 def _hidden_by_pool(draws: Draws, values: Pairs) -> Floats:

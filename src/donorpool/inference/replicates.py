@@ -46,9 +46,7 @@ class Deviations:
             denominator = whole if linearised else whole + deviation.imag
             denominator = np.where(abs(denominator) > 1e-9 * abs(whole), denominator, np.nan)
             with np.errstate(invalid="ignore"):
-                return np.asarray(
-                    ((deviation.real - deviation.imag * quotient.take(domains)) / denominator) ** 2
-                )
+                return ((deviation.real - deviation.imag * quotient.take(domains)) / denominator) ** 2
 
         def of_units(units: slice) -> tuple[Floats, int, Ints]:
             """By domain, the squares where these deviate; and by set, from the first, how often they do."""
@@ -71,7 +69,7 @@ class Deviations:
             others[first : first + len(counts)] -= counts
         alike = others.reshape(self.common.shape)
         shared = np.where(alike > 0, squared(self.common, np.arange(len(totals))), 0) * alike
-        return np.asarray(self.factors @ shared + variance)
+        return self.factors @ shared + variance
 
     def _entries(self) -> Ints:
         """For each replicate, the work of finding its own deviations."""

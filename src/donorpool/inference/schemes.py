@@ -41,7 +41,7 @@ class Pooled:
 
 def _moved(residuals: Pairs, weight: Floats, whole: Floats, fallback: Pairs) -> Pairs:
     kept = weight > 1e-9 * whole
-    return np.asarray(np.where(kept, residuals / np.where(kept, weight, 1), fallback))
+    return np.where(kept, residuals / np.where(kept, weight, 1), fallback)
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Jackknife:
 
     @cached_property
     def _scale(self) -> Floats:
-        return np.asarray(self.units.sizes / (self.units.sizes - 1))
+        return self.units.sizes / (self.units.sizes - 1)
 
     def freedom(self, cases: Cases) -> Floats:
         """By domain, its units less its strata; NaN if it lies within one unit."""

@@ -31,13 +31,13 @@ def check_statistic(statistic: object) -> None:
 
 def paired(statistic: str, values: Floats) -> Pairs:
     """`values` has a row for each column. A mean is a ratio to a count."""
-    return np.asarray(values[0] + 1j * (values[1] if statistic == "ratio" else 1))
+    return values[0] + 1j * (values[1] if statistic == "ratio" else 1)
 
 
 def quotient(statistic: str, totals: Pairs) -> Floats:
     if statistic == "total":
         return totals.real
-    return np.asarray(totals.real / np.where(totals.imag != 0, totals.imag, np.nan))
+    return totals.real / np.where(totals.imag != 0, totals.imag, np.nan)
 
 
 def estimates(

@@ -127,7 +127,7 @@ class _Shares:
         self.categories: list[str] = target.labels.gather(order[publishable(counts)[order]]).to_list()
 
     def places(self, sums: Floats, sizes: Floats) -> Floats:
-        return np.asarray(sums[: len(self.categories)] / np.maximum(sizes, 1))
+        return sums[: len(self.categories)] / np.maximum(sizes, 1)
 
 
 def _modes(target: Column, label: Ints, level: Ints, donors: Floats) -> dict[int, tuple[str, float]]:

@@ -10,7 +10,7 @@ FEWEST_FOR_QUARTILES = 4 * FEWEST_TO_SHOW  # so that five lie beyond each
 
 def is_thin(people: Ints | Floats) -> Bools:
     """An empty group gives nobody away."""
-    return np.asarray((people > 0) & (people < FEWEST_TO_SHOW))
+    return (people > 0) & (people < FEWEST_TO_SHOW)
 
 
 def publishable(people: Ints | Floats, whole: Ints | None = None) -> Bools:

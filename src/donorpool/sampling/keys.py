@@ -98,7 +98,7 @@ def _repeated(values: Keys | Ints) -> Keys | Ints:
 
     def among(number: int) -> Keys | Ints:
         ordered = pl.Series(compress(values, eighth == number)).sort(multithreaded=False).to_numpy()
-        return np.asarray(ordered[1:][ordered[1:] == ordered[:-1]])
+        return ordered[1:][ordered[1:] == ordered[:-1]]
 
     eighth = np.concatenate(in_blocks(eighths, len(values)))
     return np.concatenate(in_parallel(among, range(8), len(values) > LONG))

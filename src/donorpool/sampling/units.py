@@ -42,7 +42,7 @@ class Units:
         places, stratum = expand_ranges(offsets(sizes)[:-1], sizes - 1)
         drawn = offsets(sizes)[stratum] + (uniform(places, stream) * sizes[stratum]).astype(np.int64)
         times = np.bincount(drawn, minlength=len(self.stratum)) * (sizes / (sizes - 1))[self.stratum]
-        return np.asarray(times[self.of_record])
+        return times[self.of_record]
 
 
 def resampled_records(keys: Keys, stream: int) -> Floats:

@@ -24,7 +24,7 @@ class Case:
     def covariance(self) -> Floats:
         upper = np.zeros((5, 5))
         upper[np.triu_indices(5, 1)] = self.correlations
-        return np.asarray((upper + upper.T + np.eye(5)) * np.outer(self.spreads, self.spreads))
+        return (upper + upper.T + np.eye(5)) * np.outer(self.spreads, self.spreads)
 
 
 CASES = {

@@ -26,7 +26,7 @@ class Ranker:
         below, through = (
             np.take_along_axis(running, ends[columns], 1) for ends in (self._below, self._through)
         )
-        return np.asarray((below + through) / 2)
+        return (below + through) / 2
 
 
 def pairwise_spearman(values: Floats, weights: Floats) -> Floats:

@@ -124,7 +124,7 @@ def _pairwise(values: Floats, weights: Floats | None, base: str, counts: Floats 
 def _cosines(products: Floats, squares: Floats | None = None) -> Floats:
     lengths = np.sqrt(np.diag(products)[:, None] if squares is None else squares)
     lengths = lengths * lengths.T
-    return np.asarray(products / np.where(lengths > 0, lengths, np.nan))
+    return products / np.where(lengths > 0, lengths, np.nan)
 
 
 def _shaped(matrix: Floats, similarity: str) -> Floats:

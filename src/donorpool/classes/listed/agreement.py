@@ -42,4 +42,4 @@ def discoveries(p_values: Floats) -> Bools:
     """
     ordered = np.sort(p_values[~np.isnan(p_values)])
     passing = ordered[ordered <= FALSE_DISCOVERY_RATE * np.arange(1, len(ordered) + 1) / max(len(ordered), 1)]
-    return np.asarray(p_values <= passing.max(initial=-1))
+    return p_values <= passing.max(initial=-1)

@@ -66,7 +66,7 @@ class CellScores:
 def standardised(points: Floats, weights: Floats) -> Floats:
     deviations = points - np.average(points, axis=0, weights=weights)
     spread = np.sqrt(np.average(deviations**2, axis=0, weights=weights))
-    return np.asarray(deviations / np.where(np.ptp(points, axis=0) > 0, spread, np.inf))
+    return deviations / np.where(np.ptp(points, axis=0) > 0, spread, np.inf)
 
 
 def fit_of(names: list[str], points: Floats, weights: Floats, labels: Ints) -> Fit:

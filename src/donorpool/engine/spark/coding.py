@@ -39,18 +39,16 @@ class Source:
     inapplicable: Bools
 
     def codes(self, batch: Batch) -> Ints:
-        return np.asarray(self.column.codes[batch[f"place{self.slot}"].to_numpy()])
+        return self.column.codes[batch[f"place{self.slot}"].to_numpy()]
 
     def imputed(self, batch: Batch) -> Bools:
-        return np.asarray(batch[f"flag{self.slot}"].to_numpy(zero_copy_only=False))
+        return batch[f"flag{self.slot}"].to_numpy(zero_copy_only=False)
 
     def reported(self, batch: Batch) -> Bools:
         return (self.codes(batch) > 0) & ~self.imputed(batch)
 
     def gaps(self, batch: Batch) -> Bools:
-        return np.asarray(
-            (self.codes(batch) == 0) & ~self.inapplicable[batch[f"place{self.slot}"].to_numpy()]
-        )
+        return (self.codes(batch) == 0) & ~self.inapplicable[batch[f"place{self.slot}"].to_numpy()]
 
 
 @dataclass(frozen=True)

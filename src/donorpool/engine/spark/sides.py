@@ -54,7 +54,7 @@ class Sides:
 def stand_ins(sets: Ints, merit: Floats | None = None) -> Ints:
     """For each level, the one that stands for its set in a summary: the first, or that of most merit."""
     order = np.lexsort((np.zeros(len(sets)) if merit is None else -merit, sets))
-    return np.asarray(order[np.searchsorted(sets[order], sets)])
+    return order[np.searchsorted(sets[order], sets)]
 
 
 def band_stand_ins(auxiliary: Auxiliary, column: Column) -> Ints:

@@ -99,7 +99,7 @@ class Incomplete:
             table.ravel()[batch.places] += batch.applied(
                 np.asarray(roots, np.float64), noise.take(batch.places)
             )
-        return np.asarray(table * self._unit + self._origin)
+        return table * self._unit + self._origin
 
     def _standardised(self, estimate: Estimate) -> tuple[Floats, Floats]:
         covariance = estimate.covariance / np.outer(self._unit, self._unit)

@@ -35,7 +35,7 @@ class Batch:
     def applied(self, matrices: Floats, vectors: Floats) -> Floats:
         """Each row's vector, times its pattern's matrix."""
         by_row = matrices if len(self.rows) == matrices.shape[2] else matrices.take(self.pattern, axis=2)
-        return np.asarray(np.einsum("ijr,jr->ir", by_row, vectors))
+        return np.einsum("ijr,jr->ir", by_row, vectors)
 
 
 def batches(seen: Bools) -> Iterator[Batch]:

@@ -70,7 +70,7 @@ def _strengths(values: Floats) -> Floats:
     products, squares = pairwise_products(values, None, True, counts)
     lengths = np.sqrt(squares * squares.T)
     correlations = np.abs(products) / np.where((lengths > 0) & (counts >= 30), lengths, np.inf)
-    return np.asarray(np.arctanh(np.minimum(correlations, 1 - 1e-9)))
+    return np.arctanh(np.minimum(correlations, 1 - 1e-9))
 
 
 def _power(values: Floats, power: float) -> Floats:
@@ -83,4 +83,4 @@ def _skewness(values: Floats) -> Floats:
     deviations = np.where(seen, values - np.nansum(values, axis=0) / count, 0)
     squares = deviations * deviations
     variance = squares.sum(axis=0) / count
-    return np.asarray((squares * deviations).sum(axis=0) / count / np.where(variance > 0, variance, 1) ** 1.5)
+    return (squares * deviations).sum(axis=0) / count / np.where(variance > 0, variance, 1) ** 1.5
