@@ -155,17 +155,17 @@ def _trial(
     """The number of classes formed without the hidden records, and how their pools score on them."""
     dealt, target = Dealer().deal(workspace, step, records), whole.target
     cells, responds = dealt.placement.cells, dealt.responds
-    ranks = dealt.deck.rank[cells.of_record[responds]]
+    ranks = dealt.cell_order.rank[cells.of_record[responds]]
     by_rank = Distributions.of(target, cells.size, ranks, target.codes[responds], mass=weights[responds])
     pools, pool = (
-        pool_distributions(by_rank, dealt.allotment.pools),
-        dealt.allotment.of_cell[cells.of_record[records]],
+        pool_distributions(by_rank, dealt.cell_pools.pools),
+        dealt.cell_pools.of_cell[cells.of_record[records]],
     )
     _, measures = comparison.measures_of(target)
     influence = np.zeros((len(measures), len(responds)))
     demand, values = group_sum(pool, weights[records], pools.sets), measures[:, target.codes[responds]]
     influence[:, responds] = weights[responds] * donor_influence(
-        pools, dealt.allotment.pools, demand, ranks, values, measures
+        pools, dealt.cell_pools.pools, demand, ranks, values, measures
     )
     scored = score(pools, pool, target.codes[records], weights[records], measures)
     return len(dealt.definition.classes), replace(scored, influence=influence)

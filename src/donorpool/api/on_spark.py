@@ -12,7 +12,7 @@ from donorpool.engine.spark.coding import Coded
 from donorpool.engine.spark.fitting import classes_on_spark
 from donorpool.engine.spark.job import Drawn, run_stage
 from donorpool.errors import SettingsError, counted, printable, quoted
-from donorpool.hotdeck.pools import Source
+from donorpool.hotdeck.pools import DonorSource
 from donorpool.io.flags import donors_among
 from donorpool.report.text.wording import aligned, classes_line
 from donorpool.spec.job import TableOptions
@@ -50,9 +50,9 @@ class SparkImputation:
     def summary(self) -> str:
         lines = [f"{counted(self._coded.size, 'record')} in scope, on Spark; seed {self.seed}"]
         for part in self._parts:
-            gaps, left = int(part.sources.sum()), int(part.sources[Source.NO_DONOR])
+            gaps, left = int(part.sources.sum()), int(part.sources[DonorSource.NO_DONOR])
             drawn = ", ".join(
-                f"{source.text} {part.sources[source]:,}" for source in Source if part.sources[source]
+                f"{source.text} {part.sources[source]:,}" for source in DonorSource if part.sources[source]
             )
             lines += [
                 "",

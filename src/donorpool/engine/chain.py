@@ -13,7 +13,7 @@ from donorpool.engine.refusals import ALLOW_GAPS, record_place, sql
 from donorpool.engine.step import Filling, Terms
 from donorpool.engine.workspace import Workspace
 from donorpool.errors import RuleError, listed
-from donorpool.hotdeck.pools import Source
+from donorpool.hotdeck.pools import DonorSource
 from donorpool.spec.plan import Stage
 
 MOST_PASSES = 6
@@ -39,7 +39,9 @@ def complete(unfilled: Workspace, stages: Sequence[Stage], terms: Terms) -> Comp
             refusals.append(filling.refusal)
         edits = terms.edits
         breaches = edits.breaches(workspace)
-        ruled_out = [outcome.recipients[outcome.matches.source == Source.RULED_OUT] for outcome in outcomes]
+        ruled_out = [
+            outcome.recipients[outcome.matches.source == DonorSource.RULED_OUT] for outcome in outcomes
+        ]
         stuck = np.unique(np.concatenate(ruled_out + [breach.drawn for breach in breaches]))
         rivalled = bool(edits.rules) and any(stage.draw.max_uses for stage in stages)
         curable = stuck[~edits.careful[stuck] & (edits.drawn_into(workspace, stuck, edits.rules) | rivalled)]

@@ -13,10 +13,10 @@ from donorpool.classes.cells import CellTable
 from donorpool.classes.placement import Placement, replayed
 from donorpool.columns.column import Column
 from donorpool.engine.workspace import EVERYONE, UNIT, Scope, Workspace
-from donorpool.hotdeck.deck import Deck, Side
-from donorpool.hotdeck.lineup import Lineup
-from donorpool.hotdeck.pools import Allotment, form_pools
-from donorpool.hotdeck.roll import Roll
+from donorpool.hotdeck.by_cell import DonorsByCell
+from donorpool.hotdeck.cell_order import CellOrder, Recipients
+from donorpool.hotdeck.donor_list import DonorList
+from donorpool.hotdeck.pools import CellPools, form_pools
 from donorpool.hotdeck.spanning import spanning
 from donorpool.sampling.units import resampled_records
 from donorpool.spec.methods import Learned
@@ -32,13 +32,13 @@ class Dealt:
     placement: Placement
     columns: dict[str, Column]
     responds: Bools
-    deck: Deck
-    lineup: Lineup
-    recipients: Side
-    allotment: Allotment
+    cell_order: CellOrder
+    donor_list: DonorList
+    recipients: Recipients
+    cell_pools: CellPools
 
-    def widened(self, cells: Bools, least: float) -> Allotment:
-        return form_pools(self.deck, self.placement, self.definition, cells, least)
+    def widened(self, cells: Bools, least: float) -> CellPools:
+        return form_pools(self.cell_order, self.placement, self.definition, cells, least)
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Dealer:
         self._several = several
         self._fitted: dict[tuple[int, tuple[str, ...]], _Fitted] = {}
         self._settled: dict[tuple[int, tuple[str, ...]], Dealt] = {}
-        self._rolls: dict[int, Roll] = {}
+        self._rolls: dict[int, DonorsByCell] = {}
         self._resample: tuple[int, Floats] | None = None
 
     def definition(self, task: Task) -> Definition:
@@ -107,8 +107,8 @@ class Dealer:
         if refit is not None and times is not None:
             definition, laid = refit(np.round(times)), None
         laid = laid or self._replay(workspace, task, definition, scope, given)
-        roll = self._roll(workspace, task, laid.placement.cells, laid.responds)
-        dealt = _dealt(workspace, task, definition, recipients, laid, roll)
+        by_cell = self._roll(workspace, task, laid.placement.cells, laid.responds)
+        dealt = _dealt(workspace, task, definition, recipients, laid, by_cell)
         if not self._several:
             self._rolls.clear()
             return _spanning(workspace, dealt)
@@ -140,29 +140,34 @@ class Dealer:
         self._roll(workspace, task, cells, responds)
         return _Laid(columns, replayed(definition, cells), responds)
 
-    def _roll(self, workspace: Workspace, task: Task, cells: CellTable, responds: Bools) -> Roll:
+    def _roll(self, workspace: Workspace, task: Task, cells: CellTable, responds: Bools) -> DonorsByCell:
         """The step's latest, if that still fits; or else a new one, which starts its work."""
-        roll = self._rolls.get(task.roles.step)
-        if roll is None or not roll.is_of(cells, responds):
-            roll = self._rolls[task.roles.step] = Roll(cells, responds, lambda: workspace.keys)
-        return roll
+        by_cell = self._rolls.get(task.roles.step)
+        if by_cell is None or not by_cell.is_of(cells, responds):
+            by_cell = self._rolls[task.roles.step] = DonorsByCell(cells, responds, lambda: workspace.keys)
+        return by_cell
 
 
 def _dealt(
-    workspace: Workspace, task: Task, definition: Definition, recipients: Ints, laid: _Laid, roll: Roll
+    workspace: Workspace,
+    task: Task,
+    definition: Definition,
+    recipients: Ints,
+    laid: _Laid,
+    by_cell: DonorsByCell,
 ) -> Dealt:
     columns, placement, responds = laid
     cells, weights = placement.cells, workspace.weights(task.roles.weight)
     own = None if weights is None else weights[recipients]
-    asking = Side(recipients, cells.of_record[recipients], workspace.keys.take(recipients), own)
-    deck = Deck(cells.crossed(task.roles.within), placement.labels, roll.counts)
-    lineup = deck.line_up(roll, weights)
-    allotment = form_pools(deck, placement, definition, group_counts(asking.cells, cells.size) > 0)
-    return Dealt(definition, placement, columns, responds, deck, lineup, asking, allotment)
+    asking = Recipients(recipients, cells.of_record[recipients], workspace.keys.take(recipients), own)
+    cell_order = CellOrder(cells.crossed(task.roles.within), placement.labels, by_cell.counts)
+    donor_list = cell_order.list_donors(by_cell, weights)
+    cell_pools = form_pools(cell_order, placement, definition, group_counts(asking.cells, cells.size) > 0)
+    return Dealt(definition, placement, columns, responds, cell_order, donor_list, asking, cell_pools)
 
 
 def _spanning(workspace: Workspace, dealt: Dealt) -> Dealt:
     if workspace.clusters is None or len(workspace.stack.parts) > 1:
         return dealt
     unit, least = workspace.clusters.of_record, dealt.definition.pooling.min_donors
-    return replace(dealt, allotment=spanning(dealt.allotment, dealt.lineup, unit, dealt.widened, least))
+    return replace(dealt, cell_pools=spanning(dealt.cell_pools, dealt.donor_list, unit, dealt.widened, least))

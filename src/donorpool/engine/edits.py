@@ -9,7 +9,7 @@ import numpy as np
 from donorpool._util.arrays import Bools, Ints
 from donorpool._util.names import among, name_key
 from donorpool.edits.formulas import Formula
-from donorpool.engine.screen import Check, Need, Screen
+from donorpool.engine.donor_filter import Check, DonorFilter, Need
 from donorpool.engine.workspace import Workspace
 
 
@@ -34,14 +34,14 @@ class Edits:
     rules: Sequence[Formula]
     careful: Bools
 
-    def screen(
+    def donor_filter(
         self,
         workspace: Workspace,
         recipients: Ints,
         lacks: Mapping[str, Bools],
         given: Sequence[str],
         later: Sequence[str],
-    ) -> Screen | None:
+    ) -> DonorFilter | None:
         """`lacks` has each column of the step. Every donor reports those `given`."""
         completed, careful = workspace.completed, self.careful[recipients]
         needs = [
@@ -64,7 +64,11 @@ class Edits:
             checks.append(Check(rule, applies, {name_key(name): mask for name, mask in taken.items()}))
             varying |= set(taken)
         variety = prod(workspace.column(name, "target").size for name in varying) * 2 ** len(needs)
-        return Screen(completed, recipients, checks, needs, min(variety, 2**62)) if checks or needs else None
+        return (
+            DonorFilter(completed, recipients, checks, needs, min(variety, 2**62))
+            if checks or needs
+            else None
+        )
 
     def breaches(self, workspace: Workspace) -> list[Breach]:
         completed, found = workspace.completed, []

@@ -16,20 +16,20 @@ CHANCE = 1e-9
 
 
 @dataclass(frozen=True)
-class Unasked:
+class LowResponseGroup:
     description: str
     records: int
     respondents: int
     rate_elsewhere: float
 
 
-def find_unasked(counted: Iterable[tuple[Column, Floats | Ints, Floats | Ints]]) -> list[Unasked]:
+def find_unasked(counted: Iterable[tuple[Column, Floats | Ints, Floats | Ints]]) -> list[LowResponseGroup]:
     """Largest first, from some columns with the respondents and the recipients at each level."""
     found = (_worst(column, *(np.asarray(own, np.float64) for own in counts)) for column, *counts in counted)
     return sorted(filter(None, found), key=lambda part: -part.records)
 
 
-def _worst(column: Column, respondents: Floats, recipients: Floats) -> Unasked | None:
+def _worst(column: Column, respondents: Floats, recipients: Floats) -> LowResponseGroup | None:
     """Of the known levels, prefixes and ranges."""
     all_records, all_respondents = (respondents + recipients).sum(), respondents.sum()
     large = max(LARGE_COUNT, LARGE_SHARE * all_records)
@@ -41,7 +41,7 @@ def _worst(column: Column, respondents: Floats, recipients: Floats) -> Unasked |
         only_rare_codes = column.form == "code" and recipients[levels].max() < LARGE_COUNT
         few = gaps >= large and not only_rare_codes and reported <= NEXT_TO_NONE * rate * size
         if few and _log_chance(size, reported, all_respondents / all_records) < math.log(CHANCE):
-            found.append(Unasked(description, int(size), int(reported), rate))
+            found.append(LowResponseGroup(description, int(size), int(reported), rate))
     return max(found, key=lambda part: part.records, default=None)
 
 

@@ -13,7 +13,7 @@ from donorpool.engine.chain import Completion
 from donorpool.engine.derived import Derived, derived_columns
 from donorpool.engine.outcome import Outcome
 from donorpool.engine.workspace import Workspace
-from donorpool.hotdeck.pools import Source
+from donorpool.hotdeck.pools import DonorSource
 from donorpool.io.flags import donor_columns, earlier_imputations, flag_names, truth
 from donorpool.io.patch import Fill, Patch, scatter
 
@@ -190,7 +190,7 @@ def _audit_of(
         columns = {
             **{column.name: column.gather(place) for column in donated},
             "class": pl.Series(outcome.labels).replace(0, None),
-            "source": pl.Series([source.text for source in Source]).gather(matches.source),
+            "source": pl.Series([source.text for source in DonorSource]).gather(matches.source),
             "pool": pl.Series(matches.pool + 1).set(unfilled, None),
             "pool_size": pl.Series(matches.pool_size),
         }

@@ -10,10 +10,10 @@ from donorpool.classes.learned.selection import own_pools
 from donorpool.classes.placement import Placement, replayed
 from donorpool.classes.tally import FOLDS, fold_count
 from donorpool.columns.column import Column
-from donorpool.engine.extrapolation import Unasked
+from donorpool.engine.extrapolation import LowResponseGroup
 from donorpool.hotdeck.draws import NO_DONOR
-from donorpool.hotdeck.matching import Matches
-from donorpool.hotdeck.pools import Allotment
+from donorpool.hotdeck.matching import DonorMap
+from donorpool.hotdeck.pools import CellPools
 from donorpool.inference.optimism import Fold
 from donorpool.sampling.mixer import stream_of, uniform
 from donorpool.spec.plan import Stage
@@ -21,17 +21,17 @@ from donorpool.spec.saved_classes import Definition
 
 
 @dataclass(frozen=True)
-class Part:
+class ClassesUsed:
     """One set of classes, and the recipients that it served. A block has one for each pattern of gaps."""
 
     columns: tuple[str, ...]
     definition: Definition
     placement: Placement
-    allotment: Allotment
+    cell_pools: CellPools
     rank: Ints
     responds: Bools
     recipients: Ints
-    unasked: list[Unasked]
+    unasked: list[LowResponseGroup]
     screened: bool
     refit: Callable[[Floats], Definition] | None
 
@@ -69,10 +69,10 @@ class Outcome:
 
     target: Column
     stage: Stage
-    parts: list[Part]
+    parts: list[ClassesUsed]
     recipients: Ints
     labels: Ints
-    matches: Matches
+    matches: DonorMap
     reported: Bools
     weights: Floats | None
     out_of_scope: int
@@ -85,7 +85,7 @@ class Outcome:
     def filled(self) -> Bools:
         return np.not_equal(self.donors, NO_DONOR)
 
-    def filled_by(self, part: Part) -> Ints:
+    def filled_by(self, part: ClassesUsed) -> Ints:
         """The records that one of its parts filled, in order."""
         filled = self.recipients[self.filled]
         return filled if len(self.parts) == 1 else filled[np.isin(filled, part.recipients, kind="table")]

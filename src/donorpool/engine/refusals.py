@@ -6,7 +6,7 @@ from donorpool._util.arrays import Ints
 from donorpool.classes.cells import CellTable
 from donorpool.columns.column import as_text
 from donorpool.engine.dealing import Dealt
-from donorpool.engine.extrapolation import Unasked
+from donorpool.engine.extrapolation import LowResponseGroup
 from donorpool.engine.workspace import Workspace
 from donorpool.errors import ExtrapolationError, NoDonorsError, RuleError, counted, listed, printable
 from donorpool.hotdeck.matching import Matcher
@@ -41,26 +41,28 @@ def ruled_out(
     workspace: Workspace, names: list[str], dealt: Dealt, matcher: Matcher, stuck: Ints
 ) -> NoDonorsError:
     """The cause for the first of the `stuck` recipients, which lacks these columns."""
-    who, screen, lineup = int(stuck[0]), matcher.screen, dealt.lineup
+    who, donor_filter, donor_list = int(stuck[0]), matcher.donor_filter, dealt.donor_list
     cell = np.arange(dealt.placement.cells.size) == dealt.recipients.cells[who]
     group = dealt.widened(cell, np.inf)
-    donors = lineup.records[group.pools.members(lineup, group.of_cell[cell])[0]]
+    donors = donor_list.records[group.pools.members(donor_list, group.of_cell[cell])[0]]
     start = (
         f"In {record_place(workspace, int(dealt.recipients.records[who]))}, {listed(names)} cannot be filled"
     )
     more = f" The same befalls {counted(len(stuck) - 1, 'other record')}." if len(stuck) > 1 else ""
     asker = np.full(len(donors), who)
-    if screen is None or screen.admits(asker, donors).any():
+    if donor_filter is None or donor_filter.admits(asker, donors).any():
         return NoDonorsError(
             f"{start}: every donor that suits it has been used {counted(matcher.how.max_uses or 0, 'time')}."
             f"{more} Raise --max-uses, or leave such gaps {ALLOW_GAPS}."
         )
-    if not screen.only([]).admits(asker, donors).any():
+    if not donor_filter.only([]).admits(asker, donors).any():
         return NoDonorsError(
             f"{start}: no donor in its group reports all that it needs.{more} Fill the columns one by one, "
             f"or leave such gaps {ALLOW_GAPS}."
         )
-    passed = {check.rule.text: screen.only([check]).admits(asker, donors) for check in screen.checks}
+    passed = {
+        check.rule.text: donor_filter.only([check]).admits(asker, donors) for check in donor_filter.checks
+    }
     alone = [text for text, kept in passed.items() if not kept.any()]
     rules = alone[:1] or [text for text, kept in passed.items() if not kept.all()]
     return RuleError(
@@ -73,7 +75,7 @@ def sql(text: str) -> str:
     return f'"{printable(text)}"'
 
 
-def extrapolation(task: Task, part: Unasked, own_donors: bool) -> ExtrapolationError:
+def extrapolation(task: Task, part: LowResponseGroup, own_donors: bool) -> ExtrapolationError:
     cause = "they were probably not asked" if own_donors else "the donors' files do not cover them"
     return ExtrapolationError(
         f"{listed(task.columns)} is reported by {part.respondents:,} of the {part.records:,} records "

@@ -15,13 +15,13 @@ from donorpool.engine import refusals
 from donorpool.engine.blocks import block_parts
 from donorpool.engine.dealing import Dealer, Dealt
 from donorpool.engine.edits import Edits
-from donorpool.engine.extrapolation import Unasked, find_unasked
-from donorpool.engine.outcome import Outcome, Part
+from donorpool.engine.extrapolation import LowResponseGroup, find_unasked
+from donorpool.engine.outcome import ClassesUsed, Outcome
 from donorpool.engine.workspace import Scope, Workspace
 from donorpool.errors import DataError, NoDonorsError, listed, quoted
 from donorpool.hotdeck.draws import draw_stream
-from donorpool.hotdeck.matching import Matcher, Matches
-from donorpool.hotdeck.pools import NO_POOL, Source
+from donorpool.hotdeck.matching import DonorMap, Matcher
+from donorpool.hotdeck.pools import NO_POOL, DonorSource
 from donorpool.hotdeck.space import Coordinates, scale_of
 from donorpool.sampling.mixer import stream_of
 from donorpool.spec.plan import Stage, Task
@@ -54,7 +54,7 @@ class Filling:
         self._lacks = np.array([own.take(self._recipients) for own in lacks])
         self._out_of_scope = [np.count_nonzero(row) for row in gaps] - self._lacks.sum(axis=1)
         self._matches, self._labels = (
-            Matches.none(len(self._recipients)),
+            DonorMap.none(len(self._recipients)),
             np.zeros(len(self._recipients), np.int64),
         )
         cap = stage.draw.max_uses
@@ -109,10 +109,10 @@ class Filling:
 
     def _draw(
         self, fitted: Task, given: tuple[str, ...], dealt: Dealt, members: Ints, times: Floats | None
-    ) -> Part:
+    ) -> ClassesUsed:
         task = replace(fitted, columns=given)
         workspace, stage, terms, asking = self._workspace, self._stage, self._terms, dealt.recipients
-        served = dealt.allotment.of_cell[asking.cells] != NO_POOL
+        served = dealt.cell_pools.of_cell[asking.cells] != NO_POOL
         if not served.all() and "gaps" not in terms.allowed:
             raise refusals.no_donors(task, dealt.placement.cells, group_counts(asking.cells[~served]))
         first = (terms.imputation or 1) == 1
@@ -122,44 +122,44 @@ class Filling:
 
         lacks = dict(zip(stage.columns, self._lacks[:, members], strict=True))
         matcher = Matcher(
-            dealt.deck,
-            dealt.lineup,
+            dealt.cell_order,
+            dealt.donor_list,
             asking,
             stage.draw,
             draw_stream(terms.seed, stage.key, terms.period, terms.imputation or 1),
             terms.edits.careful[asking.records],
-            terms.edits.screen(workspace, asking.records, lacks, task.columns, self._later),
+            terms.edits.donor_filter(workspace, asking.records, lacks, task.columns, self._later),
             _coordinates(workspace, as_names(stage.draw.nearest), dealt),
             self._room,
             times,
         )
-        found = matcher.match(dealt.allotment, dealt.widened, dealt.definition.pooling.min_donors)
-        stuck = np.flatnonzero(found.source == Source.RULED_OUT)
+        found = matcher.match(dealt.cell_pools, dealt.widened, dealt.definition.pooling.min_donors)
+        stuck = np.flatnonzero(found.source == DonorSource.RULED_OUT)
         if len(stuck) and "gaps" not in terms.allowed and self.refusal is None:
             names = [name for name, mask in lacks.items() if mask[stuck[0]]]
             self.refusal = refusals.ruled_out(workspace, names, dealt, matcher, stuck)
 
         found.pool[found.pool != NO_POOL] += self._matches.pool.max(initial=NO_POOL) + 1
-        for field in fields(Matches):
+        for field in fields(DonorMap):
             getattr(self._matches, field.name)[members] = getattr(found, field.name)
         self._labels[members] = dealt.placement.labels[asking.cells]
         served_by = (
             terms.dealer.definition(fitted),
             dealt.placement,
-            dealt.allotment,
-            dealt.deck.rank,
+            dealt.cell_pools,
+            dealt.cell_order.rank,
             dealt.responds,
         )
-        return Part(
+        return ClassesUsed(
             task.columns,
             *served_by,
             asking.records,
             unasked,
-            matcher.screen is not None,
+            matcher.donor_filter is not None,
             terms.dealer.refit(fitted),
         )
 
-    def _outcome(self, index: int, parts: list[tuple[Ints, Part]]) -> Outcome:
+    def _outcome(self, index: int, parts: list[tuple[Ints, ClassesUsed]]) -> Outcome:
         workspace, name, lacks = self._workspace, self._stage.columns[index], self._lacks[index]
         return Outcome(
             target=workspace.column(name, "target"),
@@ -182,12 +182,14 @@ def _open_gaps(workspace: Workspace, name: str) -> Bools:
     return gaps
 
 
-def _unasked(workspace: Workspace, task: Task, dealt: Dealt, recipients: Ints, scope: Scope) -> list[Unasked]:
+def _unasked(
+    workspace: Workspace, task: Task, dealt: Dealt, recipients: Ints, scope: Scope
+) -> list[LowResponseGroup]:
     def respondents(column: Column) -> Floats | Ints:
         """From the cells' totals, unless those are of bands or leave out donors without weight."""
         by_cell = dealt.placement.cells.columns.get(column.name)
         if by_cell is not None and by_cell.levels is column.levels and task.roles.weight is None:
-            return group_sum(by_cell.codes, dealt.deck.counts, column.size)
+            return group_sum(by_cell.codes, dealt.cell_order.counts, column.size)
         return group_counts(column.codes, column.size, workspace.offered(task.columns, scope))
 
     columns = (dealt.columns[n] for n in (*task.roles.within, *task.roles.by) if n in dealt.columns)

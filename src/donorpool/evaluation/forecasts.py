@@ -6,7 +6,7 @@ import numpy as np
 
 from donorpool._util.arrays import Floats, Ints, expand_ranges, group_sum, group_sums
 from donorpool.classes.distributions import Distributions
-from donorpool.hotdeck.lineup import Pools
+from donorpool.hotdeck.donor_list import Pools
 
 BINS = 10
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from donorpool._util.arrays import Bools, Floats, Ints, offsets
 from donorpool._util.threads import in_blocks
-from donorpool.hotdeck.lineup import Lineup, Pools
+from donorpool.hotdeck.donor_list import DonorList, Pools
 from donorpool.sampling.mixer import stream_of
 
 NO_DONOR = -1
@@ -17,13 +17,13 @@ def draw_stream(seed: int, target: str, period: str | None = None, imputation: i
     return stream_of("draw", seed, target, imputation, 1 if period is None else f"period {period}")
 
 
-def draw(lineup: Lineup, pools: Pools, pool: Ints, shares: Floats) -> Ints:
+def draw(donor_list: DonorList, pools: Pools, pool: Ints, shares: Floats) -> Ints:
     """The donor who stands so far through each pool's weight; none, if the pool has no weight."""
-    places, found = positions(lineup.weight_before, pools, pool, shares)
+    places, found = positions(donor_list.weight_before, pools, pool, shares)
     if found.all():
-        return lineup.record_at(places)
+        return donor_list.record_at(places)
     donors = np.full(len(pool), NO_DONOR)
-    donors[found] = lineup.record_at(places[found])
+    donors[found] = donor_list.record_at(places[found])
     return donors
 
 

@@ -7,12 +7,12 @@ from itertools import count
 import numpy as np
 
 from donorpool._util.arrays import Bools, Floats, Ints, Keys, gather
-from donorpool.engine.screen import Screen
-from donorpool.hotdeck.deck import Deck, Side
+from donorpool.engine.donor_filter import DonorFilter
+from donorpool.hotdeck.cell_order import CellOrder, Recipients
+from donorpool.hotdeck.donor_list import DonorList
 from donorpool.hotdeck.draws import NO_DONOR
-from donorpool.hotdeck.lineup import Lineup
 from donorpool.hotdeck.nearest import Neighbours
-from donorpool.hotdeck.pools import NO_POOL, Allotment, Source
+from donorpool.hotdeck.pools import NO_POOL, CellPools, DonorSource
 from donorpool.hotdeck.search import Requests, Search
 from donorpool.hotdeck.sequential import zone_shares
 from donorpool.hotdeck.space import Coordinates
@@ -26,7 +26,7 @@ EXACT_ROUNDS, WIDEST_SPREAD = 8, 256  # after so many rounds, rivals for the nea
 
 
 @dataclass(frozen=True)
-class Matches:
+class DonorMap:
     """By recipient: its donor, and the number, size and source of the pool that gave it."""
 
     donors: Ints
@@ -35,64 +35,64 @@ class Matches:
     source: Ints
 
     @classmethod
-    def none(cls, size: int) -> Matches:
+    def none(cls, size: int) -> DonorMap:
         empty = (np.full(size, NO_DONOR), np.full(size, NO_POOL), np.zeros(size, np.int64))
-        return cls(*empty, np.full(size, Source.NO_DONOR, np.uint8))
+        return cls(*empty, np.full(size, DonorSource.NO_DONOR, np.uint8))
 
-    def take(self, some: Ints | Bools) -> Matches:
-        return Matches(self.donors[some], self.pool[some], self.pool_size[some], self.source[some])
+    def take(self, some: Ints | Bools) -> DonorMap:
+        return DonorMap(self.donors[some], self.pool[some], self.pool_size[some], self.source[some])
 
 
 @dataclass(frozen=True)
 class Matcher:
     """`room` is the uses that each record has left under a cap. It is shared by a block's matchers."""
 
-    deck: Deck
-    lineup: Lineup
-    recipients: Side
+    cell_order: CellOrder
+    donor_list: DonorList
+    recipients: Recipients
     how: Draw
     stream: int
     favoured: Bools
     """The recipients who win any lot for a donor's last use."""
-    screen: Screen | None = None
+    donor_filter: DonorFilter | None = None
     coordinates: Coordinates | None = None
     room: Ints | None = None
     times: Floats | None = None
     """How often each record is in a resample of the donors."""
 
-    def match(self, first: Allotment, widen: Callable[[Bools, float], Allotment], least: int) -> Matches:
+    def match(self, first: CellPools, widen: Callable[[Bools, float], CellPools], least: int) -> DonorMap:
         """`widen` gives some cells pools of at least so many donors."""
-        cells, found = self.recipients.cells, Matches.none(len(self.recipients.cells))
-        lineup = self.lineup if self.times is None else self.lineup.resampled(self.times)
+        cells, found = self.recipients.cells, DonorMap.none(len(self.recipients.cells))
+        donor_list = self.donor_list if self.times is None else self.donor_list.resampled(self.times)
         found.source[:] = gather(first.source, cells)
         waiting = np.flatnonzero(gather(first.of_cell != NO_POOL, cells))
-        allotment, earlier_pools = first, 0
-        for level, floor in enumerate(floors(least, len(lineup.records))):
+        cell_pools, earlier_pools = first, 0
+        for level, floor in enumerate(floors(least, len(donor_list.records))):
             last = floor == np.inf
             if level:
                 # A cell's own pool gives way to its class, whatever their sizes.
                 short = waiting[(found.pool_size[waiting] < floor) | (level == 1)]
                 if not len(short):
                     continue
-                allotment = widen(np.bincount(cells[short], minlength=len(first.of_cell)) > 0, floor)
-            pool = gather(allotment.of_cell, cells[waiting])
-            size = gather(np.append(allotment.pools.sizes, 0), pool)
+                cell_pools = widen(np.bincount(cells[short], minlength=len(first.of_cell)) > 0, floor)
+            pool = gather(cell_pools.of_cell, cells[waiting])
+            size = gather(np.append(cell_pools.pools.sizes, 0), pool)
             grown = size > found.pool_size[waiting]
             if level:
                 widened = waiting[grown]
-                found.source[widened[found.source[widened] != Source.ANY_GROUP]] = Source.WIDENED
-            again = slice(None) if grown.all() or (last and self.screen is not None) else grown
+                found.source[widened[found.source[widened] != DonorSource.ANY_GROUP]] = DonorSource.WIDENED
+            again = slice(None) if grown.all() or (last and self.donor_filter is not None) else grown
             trying = waiting[again]
             found.pool[trying], found.pool_size[trying] = pool[again] + earlier_pools, size[again]
             stream = stream_of(self.stream, "widened", level) if level else self.stream
-            search = Search(lineup, allotment.pools, self.screen, stream, last)
+            search = Search(donor_list, cell_pools.pools, self.donor_filter, stream, last)
             requests = Requests(trying, pool[again], self.recipients.keys.values[trying])
             self._serve(search, requests, found.donors, zoned=self.how.sequential and not level)
             waiting = waiting[found.donors[waiting] == NO_DONOR]
-            earlier_pools += len(allotment.pools.sizes)
+            earlier_pools += len(cell_pools.pools.sizes)
             if not len(waiting):
                 break
-        found.source[waiting] = Source.RULED_OUT
+        found.source[waiting] = DonorSource.RULED_OUT
         return found
 
     def _serve(self, search: Search, requests: Requests, donors: Ints, zoned: bool) -> None:
@@ -103,7 +103,7 @@ class Matcher:
                 return
             able = None if self.room is None else self.room > 0
             if able is not None and not able.all():
-                search = replace(search, lineup=whole.lineup.limited(able))
+                search = replace(search, donor_list=whole.donor_list.limited(able))
             asked = search.donors(requests, self._zones(requests) if zoned and not round_ else None)
             if self.room is None and self.coordinates is None:
                 donors[requests.who] = asked
@@ -129,7 +129,7 @@ class Matcher:
 
     def _zones(self, requests: Requests) -> Floats:
         some = self.recipients.take(requests.who)
-        return zone_shares(some, requests.pool, self.deck.rank[some.cells], self.stream)
+        return zone_shares(some, requests.pool, self.cell_order.rank[some.cells], self.stream)
 
 
 def floors(least: int, donors: int) -> Iterator[float]:

@@ -40,8 +40,8 @@ class Neighbours:
         donors, distances = np.full(len(requests.who), NO_DONOR), np.full(len(requests.who), np.inf)
         known = ~np.isnan(self._own[:, requests.who])
         for space in (space for space in self._spaces if space.size):
-            lineup = space.lineup if able is None else space.lineup.limited(able)
-            at_points = replace(search, lineup=lineup, pools=space.points, last_resort=True)
+            donor_list = space.donor_list if able is None else space.donor_list.limited(able)
+            at_points = replace(search, donor_list=donor_list, pools=space.points, last_resort=True)
             waiting, count = np.flatnonzero((known == space.columns[:, None]).all(axis=0)), 2 * spread
             waiting = waiting[np.argsort(requests.pool[waiting])]  # as a query needs them
             while len(waiting):
@@ -85,7 +85,9 @@ def _best(
     radius = distances[rows, (found >= np.minimum(found[:, -1:], spread)).argmax(axis=1)] * (1 + TIE) + TIE
     settled = np.isinf(edge) | ((found[:, -1] >= spread) & (edge > radius))
     points = np.where((donors != NO_DONOR) & (distances <= radius[:, None]), points, -1)
-    weights = (search.lineup.weight_before(points + 1) - search.lineup.weight_before(points)) * (points >= 0)
+    weights = (search.donor_list.weight_before(points + 1) - search.donor_list.weight_before(points)) * (
+        points >= 0
+    )
     # A race among tied points, by their weights, does not depend on the order in which the tree lists them.
     counters = mix(requests.keys, stream_of(search.stream, "ties"))[:, None] + points.astype(np.uint64)
     waits = 1e-300 - np.log1p(-uniform(counters.ravel(), search.stream)).reshape(points.shape)

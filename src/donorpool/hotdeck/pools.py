@@ -19,15 +19,15 @@ from donorpool.classes.learned.selection import own_pools
 from donorpool.classes.placement import Placement
 from donorpool.clustering.kmeans import nearest
 from donorpool.clustering.neighbours import Sets, widen
-from donorpool.hotdeck.deck import Deck
-from donorpool.hotdeck.lineup import Pools
+from donorpool.hotdeck.cell_order import CellOrder
+from donorpool.hotdeck.donor_list import Pools
 from donorpool.spec.saved_classes import Definition, Pooling
 
 NO_POOL = -1
 MOST_PATTERNS = 16  # of unknown `by` values; each costs a pass over the cells
 
 
-class Source(IntEnum):
+class DonorSource(IntEnum):
     """Where a donor came from, as the audit words it."""
 
     OWN_CELL = 0
@@ -44,7 +44,7 @@ class Source(IntEnum):
 
 
 @dataclass(frozen=True)
-class Allotment:
+class CellPools:
     """Pools of the deck's cells, and by cell the pool that its recipients draw from and how it came about."""
 
     pools: Pools
@@ -53,23 +53,32 @@ class Allotment:
 
 
 def form_pools(
-    deck: Deck, placement: Placement, definition: Definition, asking: Bools, least: float | None = None
-) -> Allotment:
+    cell_order: CellOrder,
+    placement: Placement,
+    definition: Definition,
+    asking: Bools,
+    least: float | None = None,
+) -> CellPools:
     """Pools for the cells that are `asking`: their own, else their class's, else the nearest in the group.
 
     With `least`, no cell keeps its own pool, and each pool widens to so many donors, however far.
     """
     cells, within, pooling = placement.cells, definition.within, definition.pooling
     reaches = np.array([np.inf, *(np.inf if p.reach is None else p.reach for p in definition.classes)])
-    former = _Former(deck, least or pooling.min_donors)
+    former = _Former(cell_order, least or pooling.min_donors)
     if least:
         reaches[:], pooling = np.inf, Pooling(min_donors=1)
     no_group = {name: ~cells.columns[name].known for name in within}
     grouped = cells.all_known(within)
 
-    own = np.flatnonzero(asking & grouped & own_pools(deck.sizes * grouped, pooling))
+    own = np.flatnonzero(asking & grouped & own_pools(cell_order.sizes * grouped, pooling))
     former.add(
-        own, np.arange(len(own)), Source.OWN_CELL, np.arange(len(own)), deck.rank[own], deck.rank[own] + 1
+        own,
+        np.arange(len(own)),
+        DonorSource.OWN_CELL,
+        np.arange(len(own)),
+        cell_order.rank[own],
+        cell_order.rank[own] + 1,
     )
 
     rest = np.flatnonzero(asking & (former.of_cell == NO_POOL))
@@ -86,17 +95,19 @@ def form_pools(
             if positions.shape[1]:
                 reach = reaches[nearest(positions, placement.centres[1:]) + 1]
             sources = (
-                (Source.ANY_GROUP,) * 2 if unknown & set(within) else (Source.KNOWN_COLUMNS, Source.WIDENED)
+                (DonorSource.ANY_GROUP,) * 2
+                if unknown & set(within)
+                else (DonorSource.KNOWN_COLUMNS, DonorSource.WIDENED)
             )
         else:
             (_, label), units = cross_classify([groups, placement.labels], cells.size)
             positions, reach, sources = (
                 placement.centres[label],
                 reaches[label],
-                (Source.CLASS, Source.WIDENED),
+                (DonorSource.CLASS, DonorSource.WIDENED),
             )
         former.add_units(rest[pattern == number], groups, units, positions, reach, *sources)
-    return former.allotment()
+    return former.cell_pools()
 
 
 def _heeded(placement: Placement, within: list[str], cells: Ints) -> dict[str, Bools]:
@@ -119,14 +130,14 @@ def _heeded(placement: Placement, within: list[str], cells: Ints) -> dict[str, B
 
 
 class _Former:
-    def __init__(self, deck: Deck, least: float) -> None:
-        self._deck, self._least, self._count = deck, least, 0
-        self.of_cell = np.full(len(deck.cells), NO_POOL)
-        self._source = np.full(len(deck.cells), Source.NO_DONOR, np.uint8)
+    def __init__(self, cell_order: CellOrder, least: float) -> None:
+        self._deck, self._least, self._count = cell_order, least, 0
+        self.of_cell = np.full(len(cell_order.cells), NO_POOL)
+        self._source = np.full(len(cell_order.cells), DonorSource.NO_DONOR, np.uint8)
         self._runs: list[Ints] = []
 
     def add(
-        self, cells: Ints, pools: Ints, source: Source | Ints, owner: Ints, first: Ints, last: Ints
+        self, cells: Ints, pools: Ints, source: DonorSource | Ints, owner: Ints, first: Ints, last: Ints
     ) -> None:
         """Give cells new pools, numbered from 0, whose runs are listed in order of their `owner`."""
         self.of_cell[cells], self._source[cells] = pools + self._count, source
@@ -140,12 +151,12 @@ class _Former:
         units: Ints,
         positions: Floats,
         reach: Floats,
-        near: Source,
-        far: Source,
+        near: DonorSource,
+        far: DonorSource,
     ) -> None:
         """Pool each cell with its unit, a set of cells. A thin unit takes in the nearest, or its group."""
-        deck = self._deck
-        group, sizes = groups[first_members(units)], group_sum(units, deck.counts)
+        cell_order = self._deck
+        group, sizes = groups[first_members(units)], group_sum(units, cell_order.counts)
         placed = (np.isnan(positions).sum(axis=1) == 0) & np.isfinite(self._least)
         wanted = np.unique(units[cells])
         wanted = wanted[placed[wanted]]
@@ -160,7 +171,7 @@ class _Former:
         self._add_members(cells, units, thin[request[met]], stocked[member[met]], far)
 
         left = cells[self.of_cell[cells] == NO_POOL]
-        group_sizes = np.bincount(groups, deck.counts)
+        group_sizes = np.bincount(groups, cell_order.counts)
         left = left[group_sizes[groups[left]] > 0]
         whole = np.unique(groups[left])
         self._add_members(left, groups, whole, whole, far)
@@ -168,7 +179,9 @@ class _Former:
         # A pool that found nobody to take in has not been widened.
         self._source[cells[((found == sizes) & (sizes > 0))[units[cells]]]] = near
 
-    def _add_members(self, cells: Ints, units: Ints, owners: Ints, members: Ints, source: Source) -> None:
+    def _add_members(
+        self, cells: Ints, units: Ints, owners: Ints, members: Ints, source: DonorSource
+    ) -> None:
         """Give the cells of each owning unit a pool of its member units."""
         if not len(owners):
             return
@@ -184,7 +197,7 @@ class _Former:
             served, np.searchsorted(distinct, units[served]), source, pool[pair], first[runs], last[runs]
         )
 
-    def allotment(self) -> Allotment:
+    def cell_pools(self) -> CellPools:
         runs, starts = np.hstack(self._runs), self._deck.starts
         owner, first, last = runs[:, starts[runs[2]] > starts[runs[1]]]
-        return Allotment(Pools.of(starts, owner, first, last, self._count), self.of_cell, self._source)
+        return CellPools(Pools.of(starts, owner, first, last, self._count), self.of_cell, self._source)

@@ -3,14 +3,14 @@
 import numpy as np
 
 from donorpool._util.arrays import Floats, Ints, cross_classify, offsets
-from donorpool.hotdeck.deck import Side
+from donorpool.hotdeck.cell_order import Recipients
 from donorpool.sampling.keys import RecordKeys
 from donorpool.sampling.mixer import mix, stream_of, uniform
 from donorpool.sampling.ordering import order_by_key
 from donorpool.sampling.weights import whole_weights
 
 
-def zone_shares(recipients: Side, pool: Ints, ranks: Ints, stream: int) -> Floats:
+def zone_shares(recipients: Recipients, pool: Ints, ranks: Ints, stream: int) -> Floats:
     """How far through its pool's weight each recipient draws.
 
     A pool's recipients divide it into zones in proportion to their own weights, and each draws in its zone.

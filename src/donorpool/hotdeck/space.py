@@ -8,7 +8,7 @@ import numpy as np
 
 from donorpool._util.arrays import Bools, Floats, Ints, batches, offsets
 from donorpool._util.threads import BLOCK, in_parallel
-from donorpool.hotdeck.lineup import Pools
+from donorpool.hotdeck.donor_list import Pools
 from donorpool.hotdeck.search import Requests, Search
 from donorpool.sampling.keys import RecordKeys
 from donorpool.sampling.mixer import mix
@@ -74,8 +74,8 @@ class Space:
         places, sizes, self._trees = zip(*in_parallel(plant, range(len(members))), strict=True)
         self._firsts = offsets(np.array([len(own) for own in sizes]))
         self.size = int(self._firsts[-1])
-        self.lineup = search.lineup.regrouped(np.concatenate(places), offsets(np.concatenate(sizes)))
-        self.points = Pools.singly(self.lineup)
+        self.donor_list = search.donor_list.regrouped(np.concatenate(places), offsets(np.concatenate(sizes)))
+        self.points = Pools.singly(self.donor_list)
 
     def query(self, requests: Requests, count: int) -> tuple[Floats, Ints]:
         """The nearest points of each request's own pool; infinitely far once it has no more.
@@ -97,8 +97,8 @@ class Space:
 
 def _members(search: Search, pools: Ints, columns: list[Floats]) -> _Members:
     """Those who have every coordinate."""
-    places, owner = search.pools.members(search.lineup, pools)
-    records = search.lineup.records[places].astype(np.intp)
+    places, owner = search.pools.members(search.donor_list, pools)
+    records = search.donor_list.records[places].astype(np.intp)
     values = [column.take(records) for column in columns]
     if (unknown := np.isnan(reduce(np.add, values))).any():
         places, owner, values = places[~unknown], owner[~unknown], [own[~unknown] for own in values]

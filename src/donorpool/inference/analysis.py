@@ -13,9 +13,9 @@ from donorpool.columns.column import Column
 from donorpool.dataset.primary_units import units_of
 from donorpool.edits.formulas import Formula
 from donorpool.engine.chain import Completion
-from donorpool.engine.outcome import Outcome, Part
+from donorpool.engine.outcome import ClassesUsed, Outcome
 from donorpool.errors import DataError, SettingsError, counted, quoted
-from donorpool.hotdeck.lineup import Lineup
+from donorpool.hotdeck.donor_list import DonorList
 from donorpool.inference.rao_shao import Draws
 from donorpool.inference.schemes import Cases, GivenWeights, Jackknife, Scheme
 from donorpool.io.statpack.packages import LONG_FORM
@@ -162,16 +162,16 @@ class Analysis:
             self._drawn[name] = [self._draws(part, outcome) for part in outcome.parts]
         return self._drawn[name]
 
-    def _draws(self, part: Part, outcome: Outcome) -> Draws:
+    def _draws(self, part: ClassesUsed, outcome: Outcome) -> Draws:
         recipients = outcome.filled_by(part)
         cell, donors = part.placement.cells.of_record, np.flatnonzero(part.responds)
-        used, own = factorize(part.allotment.of_cell[cell[recipients]], len(part.allotment.pools.sizes))
+        used, own = factorize(part.cell_pools.of_cell[cell[recipients]], len(part.cell_pools.pools.sizes))
         ranks, pool_of_record = part.rank[cell[donors]], np.full(self._size, -1)
-        lineup = Lineup(
+        donor_list = DonorList(
             donors[np.argsort(ranks, kind="stable")], offsets(np.bincount(ranks, minlength=len(part.rank)))
         )
-        places, pool = part.allotment.pools.members(lineup, used)
-        pool_of_record[recipients], members = own, lineup.records[places]
+        places, pool = part.cell_pools.pools.members(donor_list, used)
+        pool_of_record[recipients], members = own, donor_list.records[places]
         folds = part.folds(self._workspace.keys.take(donors).values) if part.refit else []
         return Draws(
             members, pool, pool_of_record, self.weights[members], donors, self.weights[donors], folds

@@ -17,11 +17,11 @@ Count = Annotated[int, Meta(ge=1)]
 Vector = list[Annotated[int, Meta(ge=-(2**24), le=2**24)]]
 
 
-class Part(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+class SavedStruct(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     pass
 
 
-class Auxiliary(Part, frozen=True):
+class Auxiliary(SavedStruct, frozen=True):
     """A column that defines cells, and how it was read. With `edges`, only its band counts."""
 
     name: str
@@ -30,7 +30,7 @@ class Auxiliary(Part, frozen=True):
     unknown_is_level: bool = False
 
 
-class View(Part, frozen=True):
+class View(SavedStruct, frozen=True):
     """A way to group one column's levels: by prefix, by band, by like effects, or else one by one."""
 
     column: str
@@ -39,20 +39,20 @@ class View(Part, frozen=True):
     kinds: list[Vector] | None = None
 
 
-class Term(Part, frozen=True):
+class Term(SavedStruct, frozen=True):
     """What the levels of one view, or of two crossed, add to a cell's score."""
 
     views: Annotated[list[View], Meta(min_length=1, max_length=2)]
     effects: dict[str, Vector]
 
 
-class Scored(Part, frozen=True, tag="scores"):
+class Scored(SavedStruct, frozen=True, tag="scores"):
     """A cell belongs to the class whose centre is nearest to the sum of its effects."""
 
     terms: list[Term]
 
 
-class Listed(Part, frozen=True, tag="list"):
+class Listed(SavedStruct, frozen=True, tag="list"):
     """Each row of `cells` holds values of `columns`, or of the leading ones, and then their class.
 
     A cell in no row goes by the `patterns` on its first column, and failing that to the class `otherwise`.
@@ -64,7 +64,7 @@ class Listed(Part, frozen=True, tag="list"):
     otherwise: Count | None = None
 
 
-class Profile(Part, frozen=True):
+class Profile(SavedStruct, frozen=True):
     """One class, as it stood in the data that it was built from. Classes are numbered from 1, in order."""
 
     centre: Vector | None
@@ -81,13 +81,13 @@ class Profile(Part, frozen=True):
     mode_share: float | None = None
 
 
-class Pooling(Part, frozen=True):
+class Pooling(SavedStruct, frozen=True):
     min_donors: Count
     own_pool_donors: Count | None = None
     max_own_pools: Annotated[int, Meta(ge=0)] | None = None
 
 
-class Component(Part, frozen=True):
+class Component(SavedStruct, frozen=True):
     """A principal component of the standardised moments: its share of their variance, and its loadings."""
 
     share: float
@@ -96,7 +96,7 @@ class Component(Part, frozen=True):
     skewness: float
 
 
-class Agreement(Part, frozen=True, array_like=True):
+class Agreement(SavedStruct, frozen=True, array_like=True):
     """A test of whether one cell's `within` groups have the same distribution."""
 
     cell: list[str | None]
@@ -106,7 +106,7 @@ class Agreement(Part, frozen=True, array_like=True):
     differs: bool
 
 
-class Fit(Part, frozen=True):
+class Fit(SavedStruct, frozen=True):
     """How well the classes explain Langlet's scores, over this many cells."""
 
     cells: int
@@ -120,7 +120,7 @@ class Fit(Part, frozen=True):
     agreement: list[Agreement] = []
 
 
-class Declarations(Part, frozen=True):
+class Declarations(SavedStruct, frozen=True):
     """What the user declared when the classes were built, which a replay must not forget."""
 
     missing: dict[str, list[str]] = {}
@@ -130,7 +130,7 @@ class Declarations(Part, frozen=True):
     where: str | None = None
 
 
-class Definition(Part, frozen=True, kw_only=True):
+class Definition(SavedStruct, frozen=True, kw_only=True):
     format: Literal["donorpool-classes"]
     version: int
     method: str

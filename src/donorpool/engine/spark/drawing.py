@@ -19,10 +19,10 @@ from donorpool.classes.placement import replayed
 from donorpool.engine.spark.batches import Batch, mapped, summed
 from donorpool.engine.spark.coding import Coded
 from donorpool.engine.spark.sides import Read, Sides, band_stand_ins
-from donorpool.hotdeck.deck import Deck
+from donorpool.hotdeck.cell_order import CellOrder
+from donorpool.hotdeck.donor_list import DonorList
 from donorpool.hotdeck.draws import positions
-from donorpool.hotdeck.lineup import Lineup
-from donorpool.hotdeck.pools import NO_POOL, Allotment, form_pools
+from donorpool.hotdeck.pools import NO_POOL, CellPools, form_pools
 from donorpool.sampling.keys import RecordKeys, spelling_of
 from donorpool.sampling.mixer import mix, uniform
 from donorpool.sampling.ordering import order_by_key
@@ -99,10 +99,10 @@ class Dealing:
         counts, self.asks, whole, squares = (
             found[name].to_numpy()[np.argsort(cells.of_record)] for name in sums
         )
-        self._deck = Deck(cells.crossed(definition.within), self.placement.labels, counts)
+        self._deck = CellOrder(cells.crossed(definition.within), self.placement.labels, counts)
         if sides.weight is not None:
             self._deck.weigh(whole, squares)
-        self.allotment = form_pools(self._deck, self.placement, definition, self.asks > 0)
+        self.cell_pools = form_pools(self._deck, self.placement, definition, self.asks > 0)
         self._coded, self._before = coded, offsets(whole[self._deck.cells])
         digests = _digests(levels, found.height)
         self._finder = _Cells(
@@ -126,7 +126,7 @@ class Dealing:
         asking = _Asking(
             self._finder,
             self.placement.labels,
-            self.allotment,
+            self.cell_pools,
             self._before,
             stretches,
             starts,
@@ -175,7 +175,7 @@ class _Asking:
 
     finder: _Cells
     labels: Ints
-    allotment: Allotment
+    cell_pools: CellPools
     before: Ints
     stretches: Ints
     starts: Ints
@@ -183,17 +183,17 @@ class _Asking:
     first_pool: int
 
     def __call__(self, batch: Batch) -> Batch:
-        read, pools = self.finder.sides.read(batch), self.allotment.pools
+        read, pools = self.finder.sides.read(batch), self.cell_pools.pools
         rows = np.flatnonzero(read.asks)
         cells, keys = self.finder.of(read)[rows], read.keys[rows]
-        pool = self.allotment.of_cell[cells]
+        pool = self.cell_pools.of_cell[cells]
         served, (stretch, position) = pool != NO_POOL, np.full((2, len(rows)), -1)
         found, _ = positions(self.before.__getitem__, pools, pool[served], uniform(keys[served], self.stream))
         index = np.searchsorted(self.starts, found, "right") - 1
         stretch[served], position[served] = self.stretches[index], found - self.starts[index]
         about = {
             "class": self.labels[cells],
-            "source": self.allotment.source[cells],
+            "source": self.cell_pools.source[cells],
             "pool": pool + self.first_pool + 1,
         }
         about["pool_size"] = np.append(pools.sizes, 0)[pool]
@@ -208,8 +208,10 @@ def _resolved(asking: Any, giving: Any, shown: list[str], values: list[str]) -> 
             giving["their_key"].to_numpy().view(np.uint64), spelling_of(pl.Series(giving["donor"]))
         )
         order = order_by_key(ranks - ranks.min(), keys)
-        lineup = Lineup(order, np.array([0, len(order)]), offsets(giving["their_whole"].to_numpy()[order]))
-        chosen = lineup.record_at(asking["position"].to_numpy())
+        donor_list = DonorList(
+            order, np.array([0, len(order)]), offsets(giving["their_whole"].to_numpy()[order])
+        )
+        chosen = donor_list.record_at(asking["position"].to_numpy())
     given = {
         "donor": giving["donor"].take(chosen),
         **{name: giving[f"their_{name}"].take(chosen) for name in values},

@@ -12,7 +12,7 @@ from donorpool._util.names import without
 from donorpool._util.progress import announce
 from donorpool.engine import refusals
 from donorpool.engine.blocks import MOST_JOINT_PATTERNS, block_parts
-from donorpool.engine.extrapolation import Unasked, find_unasked
+from donorpool.engine.extrapolation import LowResponseGroup, find_unasked
 from donorpool.engine.spark import coding
 from donorpool.engine.spark.batches import Batch, summed
 from donorpool.engine.spark.coding import Coded
@@ -21,7 +21,7 @@ from donorpool.engine.spark.fitting import classes_on_spark, margins, no_respond
 from donorpool.engine.spark.sides import Sides
 from donorpool.errors import SettingsError, listed
 from donorpool.hotdeck.draws import draw_stream
-from donorpool.hotdeck.pools import NO_POOL, Source
+from donorpool.hotdeck.pools import NO_POOL, DonorSource
 from donorpool.spec.draw import Draw
 from donorpool.spec.plan import Stage
 from donorpool.spec.saved_classes import Definition
@@ -35,7 +35,7 @@ class Drawn:
     definition: Definition
     rows: Any
     sources: Ints
-    unasked: list[Unasked]
+    unasked: list[LowResponseGroup]
 
 
 def check_supported(
@@ -113,7 +113,7 @@ def run_stage(
             else weight.column.numbers[counted["responds"][weight.column.name] > 0].max()
         )
         dealing = Dealing(coded, definition, sides, donors, float(heaviest))
-        pools, asks_by_cell = dealing.allotment, dealing.asks
+        pools, asks_by_cell = dealing.cell_pools, dealing.asks
         if asks_by_cell[pools.of_cell == NO_POOL].any() and "gaps" not in allowed:
             raise refusals.no_donors(task, dealing.placement.cells, asks_by_cell * (pools.of_cell == NO_POOL))
         unasked = find_unasked(
@@ -130,6 +130,6 @@ def run_stage(
             columns,
             definition,
             rows,
-            np.bincount(pools.source, asks_by_cell, len(Source)).astype(np.int64),
+            np.bincount(pools.source, asks_by_cell, len(DonorSource)).astype(np.int64),
             unasked,
         )

@@ -10,7 +10,7 @@ from donorpool.engine.spark.batches import field
 from donorpool.engine.spark.coding import LABEL, Coded
 from donorpool.engine.spark.job import Drawn
 from donorpool.errors import SettingsError, quoted
-from donorpool.hotdeck.pools import Source
+from donorpool.hotdeck.pools import DonorSource
 
 
 def check_flags(coded: Coded, name: str) -> None:
@@ -67,7 +67,7 @@ def filled(coded: Coded, parts: Sequence[Drawn], columns: Sequence[str], gaps_al
 
 def audit(coded: Coded, parts: Sequence[Drawn], columns: Sequence[str]) -> Any:
     types = {coded.table.schema[coded.own(name)].dataType for name in columns}
-    words = sql.array(*(sql.lit(source.text) for source in Source))
+    words = sql.array(*(sql.lit(source.text) for source in DonorSource))
     each = (
         _rows_for(coded, parts, name).select(
             "record",

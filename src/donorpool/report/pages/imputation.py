@@ -4,7 +4,7 @@ from functools import partial
 
 from donorpool.engine.outcome import Outcome
 from donorpool.errors import counted
-from donorpool.hotdeck.pools import Source
+from donorpool.hotdeck.pools import DonorSource
 from donorpool.report.disclosure import is_thin
 from donorpool.report.figures import charts
 from donorpool.report.gaps import patterns_of
@@ -42,7 +42,7 @@ def imputation_page(run: Run) -> Page:
         "records" if records.size == records.table.height else "records in scope": records.size,
         "gaps": gaps,
         "filled by a donor": filled,
-        "from a widened pool": drawn_from(Source.WIDENED, *holed),
+        "from a widened pool": drawn_from(DonorSource.WIDENED, *holed),
         "left empty": gaps - filled,
     }
     facts |= {"derived": sum(len(column.records) for column in run.derived)} if run.derived else {}
@@ -108,11 +108,11 @@ def _warnings(outcome: Outcome, size: int) -> list[str]:
         found.append(
             f"{percent(gaps, asked)} of the values were missing, so estimates lean on the imputation."
         )
-    if (widened := drawn_from(Source.WIDENED, outcome)) > MUCH_WIDENING * gaps:
+    if (widened := drawn_from(DonorSource.WIDENED, outcome)) > MUCH_WIDENING * gaps:
         found.append(f"The pool was widened for {counted(widened, 'gap')} ({percent(widened, gaps)}).")
     if (thin := int(is_thin(outcome.matches.pool_size[outcome.filled]).sum())) > MANY_THIN * gaps:
         found.append(f"{counted(thin, 'gap was', 'gaps were')} filled from a pool of under five donors.")
-    if crossed := drawn_from(Source.ANY_GROUP, outcome):
+    if crossed := drawn_from(DonorSource.ANY_GROUP, outcome):
         found.append(f"{counted(crossed, 'record')} of unknown group drew from any group.")
     if (most := int(donor_uses(outcome)[1].max(initial=0))) >= HEAVY_USE:
         found.append(f"One donor was used {most:,} times.")
@@ -127,7 +127,7 @@ def _overview(run: Run, holed: list[Outcome], routine: list[tuple[str, str]]) ->
             figure(len(o.recipients)),
             percent(len(o.recipients), size),
             figure(int(o.filled.sum())),
-            figure(drawn_from(Source.WIDENED, o)),
+            figure(drawn_from(DonorSource.WIDENED, o)),
         ]
         for o in run.outcomes
     ]

@@ -8,7 +8,7 @@ import polars as pl
 from donorpool._util.arrays import Bools
 from donorpool.engine.outcome import Outcome
 from donorpool.errors import counted
-from donorpool.hotdeck.pools import Source
+from donorpool.hotdeck.pools import DonorSource
 from donorpool.report.figures import charts
 from donorpool.report.pages.page import Block, Chart, Table
 from donorpool.report.pages.phrases import percent
@@ -17,13 +17,13 @@ from donorpool.report.text.wording import figure
 
 MOST_WIDENED = 10
 _SOURCES = {
-    Source.OWN_CELL: "Its own cell",
-    Source.CLASS: "Its class",
-    Source.WIDENED: "A widened pool",
-    Source.KNOWN_COLUMNS: "A match on known columns",
-    Source.ANY_GROUP: "Any group, its own unknown",
-    Source.NO_DONOR: "Unfilled: no donor",
-    Source.RULED_OUT: "Unfilled: ruled out",
+    DonorSource.OWN_CELL: "Its own cell",
+    DonorSource.CLASS: "Its class",
+    DonorSource.WIDENED: "A widened pool",
+    DonorSource.KNOWN_COLUMNS: "A match on known columns",
+    DonorSource.ANY_GROUP: "Any group, its own unknown",
+    DonorSource.NO_DONOR: "Unfilled: no donor",
+    DonorSource.RULED_OUT: "Unfilled: ruled out",
 }
 _USES = {1: "1", 2: "2", 3: "3", 4: "4", 5: "5-9", 10: "10-19", 20: "20-99", 100: "100+"}
 
@@ -32,8 +32,8 @@ def donor_blocks(outcome: Outcome, prefix: str) -> list[Block]:
     matches, rows = outcome.matches, []
     for source, text in _SOURCES.items():
         sizes = matches.pool_size[matches.source == source]
-        if len(sizes) or source == Source.WIDENED:
-            typical = figure(int(np.median(sizes))) if len(sizes) and source < Source.NO_DONOR else ""
+        if len(sizes) or source == DonorSource.WIDENED:
+            typical = figure(int(np.median(sizes))) if len(sizes) and source < DonorSource.NO_DONOR else ""
             rows.append([text, figure(len(sizes)), percent(len(sizes), len(matches.source)), typical])
     caption = "A pool is the donors that one record could draw from. It widens if too few of them suit."
     uses = donor_uses(outcome)[1]
@@ -53,7 +53,7 @@ def donor_blocks(outcome: Outcome, prefix: str) -> list[Block]:
 
 def widened_table(outcome: Outcome, own: Bools) -> list[Table]:
     """Among the recipients that the classes shown served, which `own` marks."""
-    chosen = own & (outcome.matches.source == Source.WIDENED)
+    chosen = own & (outcome.matches.source == DonorSource.WIDENED)
     if not chosen.any():
         return []
     matches = outcome.matches.take(chosen)

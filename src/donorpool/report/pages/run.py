@@ -12,7 +12,7 @@ from donorpool.engine.chain import Completion
 from donorpool.engine.derived import Derived
 from donorpool.engine.outcome import Outcome
 from donorpool.engine.step import Terms
-from donorpool.hotdeck.pools import Source
+from donorpool.hotdeck.pools import DonorSource
 from donorpool.spec.plan import Stage
 
 
@@ -46,5 +46,5 @@ class Run:
         )
 
 
-def drawn_from(source: Source, *outcomes: Outcome) -> int:
+def drawn_from(source: DonorSource, *outcomes: Outcome) -> int:
     return sum(int(np.count_nonzero(outcome.matches.source == source)) for outcome in outcomes)

@@ -3,7 +3,7 @@
 import donorpool
 from donorpool.engine.outcome import Outcome
 from donorpool.errors import counted
-from donorpool.hotdeck.pools import Source
+from donorpool.hotdeck.pools import DonorSource
 from donorpool.report.pages.method import boundary_text, cells_text, classes_text, draw_text
 from donorpool.report.pages.phrases import joined, percent
 from donorpool.report.pages.run import Run, drawn_from
@@ -11,11 +11,11 @@ from donorpool.report.text.summary import main_part
 from donorpool.spec.plan import Stage
 
 _FALLBACKS = {
-    Source.WIDENED: "For {}, the pool had too few suitable donors, and was widened to the nearest classes or "
+    DonorSource.WIDENED: "For {}, the pool had too few suitable donors, and was widened to the nearest classes or "
     "the whole group.",
-    Source.KNOWN_COLUMNS: "For {}, an auxiliary value was unknown or new, and the donor matched the others.",
-    Source.NO_DONOR: "No donor existed for {}, left empty and flagged.",
-    Source.RULED_OUT: "No donor was admissible for {}, left empty and flagged.",
+    DonorSource.KNOWN_COLUMNS: "For {}, an auxiliary value was unknown or new, and the donor matched the others.",
+    DonorSource.NO_DONOR: "No donor existed for {}, left empty and flagged.",
+    DonorSource.RULED_OUT: "No donor was admissible for {}, left empty and flagged.",
 }
 
 
@@ -77,7 +77,7 @@ def _step(stage: Stage, outcomes: list[Outcome]) -> tuple[str, ...]:
         "Classes saved from an earlier run were replayed. " * bool(stage.saved)
         + cells_text(definition, stage.companions),
         classes_text(definition, None if stage.saved else stage.method),
-        boundary_text(definition, bool(drawn_from(Source.ANY_GROUP, *outcomes))),
+        boundary_text(definition, bool(drawn_from(DonorSource.ANY_GROUP, *outcomes))),
         draw_text(stage.draw, stage.drawn_by),
     )
 

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from donorpool._util.arrays import Ints
-from donorpool.engine.outcome import Outcome, Part
+from donorpool.engine.outcome import ClassesUsed, Outcome
 from donorpool.errors import counted
 from donorpool.report.atlas import Atlas, atlas_of
 from donorpool.report.disclosure import FEWEST_FOR_QUARTILES
@@ -106,7 +106,9 @@ def _moments_table(outcome: Outcome, sides: dict[str, Side]) -> Table:
     return Table("Before and after" + ", weighted" * (outcome.weights is not None), heads, rows, wide=True)
 
 
-def _gaps_chart(run: Run, outcome: Outcome, part: Part, atlas: Atlas, gaps: Ints, prefix: str) -> list[Chart]:
+def _gaps_chart(
+    run: Run, outcome: Outcome, part: ClassesUsed, atlas: Atlas, gaps: Ints, prefix: str
+) -> list[Chart]:
     """Only where the donors are the file's own, since elsewhere gaps and donors make no whole."""
     entries = sorted(atlas.entries, key=lambda entry: -entry.donors)[:MOST_DOTS]
     own_donors = run.completion.workspace.donors == [run.records]

@@ -7,11 +7,11 @@ from donorpool._util.names import as_names
 from donorpool.columns.column import as_text
 from donorpool.engine.derived import Derived
 from donorpool.engine.edits import Breach
-from donorpool.engine.outcome import Outcome, Part
+from donorpool.engine.outcome import ClassesUsed, Outcome
 from donorpool.engine.refusals import record_place
 from donorpool.engine.workspace import UNIT, Workspace
 from donorpool.errors import counted, listed, printable, quoted
-from donorpool.hotdeck.pools import Source
+from donorpool.hotdeck.pools import DonorSource
 from donorpool.report.text.wording import useless_note
 from donorpool.spec.saved_classes import Listed
 
@@ -40,7 +40,7 @@ def target_notes(workspace: Workspace, outcome: Outcome) -> list[str]:
         notes.append(
             f"Not applicable, and left as found: {counted(int(inapplicable[: main.size].sum()), 'value')}."
         )
-    if ruled_out := int((outcome.matches.source == Source.RULED_OUT).sum()):
+    if ruled_out := int((outcome.matches.source == DonorSource.RULED_OUT).sum()):
         notes.append(f"No donor suited {counted(ruled_out, 'gap')} under the rules, the block or the cap.")
     if nearest := as_names(outcome.stage.draw.nearest):
         read = workspace.completed.reader(nearest, outcome.recipients)
@@ -86,7 +86,7 @@ def _kinds_of_gap(workspace: Workspace, outcome: Outcome) -> list[str]:
     )
 
 
-def _part_notes(outcome: Outcome, part: Part, size: int) -> list[str]:
+def _part_notes(outcome: Outcome, part: ClassesUsed, size: int) -> list[str]:
     placement, cells, asking, stage = part.placement, part.placement.cells, part.cells, outcome.stage
     # Another target that says nothing about this one is no news: the user did not choose it.
     unchosen = [UNIT, *(name for name in stage.companions if name not in stage.by)]

@@ -9,20 +9,20 @@ from donorpool.classes.vectors import FEW_VALUES
 from donorpool.columns.column import Column
 from donorpool.engine.chain import Completion
 from donorpool.engine.derived import Derived
-from donorpool.engine.outcome import Outcome, Part
+from donorpool.engine.outcome import ClassesUsed, Outcome
 from donorpool.engine.step import Terms
 from donorpool.engine.workspace import Workspace
 from donorpool.errors import counted, printable
-from donorpool.hotdeck.pools import Source
+from donorpool.hotdeck.pools import DonorSource
 from donorpool.report.sides import Side, donor_uses, is_spread_out, sides_of
 from donorpool.report.text.notes import derived_notes, rule_line, target_notes
 from donorpool.report.text.wording import aligned, classes_line, draw_line, figure, shortened
 
 _ORIGINS = {
-    Source.OWN_CELL: "own cell",
-    Source.CLASS: "class",
-    Source.KNOWN_COLUMNS: "match on known columns",
-    Source.ANY_GROUP: "any group (own unknown)",
+    DonorSource.OWN_CELL: "own cell",
+    DonorSource.CLASS: "class",
+    DonorSource.KNOWN_COLUMNS: "match on known columns",
+    DonorSource.ANY_GROUP: "any group (own unknown)",
 }
 
 
@@ -76,8 +76,8 @@ def _account(outcome: Outcome, size: int) -> list[str]:
             f"declare it with --missing {name}=999 (Python: missing=)."
         ]
     source, stage = outcome.matches.source, outcome.stage
-    drawn = np.bincount(source, minlength=len(Source))
-    widened = len(np.unique(outcome.matches.pool[source == Source.WIDENED]))
+    drawn = np.bincount(source, minlength=len(DonorSource))
+    widened = len(np.unique(outcome.matches.pool[source == DonorSource.WIDENED]))
     uses = donor_uses(outcome)[1]
     most = int(uses.max(initial=0))
     heaviest = counted(int((uses == most).sum()), "donor was", "donors were")
@@ -91,7 +91,7 @@ def _account(outcome: Outcome, size: int) -> list[str]:
         ],
         [
             "Widened pools",
-            f"{widened:,}, for {counted(int(drawn[Source.WIDENED]), 'gap')}" if widened else "none",
+            f"{widened:,}, for {counted(int(drawn[DonorSource.WIDENED]), 'gap')}" if widened else "none",
         ],
         [
             "Donors used",
@@ -104,7 +104,7 @@ def _account(outcome: Outcome, size: int) -> list[str]:
     return [f"{headline}, {filled:,} filled{left}", *aligned([row for row in rows if row[1]], left=(0, 1))]
 
 
-def main_part(outcome: Outcome) -> Part:
+def main_part(outcome: Outcome) -> ClassesUsed:
     """Of a block's sets of classes, the one that served most."""
     return max(outcome.parts, key=lambda part: len(part.recipients))
 

@@ -28,7 +28,7 @@ class Need:
 
 
 @dataclass(frozen=True)
-class Screen:
+class DonorFilter:
     """Recipients go by their place in `recipients`. Donors are of at most about `variety` kinds."""
 
     completed: Completed
@@ -51,7 +51,7 @@ class Screen:
             admitted[tested] = ~check.rule.fails(read, len(tested))
         return admitted
 
-    def only(self, checks: Sequence[Check]) -> Screen:
+    def only(self, checks: Sequence[Check]) -> DonorFilter:
         return replace(self, checks=checks)
 
     def donor_kinds(self, donors: Ints) -> Ints:

@@ -12,7 +12,7 @@ TRACE = 2.0**-20
 
 
 @dataclass(frozen=True)
-class Lineup:
+class DonorList:
     """`records` has the donor at each place. Without `cumulative` weights, each weighs 1."""
 
     records: Ints
@@ -38,14 +38,14 @@ class Lineup:
             positions = found
         return gather(self.records, positions).astype(np.int64)
 
-    def limited(self, able: Bools) -> Lineup:
+    def limited(self, able: Bools) -> DonorList:
         """With only those records that are `able` ever drawn."""
         able = able[self.records]
         return replace(
             self, cumulative=offsets(able if self.cumulative is None else np.diff(self.cumulative) * able)
         )
 
-    def resampled(self, times: Floats) -> Lineup:
+    def resampled(self, times: Floats) -> DonorList:
         """With each record counted so many times, and a trace more, so that no pool empties."""
         weights = gather(times, self.records)
         weights += TRACE
@@ -53,12 +53,12 @@ class Lineup:
             weights *= np.diff(self.cumulative)
         return replace(self, cumulative=offsets(whole_weights(weights)))
 
-    def regrouped(self, places: Ints, starts: Ints) -> Lineup:
+    def regrouped(self, places: Ints, starts: Ints) -> DonorList:
         """The donors at some places, which may repeat, in new runs."""
         weights = (
             None if self.cumulative is None else whole_weights(self.weight_at(places).astype(np.float64))
         )
-        return Lineup(gather(self.records, places), starts, None if weights is None else offsets(weights))
+        return DonorList(gather(self.records, places), starts, None if weights is None else offsets(weights))
 
 
 @dataclass(frozen=True)
@@ -80,22 +80,22 @@ class Pools:
         return cls(bounds, first, last, np.diff(offsets(starts[last] - starts[first])[bounds]))
 
     @classmethod
-    def singly(cls, lineup: Lineup) -> Pools:
+    def singly(cls, donor_list: DonorList) -> Pools:
         """A pool for each run."""
-        runs = np.arange(len(lineup.starts))
-        return cls(runs, runs[:-1], runs[1:], np.diff(lineup.starts))
+        runs = np.arange(len(donor_list.starts))
+        return cls(runs, runs[:-1], runs[1:], np.diff(donor_list.starts))
 
     def followed_by(self, other: Pools) -> Pools:
         bounds = np.concatenate([self.bounds, other.bounds[1:] + self.bounds[-1]])
         pairs = ((self.first, other.first), (self.last, other.last), (self.sizes, other.sizes))
         return Pools(bounds, *(np.concatenate(pair) for pair in pairs))
 
-    def members(self, lineup: Lineup, wanted: Ints) -> tuple[Ints, Ints]:
+    def members(self, donor_list: DonorList, wanted: Ints) -> tuple[Ints, Ints]:
         """The places of the donors who can be drawn from some pools, and which of those each is in."""
         stretches, owner = expand_ranges(self.bounds[wanted], self.bounds[wanted + 1] - self.bounds[wanted])
-        low, high = (lineup.starts[ends[stretches]] for ends in (self.first, self.last))
+        low, high = (donor_list.starts[ends[stretches]] for ends in (self.first, self.last))
         places, stretch = expand_ranges(low, high - low)
-        if lineup.cumulative is None:
+        if donor_list.cumulative is None:
             return places, owner[stretch]
-        able = lineup.weight_at(places) > 0
+        able = donor_list.weight_at(places) > 0
         return places[able], owner[stretch[able]]

@@ -11,7 +11,7 @@ from donorpool.sampling.keys import RecordKeys
 from donorpool.sampling.ordering import order_by_key
 
 
-class Roll:
+class DonorsByCell:
     def __init__(self, cells: CellTable, responds: Bools, keys: Callable[[], RecordKeys]) -> None:
         self._cells, self._responds = cells.of_record, responds
         self.counts = group_counts(cells.of_record, cells.size, responds)
