@@ -5,10 +5,11 @@ import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
+lazy import pandas as pd
 
 from donorpool.errors import FileError, SettingsError, quoted
 from donorpool.io.formats import STATISTICAL, TABBED, ending, input_format
@@ -18,11 +19,9 @@ from donorpool.io.reading import Reading
 from donorpool.io.table import Table
 from donorpool.io.text.text_file import TextTable
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-type Frame = "pl.DataFrame | pl.LazyFrame | pd.DataFrame | ArrowStream | np.ndarray[Any, Any]"
-type Data = "Frame | str | os.PathLike[str]"
+type Data = (
+    pl.DataFrame | pl.LazyFrame | pd.DataFrame | ArrowStream | np.ndarray[Any, Any] | str | os.PathLike[str]
+)
 
 
 class ArrowStream(Protocol):

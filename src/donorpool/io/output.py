@@ -14,6 +14,8 @@ from donorpool.io.writers import Accompanied, Folder, Writer, table_writer
 
 __all__ = ["Writer", "check_destinations", "check_table_name", "table_writer", "write_all"]
 
+type FilePath = str | os.PathLike[str]
+
 
 def check_destinations(destinations: Sequence[Path], inputs: Iterable[Path | None]) -> None:
     taken = [(path, "an input") for path in inputs if path is not None]

@@ -8,6 +8,8 @@ from typing import IO, Any, cast
 
 import numpy as np
 import polars as pl
+lazy import pandas as pd
+lazy import pyarrow as pa
 
 from donorpool._util import names
 from donorpool._util.arrays import Ints, factorize
@@ -18,7 +20,11 @@ from donorpool.io.dictionary import Dictionary
 from donorpool.io.formats import files_of
 from donorpool.io.patch import Patch, overlay, scatter
 
-Cleaner = Callable[[pl.Series], pl.Series]
+type Frame = pl.DataFrame | pd.DataFrame | pa.Table
+"""A table that a caller gets back, from the library that the input came from. A file gives a Polars frame."""
+type Series = pl.Series | pd.Series[Any] | pa.Array
+"""A column that a caller gets back, from the library that the input came from."""
+type Cleaner = Callable[[pl.Series], pl.Series]
 
 
 class Table(ABC):
