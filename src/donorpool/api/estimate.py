@@ -260,4 +260,6 @@ def _by_rubin(
 
 
 def _freedom(scheme: Scheme | None, chosen: Selection) -> Floats:
-    return np.full(chosen.cases.domains, np.inf) if scheme is None else scheme.freedom(chosen.cases)
+    return (
+        np.full(chosen.cases.domains, np.inf) if scheme is None else scheme.degrees_of_freedom(chosen.cases)
+    )

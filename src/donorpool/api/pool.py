@@ -1,16 +1,11 @@
-"""Rubin's rules for a caller's own analyses."""
+"""The public function `pool`, which applies Rubin's rules to a caller's own analyses."""
 
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
 import polars as pl
-from scipy.special import stdtr
 
-from donorpool._util.arrays import Floats
-from donorpool.api.estimate import check_level
-from donorpool.errors import SettingsError, quoted
-from donorpool.inference.rubin import combined
+from donorpool.inference.pooling import pool_analyses
 
 
 def pool(
@@ -20,61 +15,35 @@ def pool(
     df: float | None = None,
     level: float = 0.95,
 ) -> pl.DataFrame:
-    """Combine the results of one analysis of each completed table.
+    """Combine the results of the same analysis of each completed table, by Rubin's rules.
+
+    With `m` imputations, the pooled estimate is the mean of the `m` estimates. Its variance is
+    `W + (1 + 1/m) B`, where `W` is the mean of their variances and `B` is the variance between them
+    (Rubin 1987). The degrees of freedom are those of Barnard and Rubin (1999), as in R's `mice::pool`.
 
     Args:
-        estimates: For each imputation a number, a vector or a mapping by term; or a fitted model with
-            `params` and `bse`, as statsmodels gives. A frame has a row for each imputation.
-        variances: In the same shape, or covariance matrices. Not for fitted models.
-        df: The degrees of freedom of the analysis with complete data. By default a fitted model's
-            `df_resid`, or else infinite.
+        estimates: One result for each imputation: a number, a vector, a mapping from term to number, or a
+            fitted model with `params` and `bse`, such as statsmodels returns. Alternatively, a frame with a
+            row for each imputation and a column for each term.
+        variances: The variances of the estimates, in the same shape or as covariance matrices. Leave this out
+            for fitted models.
+        df: The degrees of freedom that the analysis would have with complete data. The default is a fitted
+            model's `df_resid`, and otherwise infinity.
+        level: The confidence level of the intervals.
 
-    >>> pool([1.0, 2.0, 3.0], [0.5, 0.5, 0.5]).select("estimate", "nonresponse_share").row(0)
-    (2.0, 0.7272727272727273)
+    Returns:
+        A row for each `term`, with its `estimate`, standard error (`se`), interval (`low`, `high`), degrees
+        of freedom (`df`), and two-sided `p_value` against zero. `naive_se` is the square root of `W`, and
+        `nonresponse_share` is the share of the variance that `W` leaves out.
+
+    Raises:
+        SettingsError: If there are fewer than two results, their terms differ, an estimate is not finite, a
+            variance is missing or negative, or `df` or `level` is out of range.
+
+    Example:
+        >>> import donorpool as dp
+        >>> pooled = dp.pool([1.0, 2.0, 3.0], [0.5, 0.5, 0.5])
+        >>> pooled["estimate"].item(), round(pooled["se"].item(), 3)
+        (2.0, 1.354)
     """
-    check_level(level)
-    if hasattr(estimates, "columns") and hasattr(variances, "columns"):
-        estimates, variances = (_rows(frame) for frame in (estimates, variances))
-    elif hasattr(estimates, "columns") or hasattr(variances, "columns"):
-        raise SettingsError("Give the estimates and variances both as frames, or both as lists.")
-    given = list(estimates) if isinstance(estimates, Iterable) else []
-    if len(given) < 2:
-        raise SettingsError("Pooling takes the results of at least two imputations. Give a list of them.")
-    if variances is None:
-        if not all(hasattr(model, "params") and hasattr(model, "bse") for model in given):
-            raise SettingsError("The estimates have no variances. Give those too, or give fitted models.")
-        df = getattr(given[0], "df_resid", None) if df is None else df
-        given, variances = [model.params for model in given], [model.bse**2 for model in given]
-    if df is not None and not (isinstance(df, int | float | np.number) and df > 0):
-        raise SettingsError(f"df is {quoted(df)}. Give a positive number.")
-    terms = list(given[0].keys()) if hasattr(given[0], "keys") else None
-    try:
-        values, spreads = (np.array([_vector(item, terms) for item in side]) for side in (given, variances))
-        usable = values.shape == spreads.shape and np.isfinite(values + spreads).all() and spreads.min() >= 0
-    except KeyError, TypeError, ValueError:
-        usable = False
-    if not usable:
-        raise SettingsError(
-            "The results do not match. Give every imputation the same terms, each with a finite estimate "
-            "and a variance that is not negative."
-        )
-    found = combined(values, spreads, np.full(values.shape[1], np.inf if df is None else df))
-    with np.errstate(divide="ignore", invalid="ignore"):
-        p_value = 2 * stdtr(found.freedom, -abs(found.value) / np.sqrt(found.variance))
-    names = list(map(str, terms or range(1, values.shape[1] + 1)))
-    return pl.DataFrame({"term": names, **found.columns(level), "p_value": p_value}).fill_nan(None)
-
-
-def _rows(frame: Any) -> list[dict[Any, Any]]:
-    return [dict(zip(frame.columns, row, strict=True)) for row in frame.to_numpy()]
-
-
-def _vector(item: Any, terms: list[Any] | None) -> Floats:
-    if terms is not None and hasattr(item, "keys"):
-        if len(item) != len(terms):
-            raise KeyError
-        item = [item[term][term] if np.ndim(item) == 2 else item[term] for term in terms]
-    numbers = np.atleast_1d(np.asarray(item, np.float64))
-    if numbers.ndim == 2 and len(numbers) == numbers.shape[1]:
-        return np.diag(numbers)
-    return numbers.reshape(len(numbers))
+    return pool_analyses(estimates, variances, df, level)

@@ -1,1 +1,1 @@
-"""Standard errors that count the imputation."""
+"""Estimates from imputed data, with standard errors that include the variance due to imputation."""

@@ -1,29 +1,49 @@
-"""Whether a domain's imputed values lean toward the rest of the file, judged by its own respondents."""
+"""A test for the bias of imputed values within a domain, based on the domain's own respondents.
+
+If a domain's respondents lie above the means of their donor pools, its recipients probably do too, and the
+values imputed to them are too low. This happens when the domain predicts the target but the imputation
+classes ignore it.
+"""
 
 import numpy as np
 from scipy.special import stdtrit
 
-from donorpool._util.arrays import Floats, Ints, group_sum
+from donorpool._util.arrays import Bools, Floats, Ints, group_sum
 
-FALSE_ALARMS = 0.02  # the chance of one in a whole table of sound domains
-MATERIAL = 0.25  # standard errors
+FALSE_ALARM_RATE = 0.02
+"""The chance that any domain in a table is called biased when none is. Bonferroni's correction divides it."""
+MATERIAL = 0.25
+"""A bias of less than this many standard errors is too small to deserve a note."""
+SMALL_DOMAIN = 30
+"""A domain with fewer respondents than this cannot be trusted to estimate its own variance."""
 
 
 def residuals(values: Floats, weights: Floats, pool: Ints) -> Floats:
-    """Each respondent's value less the mean of the others with whom it would be pooled."""
-    others = group_sum(pool, weights)[pool] - weights
-    rest = group_sum(pool, weights * values)[pool] - weights * values
-    found = np.where(others > 1e-9 * weights, values - rest / np.maximum(others, 1e-300), 0)
-    return np.where(abs(found) > 1e-10 * abs(values), found, 0)  # rounding error must not pass for bias
+    """Each respondent's value minus the weighted mean of the others in its pool, or 0 if it is alone."""
+    others_weight = group_sum(pool, weights)[pool] - weights
+    others_total = group_sum(pool, weights * values)[pool] - weights * values
+    residual = values - others_total / np.maximum(others_weight, 1e-300)
+    # The two tolerances keep rounding error from passing for another respondent, or for a bias.
+    is_real = (others_weight > 1e-9 * weights) & (abs(residual) > 1e-10 * abs(values))
+    return np.where(is_real, residual, 0)
 
 
-def lean(residual: Floats, weights: Floats, domain: Ints, domains: int) -> tuple[Floats, Floats]:
-    """By domain, how much too high an imputed value is likely to be, and how far that is beyond chance."""
-    mass, count = group_sum(domain, weights, domains), group_sum(domain, None, domains)
+def lean(residual: Floats, weights: Floats, domain: Ints, domains: int) -> tuple[Floats, Bools]:
+    """By domain, the likely bias of one imputed value, and whether a two-sided t test finds it significant.
+
+    The bias is the negative of the weighted mean of the respondents' residuals.
+    """
+    domain_weight = group_sum(domain, weights, domains)
+    count = group_sum(domain, None, domains)
     with np.errstate(divide="ignore", invalid="ignore"):
-        mean = group_sum(domain, weights * residual, domains) / mass
-        own = group_sum(domain, (weights * (residual - mean[domain])) ** 2, domains) * count / (count - 1)
-        # A few skewed values can look more alike than they are.
-        usual = group_sum(domain, weights**2, domains) * (weights @ residual**2) / weights.sum()
-        error = np.sqrt(np.where(count < 30, np.maximum(own, usual), own)) / mass
-    return -mean, abs(mean) - stdtrit(count - 1, 1 - FALSE_ALARMS / (2 * domains)) * error
+        mean = group_sum(domain, weights * residual, domains) / domain_weight
+        variance = (
+            group_sum(domain, (weights * (residual - mean[domain])) ** 2, domains) * count / (count - 1)
+        )
+        # A few values from a skewed distribution often look too alike, so a small domain's variance is raised
+        # to what the residuals of all domains together imply.
+        pooled = group_sum(domain, weights**2, domains) * (weights @ residual**2) / weights.sum()
+        variance = np.where(count < SMALL_DOMAIN, np.maximum(variance, pooled), variance)
+        error = np.sqrt(variance) / domain_weight
+    critical = stdtrit(count - 1, 1 - FALSE_ALARM_RATE / (2 * domains))
+    return -mean, abs(mean) > critical * error

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from donorpool._util.arrays import Floats, group_counts, group_sum
+from donorpool._util.arrays import Bools, Floats, group_counts, group_sum
 from donorpool._util.names import among, without
 from donorpool._util.progress import LOGGER
 from donorpool.columns.column import Column
@@ -68,7 +68,7 @@ def with_bias(
     return table.with_columns(bias=bias if known else np.nan, note=pl.Series(notes.tolist(), dtype=pl.String))
 
 
-def _lean(analysis: Analysis, outcome: Outcome, chosen: Selection, values: Floats) -> tuple[Floats, Floats]:
+def _lean(analysis: Analysis, outcome: Outcome, chosen: Selection, values: Floats) -> tuple[Floats, Bools]:
     cases, part = chosen.cases, max(outcome.parts, key=lambda part: len(part.recipients))
     respondents = np.flatnonzero(outcome.reported[: len(values)] & (analysis.weights > 0) & ~np.isnan(values))
     residual = np.full(len(values), np.nan)

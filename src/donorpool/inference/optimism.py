@@ -1,7 +1,9 @@
-"""The variance that fitted classes hide.
+"""The optimism of learned imputation classes, measured by cross-validation.
 
-A donor's own value has pulled its cell toward the class that it is in. So pools are narrower than the values
-behind the gaps, by as much as held-out respondents fit worse once the classes are refitted without them.
+Learned classes are fitted to the same respondents who then donate, so each donor's value has helped to decide
+which class it is in. Donors therefore lie closer to their pool's mean than the recipients' unknown values do,
+and a variance computed from the donors is too small. The difference is the optimism (Efron 1986): how much
+a respondent's squared error grows when the classes are fitted without that respondent.
 """
 
 from collections.abc import Sequence
@@ -10,31 +12,41 @@ from dataclasses import dataclass
 import numpy as np
 
 from donorpool._util.arrays import Bools, Floats, Ints, group_sum
-from donorpool.inference.pairs import Pairs, pair_totals
 
 
 @dataclass(frozen=True)
 class Fold:
-    """Which respondents are held out, and each one's pool: with it in the fit, and with it out."""
+    """One fold of a cross-validation of the classes. Each array has an entry for every respondent.
+
+    Attributes:
+        held: Whether this fold holds the respondent out.
+        fitted: The respondent's donor pool under the classes that were fitted to all respondents.
+        refitted: Its donor pool under classes that were fitted without the held-out respondents.
+    """
 
     held: Bools
     fitted: Ints
     refitted: Ints
 
 
-def moments(errors: Pairs) -> Floats:
-    """The squares and the product of a numerator's and a denominator's errors."""
-    return np.array([errors.real**2, errors.real * errors.imag, errors.imag**2])
+def optimism(values: Floats, weights: Floats, folds: Sequence[Fold]) -> Floats:
+    """For each respondent, how much its squared error grows when the classes are fitted without it.
 
-
-def hidden_moments(values: Pairs, weights: Floats, folds: Sequence[Fold]) -> Floats:
-    """By respondent, how much the fit flatters its error. Those held out stand for those never held out."""
-    hidden = np.zeros((3, len(values)))
+    A large file uses only some of its folds. Respondents who are never held out get zero, and the others are
+    scaled up to represent them, so only averages of the result are meaningful.
+    """
+    growth = np.zeros(len(values))
     for fold in folds:
-        kept, errors = weights * ~fold.held, []
-        for pool in (fold.refitted, fold.fitted):
-            mass, sums = group_sum(pool, kept), pair_totals(pool, kept * values, 0)
-            own = pool[fold.held]
-            errors.append(values[fold.held] - sums[own] * (1 / np.where(mass > 0, mass, np.nan))[own])
-        hidden[:, fold.held] = np.nan_to_num(moments(errors[0]) - moments(errors[1]))
-    return hidden * len(values) / max(sum(int(fold.held.sum()) for fold in folds), 1)
+        refitted = _held_out_errors(values, weights, fold.refitted, fold.held)
+        fitted = _held_out_errors(values, weights, fold.fitted, fold.held)
+        growth[fold.held] = np.nan_to_num(refitted**2 - fitted**2)
+    held_out = sum(int(fold.held.sum()) for fold in folds)
+    return growth * len(values) / max(held_out, 1)
+
+
+def _held_out_errors(values: Floats, weights: Floats, pool: Ints, held: Bools) -> Floats:
+    """Each held-out value minus the mean of its pool's remaining respondents, or NaN if none remain."""
+    training_weights = np.where(held, 0, weights)
+    pool_weight = group_sum(pool, training_weights)
+    means = group_sum(pool, training_weights * values) / np.where(pool_weight > 0, pool_weight, np.nan)
+    return values[held] - means[pool[held]]

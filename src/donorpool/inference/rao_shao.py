@@ -1,22 +1,49 @@
-"""The variance after one imputation, by Rao and Shao's adjustment."""
+"""The variance of a total or a ratio after one random hot deck imputation, by the adjusted jackknife.
+
+The method is that of Rao and Shao (1992), "Jackknife variance estimation with survey data under hot deck
+imputation", Biometrika 79. No donor is drawn again. Instead, each replicate replaces an imputed value `y` by
+
+    y + (its pool's mean under the replicate weights) - (its pool's mean under the full weights)
+
+and the usual replication formula is applied. This is valid if donors were drawn independently, with
+replacement and in proportion to their weights. The same adjustment serves given replicate weights.
+
+Two things are added here: a term for the optimism of learned classes, and a formula for a complete
+population, which has no sampling variance.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from operator import add
 
 import numpy as np
 
-from donorpool._util.arrays import Floats, Ints, cross_classify, group_sum, group_sums
-from donorpool.inference.optimism import Fold, hidden_moments
-from donorpool.inference.pairs import Pairs, pair_totals
+from donorpool._util.arrays import Floats, Ints, cross_classify, group_sum
+from donorpool.inference.optimism import Fold, optimism
+from donorpool.inference.replicates import total_variance
 from donorpool.inference.rubin import Inference
-from donorpool.inference.schemes import Cases, Jackknife, Pooled, Scheme
-from donorpool.inference.statistics import paired, quotient
+from donorpool.inference.schemes import Cases, Jackknife, PoolResiduals, Scheme
+from donorpool.inference.statistics import LinearEstimate
 from donorpool.sampling.units import Units
+
+LEAST_VISIBLE_VARIANCE = 0.25
+"""A donor pool is taken to show at least this share of its true variance, though a pool of one shows none."""
 
 
 @dataclass(frozen=True)
 class Draws:
-    """Some pools' donors, and by record the pool that it drew from, or -1."""
+    """The donor pools that one set of imputation classes used for a column: who is in them and who drew.
+
+    Attributes:
+        donors: The donors' records. A record appears once for each pool that it is in.
+        pool_of_donor: The pool of each donor. Pools are numbered from 0, and none is empty.
+        pool_of_record: For every record, the pool from which it drew, or -1 if it drew from none of these.
+        weights: The weight of each donor.
+        respondents: The records to which the classes were fitted.
+        respondent_weights: The weight of each respondent.
+        folds: The cross-validation of the classes. It is empty unless they were learned from the target.
+    """
 
     donors: Ints
     pool_of_donor: Ints
@@ -26,102 +53,142 @@ class Draws:
     respondent_weights: Floats
     folds: Sequence[Fold]
 
+    @cached_property
+    def _pool_weight(self) -> Floats:
+        return group_sum(self.pool_of_donor, self.weights)
 
-def _by_pool(draws: Draws, each: Floats) -> Floats:
-    """Each pool's mean of some rows, which have an entry for each of its donors."""
-    pool = draws.pool_of_donor
-    return group_sums(pool, each * draws.weights, int(pool.max()) + 1) / group_sum(pool, draws.weights)
+    @cached_property
+    def effective_sizes(self) -> Floats:
+        """Kish's effective number of donors in each pool."""
+        return self._pool_weight**2 / group_sum(self.pool_of_donor, self.weights**2)
 
+    def means(self, of_donors: Floats) -> Floats:
+        """Each pool's weighted mean of a value that is given for each donor."""
+        return group_sum(self.pool_of_donor, self.weights * of_donors) / self._pool_weight
 
-def _hidden_by_pool(draws: Draws, values: Pairs) -> Floats:
-    each = hidden_moments(values[draws.respondents], draws.respondent_weights, draws.folds)
-    place = np.zeros(len(values), np.int64)
-    place[draws.respondents] = np.arange(len(draws.respondents))
-    return _by_pool(draws, each.take(place[draws.donors], axis=1))
+    def mean_optimism(self, values: Floats) -> Floats:
+        """By how much each pool's variance understates that of its recipients, given every record's value."""
+        of_record = np.zeros(len(values))
+        of_record[self.respondents] = optimism(values[self.respondents], self.respondent_weights, self.folds)
+        return self.means(of_record[self.donors])
 
+    def residuals(self, values: Floats, cases: Cases) -> PoolResiduals:
+        """Centre the donors' values on their pools' means, and find the cases that drew from these pools."""
+        donated = values[self.donors]
+        means = self.means(donated)
+        residuals = donated - means[self.pool_of_donor]
+        fallback = self.weights @ donated / self._pool_weight.sum() - means
+        pool = self.pool_of_record[cases.records]
+        drew = np.flatnonzero(pool >= 0)
+        recipients = Cases(cases.records[drew], cases.domain[drew], cases.weights[drew], cases.domains)
+        return PoolResiduals(
+            self.donors, self.pool_of_donor, self.weights, residuals, fallback, recipients, pool[drew]
+        )
 
-def _exposure(draws: Draws, pooled: Pooled) -> tuple[Ints, Ints, Floats, Floats]:
-    """For each pool and domain: what multiplies its variance through single values, and through its mean."""
-    asking, pool, weights = pooled.recipients, draws.pool_of_donor, draws.weights
-    (own, domain), pair = cross_classify([pooled.pool_of_recipient, asking.domain], len(asking.domain))
-    shared = (
-        group_sum(pair, asking.weights) ** 2
-        * (group_sum(pool, weights**2) / group_sum(pool, weights) ** 2)[own]
-    )
-    return own, domain, group_sum(pair, asking.weights**2), shared
+    def variance_of_total(
+        self, variances: Floats, pools: PoolResiduals, *, errors_per_recipient: int
+    ) -> Floats:
+        """By domain, the variance that an imputed total gets from the given variance within each pool.
 
-
-def _hidden(draws: Draws, values: Pairs, pooled: Pooled) -> Floats:
-    """By domain, the moments that a total's error gains from the fit.
-
-    What it hides counts once in the spread of the true values, and once more as the fit's own error.
-    """
-    if not draws.folds or not len(draws.donors):
-        return np.zeros((3, pooled.recipients.domains))
-    pool, domain, single, shared = _exposure(draws, pooled)
-    return group_sums(
-        domain, _hidden_by_pool(draws, values)[:, pool] * (2 * single + shared), pooled.recipients.domains
-    )
+        A pool with variance `v` and effective size `n`, whose recipients in the domain have weights `w`, adds
+        `v * sum(w) ** 2 / n` through the error of its mean. It adds `v * sum(w ** 2)` for each independent
+        error that a recipient has about that mean.
+        """
+        recipients = pools.recipients
+        (pool, domain), pair = cross_classify(
+            [pools.pool_of_recipient, recipients.domain], len(recipients.domain)
+        )
+        through_mean = group_sum(pair, recipients.weights) ** 2 / self.effective_sizes[pool]
+        through_values = errors_per_recipient * group_sum(pair, recipients.weights**2)
+        return group_sum(domain, variances[pool] * (through_mean + through_values), recipients.domains)
 
 
 def shortfall(draws: Sequence[Draws], values: Floats, cases: Cases) -> float:
-    """By what share the pools are too narrow, and so the imputations too alike."""
-    hidden = seen = 0.0
-    for own in (own for own in draws if own.folds and len(own.donors)):
-        pooled, _ = _pooled(own, values.astype(np.complex128), cases)
-        pool, _, single, shared = _exposure(own, pooled)
-        hidden += _hidden_by_pool(own, values.astype(np.complex128))[0, pool] @ (single + shared)
-        seen += _by_pool(own, pooled.residuals.real[None] ** 2)[0, pool] @ (single + shared)
-    return float(np.clip(hidden / seen, 0, 1)) if seen > 0 else 0.0
-
-
-def _pooled(draws: Draws, values: Pairs, cases: Cases) -> tuple[Pooled, Pairs]:
-    """`values` are every record's. Also gives each case's own draw, less the mean of its pool."""
-    pool, weights, own = draws.pool_of_donor, draws.weights, values[draws.donors]
-    count = int(pool.max(initial=-1)) + 1
-    mass = group_sum(pool, weights, count)
-    means = pair_totals(pool, weights * own, count) / mass
-    drew = draws.pool_of_record[cases.records]
-    some, noise = np.flatnonzero(drew >= 0), np.zeros(len(drew), np.complex128)
-    # A pool's spread about its own mean understates that of the values behind its gaps.
-    kept = 1 - group_sum(pool, weights**2, count) / mass**2
-    noise[some] = (values[cases.records[some]] - means[drew[some]]) / np.sqrt(np.maximum(kept, 0.25))[
-        drew[some]
-    ]
-    asking = Cases(cases.records[some], cases.domain[some], cases.weights[some], cases.domains)
-    fallback = (weights @ own) / mass.sum() - means
-    return Pooled(draws.donors, pool, weights, own - means[pool], fallback, asking, drew[some]), noise
+    """The share, from 0 to 1, by which optimism makes the variance between imputations too small."""
+    missed = 0.0
+    observed = 0.0
+    for membership in draws:
+        if membership.folds and len(membership.donors):
+            pools = membership.residuals(values, cases)
+            variances = membership.means(pools.residuals**2)
+            optimisms = membership.mean_optimism(values)
+            observed += membership.variance_of_total(variances, pools, errors_per_recipient=1).sum()
+            missed += membership.variance_of_total(optimisms, pools, errors_per_recipient=1).sum()
+    return float(np.clip(missed / observed, 0, 1)) if observed > 0 else 0.0
 
 
 def adjusted(
     statistic: str, cases: Cases, values: Floats, draws: Sequence[Sequence[Draws]], scheme: Scheme | None
 ) -> Inference:
-    """`values` has a row of every record's for each column, and `draws` how each column was filled."""
-    pairs, ratio = paired(statistic, values[:, cases.records]), statistic != "total"
-    sums = pair_totals(cases.domain, cases.weights * pairs, cases.domains)
-    value, each, hidden = quotient(statistic, sums), [], np.zeros((3, cases.domains))
-    for index, column in enumerate(draws):
-        for own in column:
-            each.append(_pooled(own, values[index] * 1j**index, cases))
-            hidden += _hidden(own, values[index] * 1j**index, each[-1][0])
-    below = np.where(sums.imag != 0, sums.imag, np.nan)
-    fitting = np.maximum(
-        (hidden[0] - 2 * value * hidden[1] + value**2 * hidden[2]) / below**2 if ratio else hidden[0], 0
-    )
-    if scheme is not None:
-        naive = scheme.deviations(cases, pairs)
-        shifted = sum((scheme.shifts(pooled) for pooled, _ in each), naive)
-        right, wrong = (found.variance(sums, ratio=ratio, linearised=False) for found in (shifted, naive))
-        freedom = scheme.freedom(cases)
-        return Inference(value, np.where(np.isnan(freedom), np.nan, right + fitting), wrong, freedom)
+    """Estimate a total, mean, proportion or ratio from one imputation, with its adjusted variance.
 
-    # In a whole population: the error of the pools' means, and of each draw and each true value about them.
-    records = values.shape[1]
-    jackknife = Jackknife(Units(np.arange(records), np.zeros(records, np.int64)))
-    first, *rest = (jackknife.shifts(pooled) for pooled, _ in each)
-    noise = cases.weights * sum(own for _, own in each)
-    errors = (noise.real - value[cases.domain] * noise.imag) / below[cases.domain] if ratio else noise.real
-    variance = sum(rest, first).variance(sums, ratio=ratio, linearised=True) + fitting
-    variance += 2 * group_sum(cases.domain, errors**2, cases.domains)
-    drawn = sum(group_sum(pooled.recipients.domain, None, cases.domains) for pooled, _ in each)
-    return Inference(value, variance, np.zeros(cases.domains), np.maximum(drawn, 1.0))
+    Args:
+        statistic: The name of the statistic.
+        cases: The records that enter the estimate.
+        values: A row of every record's values for the numerator and, in a ratio, one for the denominator.
+        draws: For each row of `values`, the donor pools from which it was imputed.
+        scheme: The replication scheme, or None for a complete population.
+    """
+    estimate = LinearEstimate.of(statistic, cases, values[:, cases.records])
+    imputed = []
+    optimism_variance = np.zeros(cases.domains)
+    for row, memberships in enumerate(draws):
+        for membership in memberships:
+            if not len(membership.donors):
+                continue
+            pools = membership.residuals(values[row], cases)
+            imputed.append((row, membership, pools))
+            if membership.folds:
+                # Optimism counts twice: in the spread of the true values, and as the error of the fit itself.
+                optimisms = membership.mean_optimism(values[row])
+                missed = membership.variance_of_total(optimisms, pools, errors_per_recipient=2)
+                optimism_variance += estimate.derivative(row) ** 2 * missed
+    optimism_variance = np.maximum(optimism_variance, 0)
+
+    if scheme is None:
+        variance, recipients = _population_variance(estimate, values, imputed)
+        return Inference(estimate.value, variance + optimism_variance, np.zeros(cases.domains), recipients)
+    deviations = [scheme.deviations(cases, variable) for variable in estimate.variables]
+    naive = estimate.replication_variance(deviations)
+    for row, _, pools in imputed:
+        deviations[row] += scheme.adjustment(pools)
+    variance = estimate.replication_variance(deviations) + optimism_variance
+    freedom = scheme.degrees_of_freedom(cases)
+    return Inference(estimate.value, np.where(np.isnan(freedom), np.nan, variance), naive, freedom)
+
+
+def _population_variance(
+    estimate: LinearEstimate, values: Floats, imputed: Sequence[tuple[int, Draws, PoolResiduals]]
+) -> tuple[Floats, Floats]:
+    """The variance and degrees of freedom in a complete population, where only nonresponse is random.
+
+    The error of the pools' means is found by a jackknife of the adjustment alone. The donated values and the
+    true values each scatter about those means, so the scatter of the donated values is added twice. Each
+    imputed value gives one degree of freedom.
+
+    `imputed` has an entry for each set of donor pools, which starts with the row of `values` that it filled.
+    """
+    cases = estimate.cases
+    size = values.shape[1]
+    jackknife = Jackknife(Units(np.arange(size), np.zeros(size, np.int64)))
+    adjustments = []
+    errors = np.zeros(size)
+    freedom = np.zeros(cases.domains)
+    for row, membership, pools in imputed:
+        # Weighting by the derivative turns the ratio into the total that is its Taylor linearisation.
+        recipients = pools.recipients
+        weights = recipients.weights * estimate.derivative(row)[recipients.domain]
+        adjustments.append(
+            jackknife.adjustment(replace(pools, recipients=replace(recipients, weights=weights)))
+        )
+
+        # Values vary less about their own mean than about the true one, which Bessel's correction makes up.
+        pool = pools.pool_of_recipient
+        visible = np.maximum(1 - 1 / membership.effective_sizes, LEAST_VISIBLE_VARIANCE)
+        means = membership.means(values[row, membership.donors])
+        errors[recipients.records] += (
+            weights * (values[row, recipients.records] - means[pool]) / np.sqrt(visible[pool])
+        )
+        freedom += group_sum(recipients.domain, None, cases.domains)
+    scatter = group_sum(cases.domain, errors[cases.records] ** 2, cases.domains)
+    return total_variance(reduce(add, adjustments)) + 2 * scatter, np.maximum(freedom, 1)
