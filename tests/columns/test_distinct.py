@@ -62,8 +62,8 @@ def test_numbers_mean_the_same_whether_stored_or_spelt(role):
         (["1.234", "7", "5.678"], [1.234, 7, 5.678]),
     ],
 )
-def test_a_few_witnesses_settle_the_decimal_mark_as_the_whole_column_would(texts, expected, monkeypatch):
-    monkeypatch.setattr(spellings, "WITNESSES", 3)
+def test_a_sample_settles_the_decimal_mark_as_the_whole_column_would(texts, expected, monkeypatch):
+    monkeypatch.setattr(spellings, "MARK_SAMPLE", 3)
     assert spellings.parse_numbers(pl.Series(texts * 202), "x", None, ".").to_list() == expected * 202
 
 

@@ -42,10 +42,10 @@ def test_an_empty_pool_widens_to_the_nearest_class_in_its_group(method):
 @pytest.mark.parametrize("code", [None, "never seen"])
 def test_a_value_that_says_nothing_draws_from_all_who_match_the_rest(code):
     donors = table(baby=[0] * 110, adult=[40] * 500, old=[80] * 390)
-    asking = pl.DataFrame({"x": [code] * 3000, "y": None}, donors.schema)
+    recipients = pl.DataFrame({"x": [code] * 3000, "y": None}, donors.schema)
     data = pl.concat(
         [
-            pl.concat([donors, asking]).with_columns(z=pl.lit("p")),
+            pl.concat([donors, recipients]).with_columns(z=pl.lit("p")),
             table(adult=[45] * 500).with_columns(z=pl.lit("q")),
         ]
     )
@@ -73,8 +73,8 @@ def test_a_pool_of_scattered_cells_follows_the_weights():
         {"x": "a", "g": list("FMXY") * 3, "y": [0, 1, 2, 3] * 3, "w": [1e9, 2e9, 3e9, 4e9] * 3}
     )
     others = donors.with_columns(x=pl.lit("b"), y=9)
-    asking = pl.DataFrame({"x": ["a"] * 4000, "g": None, "y": None, "w": 1.0}, donors.schema)
-    data = pl.concat([donors, others.cast(donors.schema), asking])
+    recipients = pl.DataFrame({"x": ["a"] * 4000, "g": None, "y": None, "w": 1.0}, donors.schema)
+    data = pl.concat([donors, others.cast(donors.schema), recipients])
     values = dp.impute(data, "y", by="x", within="g", weight="w", method="cells").audit["value"]
     assert stats.chisquare(np.bincount(values), [400, 800, 1200, 1600]).pvalue > 0.001
 

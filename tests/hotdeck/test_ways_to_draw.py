@@ -107,7 +107,7 @@ def test_weighted_draws_reproduce_the_weighted_distribution(how, require):
     assert chisquare(drawn, 6000 * weights[: len(drawn)] / weights[: len(drawn)].sum()).pvalue > 0.001
 
 
-def test_the_sequential_deck_spreads_recipients_weight_over_the_donors_weight():
+def test_the_sequential_hot_deck_spreads_recipients_weight_over_the_donors_weight():
     random = np.random.default_rng(0)
     table = pl.DataFrame({"y": [*range(20), *[_] * 400], "w": random.uniform(1, 5, 420)})
     share = table["w"][:20].to_numpy() / table["w"][:20].sum()

@@ -1,4 +1,4 @@
-"""Finding a column by the name that a user gave."""
+"""Matching the column names that a user typed to those of a table, ignoring case and spacing."""
 
 import re
 import unicodedata
@@ -12,7 +12,7 @@ type Names = str | Iterable[str] | None
 
 @lru_cache(maxsize=2**16)
 def name_key(name: str) -> str:
-    """A name without the differences that saving and retyping introduce.
+    """Return the form in which names are compared, which ignores case, spacing and surrounding quotes.
 
     >>> name_key(" Length of Stay") == name_key("length_of_stay")
     True
@@ -21,9 +21,13 @@ def name_key(name: str) -> str:
 
 
 def find(name: str, names: Sequence[str], table: str) -> str | None:
-    """The table's own spelling of a name, if it has such a column."""
-    matches = [name] * names.count(name)
-    matches = matches or [known for known in names if name_key(known) == name_key(name)]
+    """Return the table's spelling of a column name, or None. An exact match beats a loose one.
+
+    `table` names the table in the error that is raised if several columns match.
+    """
+    matches = [known for known in names if known == name]
+    if not matches:
+        matches = [known for known in names if name_key(known) == name_key(name)]
     if len(matches) > 1:
         raise SettingsError(
             f"In {table}, {quoted(name)} could be any of the columns {listed(matches)}. Rename all but one."
@@ -32,10 +36,11 @@ def find(name: str, names: Sequence[str], table: str) -> str | None:
 
 
 def require(name: str, names: Sequence[str], table: str) -> str:
-    found = find(name, names, table)
-    if found is None:
+    """Return the table's spelling of a column name, or raise a `SettingsError` that suggests a remedy."""
+    spelling = find(name, names, table)
+    if spelling is None:
         raise SettingsError(f"There is no column {quoted(name)} in {table}. {_remedy(name, names)}")
-    return found
+    return spelling
 
 
 def _remedy(name: str, names: Sequence[str]) -> str:
@@ -47,24 +52,24 @@ def _remedy(name: str, names: Sequence[str]) -> str:
 
 
 def without(names: Iterable[str], others: Iterable[str]) -> tuple[str, ...]:
-    """Each name once, and none of the others, however they are spelt."""
-    seen = set(map(name_key, others))
-    return tuple(name for name in dict.fromkeys(names) if name_key(name) not in seen)
+    """Return the names that are not among `others`, each once, comparing them by `name_key`."""
+    excluded = set(map(name_key, others))
+    return tuple(name for name in dict.fromkeys(names) if name_key(name) not in excluded)
 
 
 def among(names: Iterable[str], others: Iterable[str]) -> tuple[str, ...]:
-    """Those that are among the others, however they are spelt."""
-    seen = set(map(name_key, others))
-    return tuple(name for name in dict.fromkeys(names) if name_key(name) in seen)
+    """Return the names that are also among `others`, each once, comparing them by `name_key`."""
+    included = set(map(name_key, others))
+    return tuple(name for name in dict.fromkeys(names) if name_key(name) in included)
 
 
 def distinct_names(names: Sequence[str]) -> list[str]:
-    """For a frame, which cannot repeat a name as a header can."""
-    return [name if names.count(name) == 1 else f"{name}_{place}" for place, name in enumerate(names, 1)]
+    """Append its column number to each repeated name in a header, since a data frame forbids repeats."""
+    return [name if names.count(name) == 1 else f"{name}_{number}" for number, name in enumerate(names, 1)]
 
 
 def as_names(names: object) -> tuple[str, ...]:
-    """One name or several, each once.
+    """Return a setting that holds no name, one name or several as a tuple without repeats.
 
     >>> as_names("age"), as_names(["a", "b", "a"]), as_names(None)
     (('age',), ('a', 'b'), ())

@@ -1,4 +1,4 @@
-"""The stages of a run, announced on the `donorpool` logger."""
+"""Progress messages and warnings, sent to the `donorpool` logger."""
 
 import logging
 
@@ -6,9 +6,10 @@ LOGGER = logging.getLogger("donorpool")
 
 
 def announce(stage: str) -> None:
+    """Log the start of a stage of the run, which the command line shows as progress."""
     LOGGER.info(stage)
 
 
 def warn(message: str) -> None:
-    """Of something that no summary will mention."""
+    """Log a warning that no summary will repeat, marked `alone` so that the command line always shows it."""
     LOGGER.warning(message, extra={"alone": True})

@@ -1,58 +1,86 @@
-"""Work on long arrays, shared among threads. NumPy and Polars let go of the interpreter meanwhile."""
+"""Sharing work on long arrays among threads, which helps because NumPy and Polars release the GIL."""
 
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
-from itertools import chain
+from itertools import batched, chain
+from math import ceil
 from threading import current_thread
-from typing import TypeVar
 
 import polars as pl
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-MOST_THREADS = 4  # each holds its own temporaries
-BLOCK = 2**17  # a block's temporaries stay in the processor's cache, which is several times faster
+# The most threads that share one piece of work. Each holds its own temporary arrays, so more cost memory.
+MOST_THREADS = 4
+# The array elements handled at once. Temporaries this small stay in the processor's cache, which is faster.
+BLOCK = 2**17
+# The length above which an array is worth sharing among threads.
 LONG = 2**19
-_SHARED, _MEANWHILE = "donorpool shared", "donorpool meanwhile"
+# A thread's name starts with one of these, which tells `in_parallel` what kind of thread has called it.
+_WORKER = "donorpool worker"
+_BACKGROUND = "donorpool background"
 
 
-def _workers() -> int:
+def _worker_count() -> int:
     return min(pl.thread_pool_size(), MOST_THREADS)
 
 
 @cache
-def _pool(process: int, background: bool) -> ThreadPoolExecutor:
-    """A fork has none of its parent's threads, and the caller must not queue behind background work."""
-    return ThreadPoolExecutor(_workers(), thread_name_prefix=_SHARED)
+def _executor(process: int, background: bool) -> ThreadPoolExecutor:
+    """Return a thread pool. The arguments serve only as the key under which it is cached.
+
+    Each process needs its own, because a fork does not inherit threads. Background work has a separate one,
+    so that the main thread never queues behind it.
+    """
+    return ThreadPoolExecutor(_worker_count(), thread_name_prefix=_WORKER)
 
 
 def in_parallel[Item, Result](
     work: Callable[[Item], Result], items: Sequence[Item], worthwhile: bool = True
 ) -> list[Result]:
-    """Within such work, the cores are taken already."""
+    """Return `work(item)` for each item, in order, using several threads if that is `worthwhile`.
+
+    A call from inside another `in_parallel` runs serially, because the cores are already busy.
+    """
     caller = current_thread().name
-    if min(len(items), _workers()) < 2 or not worthwhile or caller.startswith(_SHARED):
+    if min(len(items), _worker_count()) < 2 or not worthwhile or caller.startswith(_WORKER):
         return list(map(work, items))
-    return list(_pool(os.getpid(), caller.startswith(_MEANWHILE)).map(work, items))
+    return list(_executor(os.getpid(), caller.startswith(_BACKGROUND)).map(work, items))
 
 
 def in_blocks[Result](work: Callable[[slice], Result], size: int, step: int = 0) -> list[Result]:
-    """For each block of so many places, in order; for one empty block if there are none."""
+    """Cut `range(size)` into slices of `step` elements, by default `BLOCK`, and return `work` of each.
+
+    If `size` is 0, `work` is called once with an empty slice, so that there is always a result.
+    """
     step = step or BLOCK
     blocks = [slice(start, min(start + step, size)) for start in range(0, max(size, 1), step)]
-    each = -(-len(blocks) // _workers())
-    shares = [blocks[start : start + each] for start in range(0, len(blocks), each)]
+    shares = list(batched(blocks, ceil(len(blocks) / _worker_count()), strict=False))
     return list(chain(*in_parallel(lambda share: list(map(work, share)), shares, size > LONG)))
 
 
-def in_background[Result](work: Callable[[], Result], worthwhile: bool) -> Callable[[], Result]:
-    """A way to get a result that is worked out once: in another thread if worthwhile, else on use."""
-    if not worthwhile or _workers() < 2:
-        return cache(work)
-    pool = ThreadPoolExecutor(1, thread_name_prefix=_MEANWHILE)
-    started = pool.submit(work)
-    pool.shutdown(wait=False)
-    return started.result
+class Deferred[Result]:
+    """A result that is computed once, in a background thread or on first use. Call the object to get it.
+
+    It pickles as its function alone, so an unpickled copy computes the result again when it is called.
+    """
+
+    def __init__(self, work: Callable[[], Result], future: Future[Result] | None = None) -> None:
+        self._work = work
+        self._result: Callable[[], Result] = cache(work) if future is None else future.result
+
+    def __call__(self) -> Result:
+        return self._result()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Deferred, (self._work,)
+
+
+def in_background[Result](work: Callable[[], Result], worthwhile: bool) -> Deferred[Result]:
+    """Start `work` in another thread if that is `worthwhile`, or else put it off until it is needed."""
+    if not worthwhile or _worker_count() < 2:
+        return Deferred(work)
+    executor = ThreadPoolExecutor(1, thread_name_prefix=_BACKGROUND)
+    future = executor.submit(work)
+    executor.shutdown(wait=False)
+    return Deferred(work, future)

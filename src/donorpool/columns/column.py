@@ -1,4 +1,4 @@
-"""A column as levels and codes. Its meaning comes from its values, never from how they are stored."""
+"""A column held as its distinct values (levels) and an integer code for each record, like a factor in R."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -21,17 +21,23 @@ from donorpool._util.arrays import (
 from donorpool.columns.spellings import shortest
 from donorpool.errors import quoted
 
-# Digits with leading zeros are a "code": the spelling identifies the level, though it has a number too.
-Form = Literal["number", "date", "code"]
+# How a column's levels are identified. Digits with leading zeros are a "code": they have a numeric value,
+# but "07" and "7" are different levels.
+type Form = Literal["number", "date", "code"]
+# The level that stands for a missing or unknown value, in every column.
 UNKNOWN = 0
-NEARLY_ALL = 0.98  # the share of numbers at which a few words no longer stop a column from having an order
+# If at least this share of a column's values are numbers, it is treated as ordered despite a few words.
+NEARLY_ALL = 0.98
 
 
 @dataclass(frozen=True)
 class Levels:
-    """Level 0 stands for an unknown value. The others are in an order that depends on the values alone.
+    """The distinct values of a column. Level 0 is the unknown value, and the rest are sorted by value.
 
-    Without `spelt` labels and keys they are plain numbers, which may be millions, and are spelt only on use.
+    Attributes:
+        numbers: Each level as a number, or NaN if it is not one. Dates are days since 1970.
+        spelt: Each level's label and key. It is None for plain numbers, of which there may be millions, so
+            that they are turned into text only if that is needed.
     """
 
     numbers: Floats
@@ -40,28 +46,45 @@ class Levels:
 
     @classmethod
     def named(cls, labels: pl.Series, numbers: Floats | None = None) -> Levels:
+        """Return levels whose labels also serve as their keys."""
         return cls(np.full(len(labels), np.nan) if numbers is None else numbers, (labels, labels))
 
     @cached_property
     def texts(self) -> tuple[pl.Series, pl.Series]:
-        return self.spelt or (shortest(pl.Series(self.numbers, nan_to_null=True)),) * 2
+        """The levels' labels, for people to read, and their keys, for matching between files."""
+        if self.spelt is not None:
+            return self.spelt
+        labels = shortest(pl.Series(self.numbers, nan_to_null=True))
+        return labels, labels
 
     def prefixes(self, length: int) -> tuple[Ints, list[str]]:
-        """Each key's place, from 1, among the distinct prefixes; and those. Each fit asks again."""
+        """Group the levels by the first `length` characters of their keys.
+
+        Returns each level's prefix number, from 1, and the sorted distinct prefixes. The result is cached,
+        because every fit of a model asks for it.
+        """
         if length not in self._prefixes:
-            each = [key[:length] for key in self.texts[1].to_list()[1:]]
-            place = {prefix: number for number, prefix in enumerate(sorted(set(each)), 1)}
-            self._prefixes[length] = np.array([0, *map(place.get, each)]), list(place)
+            prefixes = [key[:length] for key in self.texts[1].to_list()[1:]]
+            numbers = {prefix: number for number, prefix in enumerate(sorted(set(prefixes)), 1)}
+            self._prefixes[length] = np.array([UNKNOWN, *map(numbers.get, prefixes)]), list(numbers)
         return self._prefixes[length]
 
     @cached_property
     def are_numbers(self) -> bool:
+        """Whether there is at least one known level, and all the known levels are numbers or dates."""
         return len(self.numbers) > 1 and not np.isnan(self.numbers[1:]).any()
 
 
 @dataclass(frozen=True)
 class Column:
-    """`codes` has each record's level."""
+    """A column whose meaning comes from its values, whatever type they were stored as.
+
+    Attributes:
+        name: The column's name.
+        form: Whether levels are identified as numbers, as dates, or by their spelling.
+        codes: Each record's level number, or `UNKNOWN`.
+        levels: The distinct values.
+    """
 
     name: str
     form: Form
@@ -70,45 +93,50 @@ class Column:
 
     @property
     def labels(self) -> pl.Series:
-        """Each level as a person reads it."""
+        """The text that is shown to people for each level."""
         return self.levels.texts[0]
 
     @property
     def keys(self) -> pl.Series:
-        """Each level as it is matched between files, which may ignore letter case."""
+        """The text by which each level is matched between files, which may ignore letter case."""
         return self.levels.texts[1]
 
     @property
     def numbers(self) -> Floats:
-        """Each level as a quantity, or NaN."""
+        """Each level as a number, or NaN if it is not one. Dates are days since 1970."""
         return self.levels.numbers
 
     def label(self, level: int) -> str:
-        """One level's, without spelling the rest."""
+        """Return one level's label, without turning all the other levels into text."""
         if self.levels.spelt:
             return str(self.labels[int(level)])
         return str(shortest(pl.Series([self.numbers[level]]))[0])
 
     @property
     def size(self) -> int:
-        """The number of levels, the unknown one included."""
+        """The number of levels, including the unknown one."""
         return len(self.numbers)
 
     @cached_property
     def counts(self) -> Ints:
+        """The number of records at each level."""
         return group_counts(self.codes, self.size)
 
     @property
     def known(self) -> Bools:
+        """Whether each record has a value."""
         return np.not_equal(self.codes, UNKNOWN)
 
     @property
     def is_quantity(self) -> bool:
+        """Whether all the column's known values are numbers or dates."""
         return self.levels.are_numbers
 
     @property
     def kind(self) -> Literal["number", "date", "category"]:
-        return "category" if not self.is_quantity else "date" if self.form == "date" else "number"
+        if not self.is_quantity:
+            return "category"
+        return "date" if self.form == "date" else "number"
 
     def with_codes(self, codes: Ints) -> Column:
         return replace(self, codes=codes)
@@ -117,13 +145,13 @@ class Column:
         return self.with_codes(self.codes[records])
 
     def describe(self, level: int) -> str:
-        """A level as a condition, such as `sex = 'F'`."""
+        """Return a level as a condition for a message, such as `sex = 'F'`."""
         name = quoted(self.name)[1:-1]
         return f"{name} unknown" if level == UNKNOWN else f"{name} = {quoted(self.label(level))}"
 
 
 def as_text(values: pl.Series) -> pl.Series:
-    """Values as a text file would hold them, without surrounding spaces; null where blank."""
+    """Return values as a text file would hold them, without surrounding spaces, and null where blank."""
     if values.dtype.is_float():
         return values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     if values.dtype == pl.Duration:
@@ -132,37 +160,42 @@ def as_text(values: pl.Series) -> pl.Series:
     return texts.str.strip_chars().replace("", None) if values.dtype == pl.String else texts
 
 
-def assemble(name: str, form: Form, places: Ints, levels: pl.DataFrame) -> Column:
-    """A column from a `label`, `key` and `number` for each distinct value. Equal keys make one level."""
+def assemble(name: str, form: Form, value_indices: Ints, levels: pl.DataFrame) -> Column:
+    """Build a column from a table with a `label`, `key` and `number` for each distinct stored value.
+
+    `value_indices` has each record's row in that table. Values with equal keys merge into one level.
+    """
     ordered = levels.with_row_index().drop_nulls("key").sort("number", "key", "label", nulls_last=True)
-    starts = ordered["key"].ne_missing(ordered["key"].shift())
-    kept = {own.name: prepend_null(own) for own in ordered.filter(starts)}
-    level = np.zeros(levels.height, index_type(len(kept["key"])))
-    level[ordered["index"].to_numpy()] = np.cumsum(starts.to_numpy())
-    return Column(
-        name, form, gather(level, places), Levels(kept["number"].to_numpy(), (kept["label"], kept["key"]))
-    )
+    is_new = ordered["key"].ne_missing(ordered["key"].shift())
+    distinct = {series.name: prepend_null(series) for series in ordered.filter(is_new)}
+    level = np.zeros(levels.height, index_type(len(distinct["key"])))
+    level[ordered["index"].to_numpy()] = np.cumsum(is_new.to_numpy())
+    merged = Levels(distinct["number"].to_numpy(), (distinct["label"], distinct["key"]))
+    return Column(name, form, gather(level, value_indices), merged)
 
 
-def assemble_numbers(name: str, places: Ints, numbers: pl.Series) -> Column:
-    """The same where each distinct value is a gap or a number that a float holds exactly."""
-    rising = numbers.to_numpy() + 0.0
-    if numbers.null_count() == 1 and np.isnan(rising[0]) and (rising[2:] > rising[1:-1]).all():
-        return Column(name, "number", places.astype(index_type(len(rising)), copy=False), Levels(rising))
-    values, level = dense_ranks(pl.Series(rising, nan_to_null=True))
-    return Column(name, "number", gather(level, places), Levels(values.to_numpy()))
+def assemble_numbers(name: str, value_indices: Ints, numbers: pl.Series) -> Column:
+    """Build a column from its distinct numbers, null for a gap, and each record's index among them."""
+    floats = numbers.to_numpy() + 0.0  # Adding zero turns -0.0 into 0.0.
+    # Numbers that already ascend after a single null are the levels as they stand, and need no sort.
+    if numbers.null_count() == 1 and np.isnan(floats[0]) and (floats[2:] > floats[1:-1]).all():
+        return Column(
+            name, "number", value_indices.astype(index_type(len(floats)), copy=False), Levels(floats)
+        )
+    values, level = dense_ranks(pl.Series(floats, nan_to_null=True))
+    return Column(name, "number", gather(level, value_indices), Levels(values.to_numpy()))
 
 
 def concatenated(columns: list[Column], form: Form) -> Column:
-    """One column's records after another's, on the levels of all."""
-    firsts = offsets(np.array([column.size for column in columns]))
-    places = np.concatenate([column.codes + firsts[index] for index, column in enumerate(columns)])
+    """Return the records of several columns, one column after another, coded on the union of their levels."""
+    first_levels = offsets(np.array([column.size for column in columns]))
+    value_indices = np.concatenate(
+        [column.codes + first_levels[index] for index, column in enumerate(columns)]
+    )
     numbers = pl.Series(np.concatenate([column.numbers for column in columns]), nan_to_null=True)
     if form == "number" and not any(column.levels.spelt for column in columns):
-        return assemble_numbers(columns[0].name, places, numbers)
-    labels, keys = (
-        pl.concat(texts) for texts in zip(*(column.levels.texts for column in columns), strict=True)
-    )
-    return assemble(
-        columns[0].name, form, places, pl.DataFrame({"label": labels, "key": keys, "number": numbers})
-    )
+        return assemble_numbers(columns[0].name, value_indices, numbers)
+    labels = pl.concat(column.labels for column in columns)
+    keys = pl.concat(column.keys for column in columns)
+    levels = pl.DataFrame({"label": labels, "key": keys, "number": numbers})
+    return assemble(columns[0].name, form, value_indices, levels)

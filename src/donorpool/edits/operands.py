@@ -1,4 +1,4 @@
-"""A column as SQL sees it."""
+"""Columns in the form in which SQL formulas read them and return them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -16,49 +16,61 @@ from donorpool.io.patch import scatter
 
 @dataclass(frozen=True)
 class Operand:
-    """`values` are numbers, days since 1970 if `dated`, truths or text. `labels` spell `codes` as typed."""
+    """A column as an input to a SQL formula, or the result of one.
+
+    Attributes:
+        values: Each record's number, boolean or text.
+        dated: Whether the numbers are dates, as days since 1970.
+        labels: The original spelling of each level, if the values came from a `Column`.
+        codes: Each record's index in `labels`.
+        padded: Whether some numbers have leading zeros, which suggests that they are codes.
+        non_number: In a column that is mostly numbers, an example of a value that is not one.
+    """
 
     values: pl.Series
     dated: bool = False
     labels: pl.Series | None = None
     codes: Ints | None = None
     padded: bool = False
-    """Whether these are numbers with leading zeros, and so codes."""
-    odd: str | None = None
-    """A value that keeps a column of mostly numbers from being numbers."""
+    non_number: str | None = None
 
     @classmethod
     def of(cls, column: Column) -> Operand:
-        levels, words = pl.Series(column.numbers, nan_to_null=True), column.labels
+        """Return a column as numbers if all its values are, as booleans if all are, and otherwise as text."""
+        values = pl.Series(column.numbers, nan_to_null=True)
+        texts = column.labels
         if not column.is_quantity and column.size > 1:
-            words = words.str.to_lowercase()
-            levels = words == "true" if words.drop_nulls().is_in(["true", "false"]).all() else column.labels
-        elif levels.abs().gt(2**53).any():
-            whole = words.cast(pl.Int64, strict=False)
-            levels = whole if whole.count() == levels.count() else levels
+            texts = texts.str.to_lowercase()
+            values = texts == "true" if texts.drop_nulls().is_in(["true", "false"]).all() else column.labels
+        elif values.abs().gt(2**53).any():
+            integers = texts.cast(pl.Int64, strict=False)
+            values = integers if integers.count() == values.count() else values
         numeric = ~np.isnan(column.numbers)
-        mostly = levels.dtype == pl.String and 2 * column.counts[numeric].sum() >= column.counts[1:].sum()
-        odd = column.labels[int(numeric[1:].argmin()) + 1] if mostly else None
-        padded = column.form == "code" and column.is_quantity and bool(words.str.contains(r"^0\d").any())
-        return cls(
-            levels.gather(column.codes), column.form == "date", column.labels, column.codes, padded, odd
+        mostly_numbers = (
+            values.dtype == pl.String and 2 * column.counts[numeric].sum() >= column.counts[1:].sum()
         )
+        non_number = column.labels[int(numeric[1:].argmin()) + 1] if mostly_numbers else None
+        padded = column.form == "code" and column.is_quantity and bool(texts.str.contains(r"^0\d").any())
+        dated = column.form == "date"
+        return cls(values.gather(column.codes), dated, column.labels, column.codes, padded, non_number)
 
     @classmethod
-    def of_result(cls, found: pl.Series) -> Operand:
-        """What an expression gave; a gap where that is infinite."""
-        if found.dtype in (pl.Date, pl.Datetime):
-            return cls(found.dt.epoch("us") / 86_400e6, dated=True)
-        if not found.dtype.is_numeric():
-            return cls(found if found.dtype == pl.Boolean else found.cast(pl.String))
-        if found.dtype.is_integer():
-            return cls.of_numbers(found) or cls(found)
-        found = found.cast(pl.String).cast(pl.Float64) if found.dtype.is_decimal() else found.cast(pl.Float64)
-        return cls(found.set(~found.is_finite().fill_null(True), None))
+    def of_result(cls, result: pl.Series) -> Operand:
+        """Wrap the result of a Polars expression. An infinite or undefined number becomes a gap."""
+        if result.dtype in (pl.Date, pl.Datetime):
+            return cls(result.dt.epoch("us") / 86_400e6, dated=True)
+        if not result.dtype.is_numeric():
+            return cls(result if result.dtype == pl.Boolean else result.cast(pl.String))
+        if result.dtype.is_integer():
+            return cls.of_numbers(result) or cls(result)
+        result = (
+            result.cast(pl.String).cast(pl.Float64) if result.dtype.is_decimal() else result.cast(pl.Float64)
+        )
+        return cls(result.set(~result.is_finite().fill_null(True), None))
 
     @classmethod
     def of_numbers(cls, stored: pl.Series) -> Operand | None:
-        """A column that is stored as numbers needs no reading, however many values it has."""
+        """Wrap stored numbers without parsing them, or return None unless floats can hold them exactly."""
         if stored.dtype == pl.Float64:
             return cls(stored.fill_nan(None))
         exact = stored.dtype.is_integer() and all(
@@ -71,6 +83,7 @@ class Operand:
         return replace(self, values=self.values[records], codes=codes)
 
     def filled(self, recipients: Ints, donors: Ints) -> Operand:
+        """Return a copy in which each recipient has its donor's value."""
         codes = None if self.codes is None else self.codes.copy()
         if codes is not None:
             codes[recipients] = codes[donors]
@@ -82,17 +95,17 @@ class Operand:
 
     @property
     def levels(self) -> Ints:
-        """Equal for records that no formula can tell apart, and in an order that the values alone decide."""
+        """A code for each record, equal where no formula can tell values apart, whatever the row order."""
         if self.codes is not None:
             return self.codes
         if self.values.dtype == pl.Float64:
             whole = self.values.cast(pl.Int16, strict=False)
-            if whole.equals(self.values):  # small whole numbers come in order without a sort
+            if whole.equals(self.values):  # Small integers can be ranked without a sort.
                 return distinct_values(whole)[1]
         return dense_ranks(self.values)[1]
 
     def stored(self) -> pl.Series:
-        """The values in the plainest type that holds them."""
+        """Return the values in the simplest type that holds them, such as integers or dates."""
         whole = (
             self.values.dtype == pl.Float64 and ((self.values % 1 == 0) & (self.values.abs() < 2**53)).all()
         )
@@ -102,7 +115,7 @@ class Operand:
 
     @property
     def text(self) -> pl.Series:
-        """As typed; but dates, unless they are part of a formula, in ISO's form."""
+        """The values as they were typed, except that dates are in ISO 8601 form unless they are literals."""
         if self.dated and (self.labels is None or len(self.labels) > 1):
             return moments_of(self.values).cast(pl.String).str.strip_suffix(" 00:00:00.000000")
         if self.labels is None or self.codes is None:
@@ -110,4 +123,5 @@ class Operand:
         return self.labels.gather(self.codes)
 
 
-Reader = Callable[[str], Operand]
+type Reader = Callable[[str], Operand]
+"""A function that returns the column with a given name."""

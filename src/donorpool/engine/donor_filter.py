@@ -37,6 +37,10 @@ class DonorFilter:
     needs: Sequence[Need]
     variety: int
 
+    @property
+    def rule_texts(self) -> Sequence[str]:
+        return [check.rule.text for check in self.checks]
+
     def admits(self, who: Ints, donors: Ints) -> Bools:
         admitted = np.ones(len(who), np.bool_)
         for need in self.needs:

@@ -1,6 +1,7 @@
-"""The donors in order of cell and key. That needs no classes, so it is worked out while they are formed."""
+"""Sorting the donors by cell, a combination of auxiliary values, and within a cell by record key."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -12,31 +13,43 @@ from donorpool.sampling.ordering import order_by_key
 
 
 class DonorsByCell:
+    """The donors' record numbers, sorted by cell and record key.
+
+    The sort does not depend on the imputation classes, so it runs in the background while they are fitted.
+
+    Attributes:
+        counts: The number of donors in each cell.
+    """
+
     def __init__(self, cells: CellTable, responds: Bools, keys: Callable[[], RecordKeys]) -> None:
-        self._cells, self._responds = cells.of_record, responds
+        self._cell_of_record = cells.of_record
+        self._responds = responds
         self.counts = group_counts(cells.of_record, cells.size, responds)
-        """Each cell's donors."""
-        some = responds, self.counts
-        self._records = in_background(
-            lambda: order_by_key(cells.of_record, keys(), some), len(responds) > LONG
-        )
+        sort = partial(_sort_donors, cells.of_record, keys, (responds, self.counts))
+        self._records = in_background(sort, len(responds) > LONG)
 
     def is_of(self, cells: CellTable, responds: Bools) -> bool:
-        return np.array_equal(cells.of_record, self._cells) and np.array_equal(responds, self._responds)
+        """Return whether the sort was made from these same cells and respondents, and so can be reused."""
+        same_cells = np.array_equal(cells.of_record, self._cell_of_record)
+        return same_cells and np.array_equal(responds, self._responds)
 
     def in_order_of(self, cells: Ints) -> Ints:
-        """The donors of each cell in turn."""
-        records, sizes = self._records(), self.counts[cells]
-        starts, moved = offsets(sizes), np.empty_like(records)
+        """Return the donors' record numbers, cell after cell, for a permutation of the cells."""
+        records = self._records()
+        sizes = self.counts[cells]
+        starts = offsets(sizes)
         shifts = offsets(self.counts)[cells] - starts[:-1]
+        reordered = np.empty_like(records)
 
-        def move(some: slice) -> None:
-            first, last = starts[some.start], starts[some.stop]
-            records.take(
-                np.repeat(shifts[some], sizes[some]) + np.arange(first, last),
-                out=moved[first:last],
-                mode="wrap",
-            )
+        def copy_cells(batch: slice) -> None:
+            sources = np.repeat(shifts[batch], sizes[batch])
+            sources += np.arange(starts[batch.start], starts[batch.stop])
+            # The indices are all in range; mode="wrap" only spares NumPy a copy of the output.
+            records.take(sources, out=reordered[starts[batch.start] : starts[batch.stop]], mode="wrap")
 
-        in_parallel(move, batches(sizes, BLOCK), len(records) > LONG)
-        return moved
+        in_parallel(copy_cells, batches(sizes, BLOCK), len(records) > LONG)
+        return reordered
+
+
+def _sort_donors(cell_of_record: Ints, keys: Callable[[], RecordKeys], donors: tuple[Bools, Ints]) -> Ints:
+    return order_by_key(cell_of_record, keys(), donors)

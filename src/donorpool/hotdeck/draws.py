@@ -1,4 +1,7 @@
-"""The ways to draw, and the draw itself: a position in a pool's cumulative weight."""
+"""The weighted random draw of a donor from a donor pool, on which every way to draw is built.
+
+It is inverse transform sampling: a fraction in [0, 1) picks the donor that far through the pool's weight.
+"""
 
 from collections.abc import Callable
 
@@ -13,49 +16,64 @@ NO_DONOR = -1
 
 
 def draw_stream(seed: int, target: str, period: str | None = None, imputation: int = 1) -> int:
-    """A draw is a pure function of these and the recipient's key."""
+    """Return the random stream for a target's draws. It and a recipient's record key decide the draw."""
     return stream_of("draw", seed, target, imputation, 1 if period is None else f"period {period}")
 
 
-def draw(donor_list: DonorList, pools: Pools, pool: Ints, shares: Floats) -> Ints:
-    """The donor who stands so far through each pool's weight; none, if the pool has no weight."""
-    places, found = positions(donor_list.weight_before, pools, pool, shares)
-    if found.all():
-        return donor_list.record_at(places)
+def draw_donors(donor_list: DonorList, pools: Pools, pool: Ints, fractions: Floats) -> Ints:
+    """Return the donor that lies each fraction of the way through its pool's weight.
+
+    The result is a record number, or `NO_DONOR` where the pool's donors have no weight.
+    """
+    drawn, has_weight = positions(donor_list.weight_before, pools, pool, fractions)
+    if has_weight.all():
+        return donor_list.record_at(drawn)
     donors = np.full(len(pool), NO_DONOR)
-    donors[found] = donor_list.record_at(places[found])
+    donors[has_weight] = donor_list.record_at(drawn[has_weight])
     return donors
 
 
 def positions(
-    weight_before: Callable[[Ints], Ints], pools: Pools, pool: Ints, shares: Floats
+    weight_before: Callable[[Ints], Ints], pools: Pools, pool: Ints, fractions: Floats
 ) -> tuple[Ints, Bools]:
-    """Where that is in the cumulative weight of all donors, which needs only the runs' totals to find."""
-    if len(pool) < len(pools.first) and (pools.bounds[pool + 1] - (run := pools.bounds[pool]) == 1).all():
-        start = weight_before(pools.first[run])
-        total = weight_before(pools.last[run]) - start
-        return start + _position(shares, total), total > 0
-    run_start = weight_before(pools.first)
-    # Pools overlap, so this sum may wrap round; differences within one pool stay exact.
-    before = offsets(weight_before(pools.last) - run_start)
-    shift = np.append(run_start, 0) - before
-    places, found = np.empty(len(pool), np.int64), np.empty(len(pool), np.bool_)
+    """Turn fractions of a pool's weight into positions in the cumulative weight of the whole donor list.
+
+    This needs only the total weight before each segment of the list, so Spark can call it without
+    collecting the donors. The second result says whether each draw's pool has any weight.
+    """
+    # For a few draws from pools of one range each, it is faster not to sum over the ranges of all pools.
+    if len(pool) < len(pools.first) and (pools.bounds[pool + 1] - (ranges := pools.bounds[pool]) == 1).all():
+        start = weight_before(pools.first[ranges])
+        total = weight_before(pools.last[ranges]) - start
+        return start + _offset_in_pool(fractions, total), total > 0
+    range_start = weight_before(pools.first)
+    # Pools overlap, so this running sum may overflow. Differences within one pool are still exact.
+    before = offsets(weight_before(pools.last) - range_start)
+    shift = np.append(range_start, 0) - before
+    drawn = np.empty(len(pool), np.int64)
+    has_weight = np.empty(len(pool), np.bool_)
 
     def locate(block: slice) -> None:
-        low, high = pools.bounds[pool[block]], pools.bounds[1:][pool[block]]
-        searching, base = np.flatnonzero(high - low > 1), before[low]
+        """Find by binary search which of its pool's ranges each draw falls in, and where in that range."""
+        low = pools.bounds[pool[block]]
+        high = pools.bounds[1:][pool[block]]
+        base = before[low]
         total = before[high] - base
-        position = _position(shares[block], total)
+        offset = _offset_in_pool(fractions[block], total)
+        searching = np.flatnonzero(high - low > 1)
         while len(searching):
             middle = (low[searching] + high[searching]) // 2
-            beyond = before[middle] - base[searching] <= position[searching]
-            low[searching[beyond]], high[searching[~beyond]] = middle[beyond], middle[~beyond]
+            beyond = before[middle] - base[searching] <= offset[searching]
+            low[searching[beyond]] = middle[beyond]
+            high[searching[~beyond]] = middle[~beyond]
             searching = searching[high[searching] - low[searching] > 1]
-        places[block], found[block] = shift[low] + base + position, total > 0
+        drawn[block] = shift[low] + base + offset
+        has_weight[block] = total > 0
 
     in_blocks(locate, len(pool))
-    return places, found
+    return drawn, has_weight
 
 
-def _position(shares: Floats, total: Ints) -> Ints:
-    return np.minimum((shares * total).astype(np.int64), total - 1)
+def _offset_in_pool(fractions: Floats, total: Ints) -> Ints:
+    """Scale fractions to integers below `total`, which the rounded product alone might reach."""
+    return np.minimum((fractions * total).astype(np.int64), total - 1)

@@ -1,33 +1,36 @@
-"""A donor for each recipient: from its own pool if one there will do, else from ever wider ones."""
+"""Finding each recipient a donor: in its own donor pool if one there is eligible, else in wider pools."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import count
 
 import numpy as np
 
 from donorpool._util.arrays import Bools, Floats, Ints, Keys, gather
-from donorpool.engine.donor_filter import DonorFilter
 from donorpool.hotdeck.cell_order import CellOrder, Recipients
 from donorpool.hotdeck.donor_list import DonorList
 from donorpool.hotdeck.draws import NO_DONOR
-from donorpool.hotdeck.nearest import Neighbours
-from donorpool.hotdeck.pools import NO_POOL, CellPools, DonorSource
-from donorpool.hotdeck.search import Requests, Search
-from donorpool.hotdeck.sequential import zone_shares
+from donorpool.hotdeck.eligibility import Eligibility
+from donorpool.hotdeck.nearest import NearestDonors
+from donorpool.hotdeck.pools import NO_POOL, CellPools, DonorSource, Widener, widening_minimums
+from donorpool.hotdeck.search import DonorSearch, Requests
+from donorpool.hotdeck.sequential import zone_fractions
 from donorpool.hotdeck.space import Coordinates
 from donorpool.sampling.keys import RecordKeys
 from donorpool.sampling.mixer import mix, stream_of
 from donorpool.sampling.ordering import order_by_key
 from donorpool.spec.draw import Draw
 
-GROWTH = 4
-EXACT_ROUNDS, WIDEST_SPREAD = 8, 256  # after so many rounds, rivals for the nearest donors spread out
-
 
 @dataclass(frozen=True)
 class DonorMap:
-    """By recipient: its donor, and the number, size and source of the pool that gave it."""
+    """The donor that each recipient was given, and the donor pool that it came from.
+
+    Attributes:
+        donors: The donor's record number, or `NO_DONOR`.
+        pool: The pool's number, or `NO_POOL`.
+        pool_size: The number of donors in the pool.
+        source: How the pool was formed, or why there is no donor, as a `DonorSource`.
+    """
 
     donors: Ints
     pool: Ints
@@ -36,117 +39,147 @@ class DonorMap:
 
     @classmethod
     def none(cls, size: int) -> DonorMap:
-        empty = (np.full(size, NO_DONOR), np.full(size, NO_POOL), np.zeros(size, np.int64))
-        return cls(*empty, np.full(size, DonorSource.NO_DONOR, np.uint8))
+        """Return a donor map for `size` recipients, none of whom has a donor yet."""
+        source = np.full(size, DonorSource.NO_DONOR, np.uint8)
+        return cls(np.full(size, NO_DONOR), np.full(size, NO_POOL), np.zeros(size, np.int64), source)
 
-    def take(self, some: Ints | Bools) -> DonorMap:
-        return DonorMap(self.donors[some], self.pool[some], self.pool_size[some], self.source[some])
+    def take(self, subset: Ints | Bools) -> DonorMap:
+        return DonorMap(self.donors[subset], self.pool[subset], self.pool_size[subset], self.source[subset])
 
 
 @dataclass(frozen=True)
 class Matcher:
-    """`room` is the uses that each record has left under a cap. It is shared by a block's matchers."""
+    """Matches recipients to donors, in the way that the user's `Draw` asks for.
+
+    Attributes:
+        cell_order: The order of the cells in the donor list.
+        donor_list: The donors and their weights.
+        recipients: The records that need a donor.
+        how: The user's choice of a way to draw.
+        stream: The random stream for the draws.
+        has_priority: The recipients who go first when a capped donor cannot serve all who drew it.
+        donor_filter: Which donors each recipient may take, or None if it may take any.
+        coordinates: The values on which distance is measured, or None unless the nearest donor is wanted.
+        uses_left: How many more recipients each record may serve, or None if there is no cap. `match` lowers
+            it in place, so that the matchers for one block of columns can share a cap.
+        bootstrap_counts: How often each record appears in a bootstrap sample of the donors, if one is used.
+    """
 
     cell_order: CellOrder
     donor_list: DonorList
     recipients: Recipients
     how: Draw
     stream: int
-    favoured: Bools
-    """The recipients who win any lot for a donor's last use."""
-    donor_filter: DonorFilter | None = None
+    has_priority: Bools
+    donor_filter: Eligibility | None = None
     coordinates: Coordinates | None = None
-    room: Ints | None = None
-    times: Floats | None = None
-    """How often each record is in a resample of the donors."""
+    uses_left: Ints | None = None
+    bootstrap_counts: Floats | None = None
 
-    def match(self, first: CellPools, widen: Callable[[Bools, float], CellPools], least: int) -> DonorMap:
-        """`widen` gives some cells pools of at least so many donors."""
-        cells, found = self.recipients.cells, DonorMap.none(len(self.recipients.cells))
-        donor_list = self.donor_list if self.times is None else self.donor_list.resampled(self.times)
-        found.source[:] = gather(first.source, cells)
-        waiting = np.flatnonzero(gather(first.of_cell != NO_POOL, cells))
-        cell_pools, earlier_pools = first, 0
-        for level, floor in enumerate(floors(least, len(donor_list.records))):
-            last = floor == np.inf
-            if level:
-                # A cell's own pool gives way to its class, whatever their sizes.
-                short = waiting[(found.pool_size[waiting] < floor) | (level == 1)]
-                if not len(short):
+    def match(self, initial: CellPools, widen: Widener, min_donors: int) -> DonorMap:
+        """Draw from the `initial` pools, and then from ever wider ones for recipients who still lack a donor.
+
+        A recipient for whom no donor in the whole `within` group will do is marked `RULED_OUT`.
+        """
+        cells = self.recipients.cells
+        donor_list = self.donor_list
+        if self.bootstrap_counts is not None:
+            donor_list = donor_list.resampled(self.bootstrap_counts)
+        donor_map = DonorMap.none(len(cells))
+        donor_map.source[:] = gather(initial.source, cells)
+        waiting = np.flatnonzero(gather(initial.of_cell != NO_POOL, cells))
+        cell_pools = initial
+        earlier_pools = 0
+        for level, minimum in enumerate([0, *widening_minimums(min_donors, len(donor_list.records))]):
+            if level > 0:
+                # The first widening applies to pools of any size, so that a large cell moves on to its class.
+                too_small = waiting if level == 1 else waiting[donor_map.pool_size[waiting] < minimum]
+                if not len(too_small):
                     continue
-                cell_pools = widen(np.bincount(cells[short], minlength=len(first.of_cell)) > 0, floor)
+                cell_pools = widen(np.bincount(cells[too_small], minlength=len(initial.of_cell)) > 0, minimum)
             pool = gather(cell_pools.of_cell, cells[waiting])
-            size = gather(np.append(cell_pools.pools.sizes, 0), pool)
-            grown = size > found.pool_size[waiting]
-            if level:
-                widened = waiting[grown]
-                found.source[widened[found.source[widened] != DonorSource.ANY_GROUP]] = DonorSource.WIDENED
-            again = slice(None) if grown.all() or (last and self.donor_filter is not None) else grown
-            trying = waiting[again]
-            found.pool[trying], found.pool_size[trying] = pool[again] + earlier_pools, size[again]
-            stream = stream_of(self.stream, "widened", level) if level else self.stream
-            search = Search(donor_list, cell_pools.pools, self.donor_filter, stream, last)
-            requests = Requests(trying, pool[again], self.recipients.keys.values[trying])
-            self._serve(search, requests, found.donors, zoned=self.how.sequential and not level)
-            waiting = waiting[found.donors[waiting] == NO_DONOR]
+            size = cell_pools.sizes_of(pool)
+            grown = size > donor_map.pool_size[waiting]
+            if level > 0:
+                relabelled = grown & (donor_map.source[waiting] != DonorSource.ANY_GROUP)
+                donor_map.source[waiting[relabelled]] = DonorSource.WIDENED
+            # A pool that did not grow is tried again only at the last level, where the search is exhaustive.
+            exhaustive = minimum == np.inf and self.donor_filter is not None
+            selected = slice(None) if exhaustive or grown.all() else grown
+            who = waiting[selected]
+            donor_map.pool[who] = pool[selected] + earlier_pools
+            donor_map.pool_size[who] = size[selected]
+            stream = stream_of(self.stream, "widened", level) if level > 0 else self.stream
+            search = DonorSearch(donor_list, cell_pools.pools, self.donor_filter, stream, exhaustive)
+            requests = Requests(who, pool[selected], self.recipients.keys.values[who])
+            self._assign(search, requests, donor_map.donors, level)
+            waiting = waiting[donor_map.donors[waiting] == NO_DONOR]
             earlier_pools += len(cell_pools.pools.sizes)
             if not len(waiting):
                 break
-        found.source[waiting] = DonorSource.RULED_OUT
-        return found
+        donor_map.source[waiting] = DonorSource.RULED_OUT
+        return donor_map
 
-    def _serve(self, search: Search, requests: Requests, donors: Ints, zoned: bool) -> None:
-        """Under a cap, those who asked a donor beyond its room ask again, among the donors that are left."""
-        whole, neighbours = search, None
-        for round_ in count():
+    def _assign(self, unrestricted: DonorSearch, requests: Requests, donors: Ints, level: int) -> None:
+        """Write into `donors` a donor for each request whose pool has one to give.
+
+        Without a cap on a donor's uses, this takes one round. Under a cap, the recipients whom their donor
+        cannot serve draw again in another round, among the donors that have uses left.
+        """
+        search = unrestricted
+        nearest = (
+            None if self.coordinates is None else NearestDonors(search, self.coordinates, self.uses_left)
+        )
+        for round_number in count():
             if not len(requests.who):
                 return
-            able = None if self.room is None else self.room > 0
-            if able is not None and not able.all():
-                search = replace(search, donor_list=whole.donor_list.limited(able))
-            asked = search.donors(requests, self._zones(requests) if zoned and not round_ else None)
-            if self.room is None and self.coordinates is None:
-                donors[requests.who] = asked
+            if self.uses_left is not None and not (available := self.uses_left > 0).all():
+                search = replace(search, donor_list=unrestricted.donor_list.restricted_to(available))
+            proposed, distances = self._propose(search, requests, nearest, level, round_number)
+            if self.uses_left is None:
+                donors[requests.who] = proposed
                 return
-            hopeful = np.flatnonzero(asked != NO_DONOR)
-            requests, asked, distances = requests.take(hopeful), asked[hopeful], np.zeros(len(hopeful))
-            if self.coordinates is not None and len(hopeful):
-                # The random donor stays only if none can be measured against the recipient.
-                neighbours = neighbours or Neighbours(whole, requests, self.coordinates)
-                spread = min(2 ** max(round_ - EXACT_ROUNDS, 0), WIDEST_SPREAD)
-                nearest, distances = neighbours.donors(search, requests, able, spread)
-                asked = np.where(nearest == NO_DONOR, asked, nearest)
-            if self.room is None:
-                donors[requests.who] = asked
-                return
-            lots = mix(requests.keys, stream_of(search.stream, "turn"))
-            distances = np.where(self.favoured[requests.who], 0, distances + 1e-30)
-            granted = _granted(asked, distances, lots, self.room)
-            donors[requests.who[granted]] = asked[granted]
-            np.subtract.at(self.room, asked[granted], 1)
+            has_donor = np.flatnonzero(proposed != NO_DONOR)
+            requests = requests.take(has_donor)
+            proposed = proposed[has_donor]
+            # The tiny addition puts a recipient with priority ahead of one at a distance of zero.
+            distances = np.where(self.has_priority[requests.who], 0, distances[has_donor] + 1e-30)
+            tie_breakers = mix(requests.keys, stream_of(search.stream, "turn"))
+            granted = _within_cap(proposed, distances, tie_breakers, self.uses_left)
+            donors[requests.who[granted]] = proposed[granted]
+            np.subtract.at(self.uses_left, proposed[granted], 1)
             requests = requests.take(np.flatnonzero(~granted))
-            search = replace(search, stream=stream_of(whole.stream, "round", round_))
+            search = replace(search, stream=stream_of(unrestricted.stream, "round", round_number))
 
-    def _zones(self, requests: Requests) -> Floats:
-        some = self.recipients.take(requests.who)
-        return zone_shares(some, requests.pool, self.cell_order.rank[some.cells], self.stream)
+    def _propose(
+        self, search: DonorSearch, requests: Requests, nearest: NearestDonors | None, level: int, round_: int
+    ) -> tuple[Ints, Floats]:
+        """Return an eligible donor, or `NO_DONOR`, for each request, and its distance from the recipient.
+
+        The ways to draw differ only here, so add a new one as another branch. A branch that draws through
+        `search` obeys the weights and the edit rules, and the callers apply the cap and widen the pools.
+        Distances only decide who keeps a donor that is in too much demand, and may all be zero.
+
+        `level` counts the widenings so far, and `round_` the rounds that a cap has forced at this level.
+        """
+        if nearest is not None:
+            return nearest.donors(search, requests, round_)
+        fractions = None
+        # Zones apply to a recipient's first draw alone. Any later draw is at random.
+        if self.how.sequential and level == 0 and round_ == 0:
+            recipients = self.recipients.take(requests.who)
+            cell_ranks = self.cell_order.rank[recipients.cells]
+            fractions = zone_fractions(recipients, requests.pool, cell_ranks, self.stream)
+        return search.donors(requests, fractions), np.zeros(len(requests.who))
 
 
-def floors(least: int, donors: int) -> Iterator[float]:
-    """The fewest donors in a pool at each level: the first pools, the classes, and so on to whole groups."""
-    yield 0
-    while least < donors:
-        yield least
-        least *= GROWTH
-    yield np.inf
-
-
-def _granted(donors: Ints, distances: Floats, lots: Keys, room: Ints) -> Bools:
-    """The requests that each donor has room for: the nearest first, and otherwise by lot."""
-    nearness = distances.astype(np.float32).view(np.uint32).astype(np.uint64)
-    order = order_by_key(donors, RecordKeys(nearness << np.uint64(32) | lots >> np.uint64(32)))
+def _within_cap(donors: Ints, distances: Floats, tie_breakers: Keys, uses_left: Ints) -> Bools:
+    """Return which requests their donors can serve, each donor taking its nearest recipients first."""
+    # Non-negative floats sort as their bits do, so one 64-bit key orders by distance and then at random.
+    distance_bits = distances.astype(np.float32).view(np.uint32).astype(np.uint64)
+    order = order_by_key(donors, RecordKeys(distance_bits << np.uint64(32) | tie_breakers >> np.uint64(32)))
     starts = np.flatnonzero(np.diff(donors[order], prepend=NO_DONOR))
-    turn = np.arange(len(order)) - np.repeat(starts, np.diff(starts, append=len(order)))
+    place_in_queue = np.arange(len(order)) - np.repeat(starts, np.diff(starts, append=len(order)))
     granted = np.empty(len(order), np.bool_)
-    granted[order] = turn < room[donors[order]]
+    granted[order] = place_in_queue < uses_left[donors[order]]
     return granted

@@ -1,4 +1,4 @@
-"""Cox's weighted sequential hot deck."""
+"""The weighted sequential hot deck of Cox (1980)."""
 
 import numpy as np
 
@@ -10,17 +10,18 @@ from donorpool.sampling.ordering import order_by_key
 from donorpool.sampling.weights import whole_weights
 
 
-def zone_shares(recipients: Recipients, pool: Ints, ranks: Ints, stream: int) -> Floats:
-    """How far through its pool's weight each recipient draws.
+def zone_fractions(recipients: Recipients, pool: Ints, cell_ranks: Ints, stream: int) -> Floats:
+    """Return how far through its donor pool's weight each recipient draws, as a fraction in [0, 1).
 
-    A pool's recipients divide it into zones in proportion to their own weights, and each draws in its zone.
-    They stand in order of cell, as the donors do, and in random order within a cell.
+    A pool's recipients divide its weight into zones in proportion to their own weights, and each draws at
+    random within its zone. Zones are in order of cell, as the donors are, and in random order within a cell.
     """
     shuffled = RecordKeys(mix(recipients.keys.values, stream_of(stream, "order")), recipients.keys.ids)
-    order = order_by_key(cross_classify([pool, ranks], len(pool))[1], shuffled)
+    order = order_by_key(cross_classify([pool, cell_ranks], len(pool))[1], shuffled)
     weights = whole_weights(np.ones(len(pool)) if recipients.weights is None else recipients.weights)
-    running = offsets(weights[order])
-    bounds, before = running[offsets(np.bincount(pool))], np.empty(len(pool), np.int64)
-    before[order] = running[:-1]
-    into = before - bounds[pool] + uniform(recipients.keys.values, stream) * weights
-    return into / np.diff(bounds)[pool]
+    cumulative = offsets(weights[order])
+    pool_starts = cumulative[offsets(np.bincount(pool))]
+    zone_starts = np.empty(len(pool), np.int64)
+    zone_starts[order] = cumulative[:-1]
+    offset_in_pool = zone_starts - pool_starts[pool] + uniform(recipients.keys.values, stream) * weights
+    return offset_in_pool / np.diff(pool_starts)[pool]

@@ -1,15 +1,16 @@
-"""Pools of donors as points in space, on columns scaled by their spread."""
+"""K-d trees of the donors in each donor pool, for finding a recipient's nearest neighbours."""
 
 from dataclasses import dataclass
-from functools import reduce
-from typing import Any, NamedTuple
+from functools import partial, reduce
+from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.spatial import KDTree
 
 from donorpool._util.arrays import Bools, Floats, Ints, batches, offsets
 from donorpool._util.threads import BLOCK, in_parallel
 from donorpool.hotdeck.donor_list import Pools
-from donorpool.hotdeck.search import Requests, Search
+from donorpool.hotdeck.search import DonorSearch, Requests
 from donorpool.sampling.keys import RecordKeys
 from donorpool.sampling.mixer import mix
 from donorpool.sampling.ordering import rough_order
@@ -17,7 +18,13 @@ from donorpool.sampling.ordering import rough_order
 
 @dataclass(frozen=True)
 class Coordinates:
-    """By column: every record's values as a donor, each recipient's own, and their scale. NaN is unknown."""
+    """The numeric columns on which Euclidean distance is measured. NaN marks an unknown value.
+
+    Attributes:
+        donors: For each column, the value that each record has as a donor.
+        recipients: The recipients' values, with one row for each column.
+        scales: The factor that standardises each column.
+    """
 
     donors: list[Floats]
     recipients: Floats
@@ -25,96 +32,115 @@ class Coordinates:
 
 
 def scale_of(values: Floats) -> float:
-    """One over their standard deviation, rounded so that the order of addition cannot change it."""
+    """Return one over the standard deviation of the known values, or 0 if they do not vary.
+
+    The standard deviation is rounded to six digits, so that the order of the rows cannot change it.
+    """
     known = values[~np.isnan(values)] if np.isnan(values.sum()) else values
-    spread = float(f"{known.std():.6g}") if len(known) else 0.0
-    return 1 / spread if spread else 0.0
+    deviation = float(f"{known.std():.6g}") if len(known) else 0.0
+    return 1 / deviation if deviation else 0.0
 
 
-class _Members(NamedTuple):
-    """Some pools' donors: each one's place in the lineup, its pool among those, and its coordinates."""
+class _LocatedDonors(NamedTuple):
+    """The donors in a batch of pools who have every coordinate.
 
-    places: Ints
-    owner: Ints
-    values: list[Floats]
-    extents: list[float]
-
-
-class Space:
-    """Donors who share a pool and all coordinates make one point.
-
-    A tree holds a batch of pools, far apart. It fits in the processor's cache, and threads share the trees.
+    Attributes:
+        indices: Each donor's index in the donor list.
+        pool: The index of each donor's pool within the batch.
+        columns: The donors' unscaled values, with one array for each coordinate.
+        extent: The largest absolute value of any scaled coordinate.
     """
 
-    def __init__(self, search: Search, pools: Ints, coordinates: Coordinates, columns: Bools) -> None:
-        from scipy.spatial import KDTree
+    indices: Ints
+    pool: Ints
+    columns: list[Floats]
+    extent: float
 
+
+class DonorIndex:
+    """A spatial index of the donors in some pools. Donors with the same pool and coordinates are one point.
+
+    Each k-d tree holds a batch of pools, small enough for the processor's cache. An extra coordinate keeps
+    the pools so far apart that a query finds only points of the recipient's own pool.
+
+    Attributes:
+        columns: Which of the coordinates are used.
+        size: The number of points.
+        donor_list: The donors, with one segment for each point.
+        points: One donor pool for each point.
+    """
+
+    def __init__(self, search: DonorSearch, pools: Ints, coordinates: Coordinates, columns: Bools) -> None:
         scales = coordinates.scales[columns]
-        self.columns, self._pools = columns, pools
-        self._own = coordinates.recipients[columns] * scales[:, None]
+        self.columns = columns
+        self._pools = pools
+        self._recipients = coordinates.recipients[columns] * scales[:, None]
         self._batches = batches(search.pools.sizes[pools], BLOCK)
-        known = [coordinates.donors[index] for index in np.flatnonzero(columns)]
-        members = in_parallel(lambda batch: _members(search, pools[batch], known), self._batches)
-        donors = sum(len(own.places) for own in members)
-        extents = (own.extents[axis] * scale for own in members for axis, scale in enumerate(scales))
-        self._gap = 8 * len(scales) * max(1, *extents, np.fmax.reduce(abs(self._own), None))
+        values = [coordinates.donors[axis] for axis in np.flatnonzero(columns)]
+        located = in_parallel(lambda batch: _locate(search, pools[batch], values, scales), self._batches)
+        donor_count = sum(len(donors.indices) for donors in located)
+        extent = max(1, *(donors.extent for donors in located), np.fmax.reduce(abs(self._recipients), None))
+        self._pool_spacing = 8 * len(scales) * extent
+        # An unbalanced tree with large leaves is quick to build, which suits a tree that is used briefly.
+        make_tree = partial(KDTree, leafsize=64, balanced_tree=False, compact_nodes=False)
 
-        def plant(number: int) -> tuple[Ints, Ints, Any]:
-            places, owner, values, _ = members[number]
-            order, starts = _points(owner, values, donors)
-            order = order.astype(np.intp)
+        def build_tree(number: int) -> tuple[Ints, Ints, KDTree]:
+            donors = located[number]
+            order, starts = _group_into_points(donors, donor_count)
             first = order.take(starts[:-1])
-            positions = np.empty((len(first), len(values) + 1))
-            positions[:, 0] = (owner.take(first) + self._batches[number].start) * self._gap
-            for axis, own in enumerate(values):
-                np.multiply(own.take(first), scales[axis], out=positions[:, axis + 1])
-            tree = KDTree(positions, leafsize=64, balanced_tree=False, compact_nodes=False)
-            return places.take(order), np.diff(starts).astype(np.int32), tree
+            positions = np.empty((len(first), len(scales) + 1))
+            positions[:, 0] = (donors.pool.take(first) + self._batches[number].start) * self._pool_spacing
+            for axis, column in enumerate(donors.columns):
+                np.multiply(column.take(first), scales[axis], out=positions[:, axis + 1])
+            return donors.indices.take(order), np.diff(starts).astype(np.int32), make_tree(positions)
 
-        places, sizes, self._trees = zip(*in_parallel(plant, range(len(members))), strict=True)
-        self._firsts = offsets(np.array([len(own) for own in sizes]))
-        self.size = int(self._firsts[-1])
-        self.donor_list = search.donor_list.regrouped(np.concatenate(places), offsets(np.concatenate(sizes)))
-        self.points = Pools.singly(self.donor_list)
+        indices, sizes, self._trees = zip(*in_parallel(build_tree, range(len(located))), strict=True)
+        self._first_points = offsets(np.array([tree.n for tree in self._trees]))
+        self.size = int(self._first_points[-1])
+        self.donor_list = search.donor_list.regrouped(np.concatenate(indices), offsets(np.concatenate(sizes)))
+        self.points = Pools.one_per_segment(self.donor_list)
 
     def query(self, requests: Requests, count: int) -> tuple[Floats, Ints]:
-        """The nearest points of each request's own pool; infinitely far once it has no more.
+        """Return the distances and numbers of the `count` nearest points in each request's donor pool.
 
-        The requests must be in order of pool.
+        The requests must be sorted by pool. Where a pool has fewer points, the last distances are infinite.
         """
         pool = np.searchsorted(self._pools, requests.pool)
-        positions = np.column_stack([pool * self._gap, *self._own[:, requests.who]])
-        distances, points = np.empty((len(pool), count)), np.empty((len(pool), count), np.int64)
-        for batch, tree, first in zip(self._batches, self._trees, self._firsts, strict=False):
-            some = slice(*np.searchsorted(pool, [batch.start, batch.stop]))
-            if some.start < some.stop:
-                distances[some], found = tree.query(
-                    positions[some], count, distance_upper_bound=self._gap / 2
-                )
-                points[some] = found + first
+        positions = np.column_stack([pool * self._pool_spacing, *self._recipients[:, requests.who]])
+        distances = np.empty((len(pool), count))
+        points = np.empty((len(pool), count), np.int64)
+        limit = self._pool_spacing / 2
+        for batch, tree, first_point in zip(self._batches, self._trees, self._first_points[:-1], strict=True):
+            rows = slice(*np.searchsorted(pool, [batch.start, batch.stop]))
+            if rows.start < rows.stop:
+                distances[rows], points[rows] = tree.query(positions[rows], count, distance_upper_bound=limit)
+                points[rows] += first_point
         return distances, points
 
 
-def _members(search: Search, pools: Ints, columns: list[Floats]) -> _Members:
-    """Those who have every coordinate."""
-    places, owner = search.pools.members(search.donor_list, pools)
-    records = search.donor_list.records[places].astype(np.intp)
-    values = [column.take(records) for column in columns]
-    if (unknown := np.isnan(reduce(np.add, values))).any():
-        places, owner, values = places[~unknown], owner[~unknown], [own[~unknown] for own in values]
-    return _Members(places, owner, values, [abs(own).max(initial=0) for own in values])
+def _locate(search: DonorSearch, pools: Ints, values: list[Floats], scales: Floats) -> _LocatedDonors:
+    indices, pool = search.pools.members(search.donor_list, pools)
+    records = search.donor_list.records[indices].astype(np.intp)
+    columns = [column.take(records) for column in values]
+    if (unknown := np.isnan(reduce(np.add, columns))).any():
+        indices = indices[~unknown]
+        pool = pool[~unknown]
+        columns = [column[~unknown] for column in columns]
+    extent = max(abs(column).max(initial=0) * scale for column, scale in zip(columns, scales, strict=True))
+    return _LocatedDonors(indices, pool, columns, extent)
 
 
-def _points(owner: Ints, values: list[Floats], donors: int) -> tuple[Ints, Ints]:
-    """An order that brings equal rows together, pool by pool, and where each run of them starts.
+def _group_into_points(donors: _LocatedDonors, donor_count: int) -> tuple[Ints, Ints]:
+    """Return an order in which donors with equal pool and coordinates are adjacent, and each point's start.
 
-    Rows are sorted by digest. Two that share one would only split each other's runs into tied points.
+    Donors are sorted on the leading bits of a hash of their coordinates. Where those bits collide, one
+    point may be split into several, which is harmless because they then tie in distance.
     """
-    digest = np.zeros(len(owner), np.uint64)
-    for column in values:
-        digest ^= column.view(np.uint64)
-        digest = mix(digest)
-    order, ties = rough_order(owner, RecordKeys(digest), whole=donors)
-    starts = np.ones(len(order) + 1, np.bool_)
-    starts[ties + 1] = digest[order[ties]] != digest[order[ties + 1]]
-    return order, np.flatnonzero(starts)
+    hashes = np.zeros(len(donors.pool), np.uint64)
+    for column in donors.columns:
+        hashes ^= column.view(np.uint64)
+        hashes = mix(hashes)
+    order, ties = rough_order(donors.pool, RecordKeys(hashes), total=donor_count)
+    starts_point = np.ones(len(order) + 1, np.bool_)
+    starts_point[ties + 1] = hashes[order[ties]] != hashes[order[ties + 1]]
+    return order.astype(np.intp), np.flatnonzero(starts_point)

@@ -1,1 +1,1 @@
-"""Record keys, the mixer that turns them into draws, and survey weights."""
+"""Record keys, reproducible random numbers, survey weights and sample designs."""

@@ -1,7 +1,8 @@
-"""A 64-bit key for each record, so that draws depend on neither row order nor file format."""
+"""Record keys: a 64-bit hash of each record's id, so that draws depend on neither row order nor format."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import cast
 
 import numpy as np
@@ -13,56 +14,67 @@ from donorpool.columns.column import as_text
 from donorpool.errors import DataError, quoted
 from donorpool.sampling.mixer import GOLDEN, mix
 
-LONGEST_ID = 1024  # bytes
+# The longest id accepted, in bytes. Hashing takes one pass over the ids for every eight bytes.
+LONGEST_ID = 1024
+# The number of text ids that one thread hashes at a time.
 TEXT_BLOCK = 2**18
 
 
 @dataclass(frozen=True)
 class RecordKeys:
-    """`ids` is kept only if two different ids share a key, to break that tie."""
+    """A 64-bit key for each record, which orders the donors and seeds each recipient's draws.
 
-    held: Keys | Ints
+    Attributes:
+        stored: The keys, or the integer ids that they are made from if `stores_ids` is true.
+        ids: The ids as text. They are kept only if two different ids have the same key, to break that tie.
+        stores_ids: Whether keys are made on each use, which is cheaper than storing them for integer ids.
+    """
+
+    stored: Keys | Ints
     ids: pl.Series | None = None
-    unmixed: bool = False
-    """Whether whole-number ids are `held` in place of their keys, which are quicker to make than to keep."""
+    stores_ids: bool = False
 
-    def mixed(self, held: Keys | Ints) -> Keys:
-        return mix(held) if self.unmixed else cast(Keys, held)
+    def to_keys(self, stored: Keys | Ints) -> Keys:
+        """Return the keys for some elements of `stored`."""
+        return mix(stored) if self.stores_ids else cast(Keys, stored)
 
     @property
     def values(self) -> Keys:
-        return self.mixed(self.held)
+        return self.to_keys(self.stored)
 
     @classmethod
     def joined(cls, parts: list[RecordKeys]) -> RecordKeys:
-        """An id may recur in another file; such ties go by the order of the files."""
+        """Return the keys of several files, one after another. An id may occur in more than one file."""
         if len(parts) == 1:
             return parts[0]
-        ids = [pl.repeat("", len(part.held), eager=True) if part.ids is None else part.ids for part in parts]
-        tied = any(part.ids is not None for part in parts)
-        return cls(np.concatenate([part.values for part in parts]), pl.concat(ids) if tied else None)
+        ids = [
+            pl.repeat("", len(part.stored), eager=True) if part.ids is None else part.ids for part in parts
+        ]
+        has_ids = any(part.ids is not None for part in parts)
+        return cls(np.concatenate([part.values for part in parts]), pl.concat(ids) if has_ids else None)
 
     def take(self, records: Ints | Bools) -> RecordKeys:
-        return RecordKeys(
-            self.mixed(self.held[records]),
-            None if self.ids is None else pl.Series(self.ids.to_numpy()[records]),
-        )
+        ids = None if self.ids is None else pl.Series(self.ids.to_numpy()[records])
+        return RecordKeys(self.to_keys(self.stored[records]), ids)
 
 
 def row_keys(height: int) -> RecordKeys:
-    """Without an id, a record goes by its row number, from 1."""
-    return RecordKeys(np.arange(1, height + 1, dtype=index_type(height + 1)), unmixed=True)
+    """Return the keys for a table without ids, in which the row number, from 1, serves as the id."""
+    return RecordKeys(np.arange(1, height + 1, dtype=index_type(height + 1)), stores_ids=True)
 
 
 def id_keys(ids: pl.Series, place: Callable[[int], str]) -> RecordKeys:
-    """Keys for ids, which must be present and distinct. 7, 7.0 and "7" agree; "007" differs."""
+    """Return the keys for ids, raising a `DataError` if any id is missing or repeated.
+
+    7, 7.0 and "7" are the same id, but "007" is another. `place` describes a row for an error message.
+    """
     keys = keys_of(ids, place)
-    if keys.unmixed and _are_distinct(keys.held):
+    if keys.stores_ids and _are_distinct(keys.stored):
         return keys
-    shared = _repeated(keys.held)
-    if not len(shared):
+    repeated_keys = _repeated(keys.stored)
+    if not len(repeated_keys):
         return keys
-    suspects = np.flatnonzero(np.isin(keys.held, shared[:1000]))
+    suspects = np.flatnonzero(np.isin(keys.stored, repeated_keys[:1000]))
     texts = spelling_of(ids.gather(suspects))
     repeats = ~texts.is_first_distinct()
     if repeats.any():
@@ -76,37 +88,38 @@ def id_keys(ids: pl.Series, place: Callable[[int], str]) -> RecordKeys:
 
 
 def keys_of(ids: pl.Series, place: Callable[[int], str]) -> RecordKeys:
-    """Each id's key, which no other id affects."""
+    """Return each id's key, without checking for repeats. No key depends on the other ids."""
     if ids.dtype.is_nested() or ids.dtype in (pl.Object, pl.Binary):
         raise DataError(f"The ids in {quoted(ids.name)} are of type {ids.dtype}. Use numbers or text.")
-    worded = ids.dtype == pl.String and _whole_numbers(ids.head(100)).has_nulls()
-    if worded or (whole := _whole_numbers(ids)).has_nulls():
-        starts = range(0, len(ids), TEXT_BLOCK)
-        parts = in_parallel(
-            lambda at: _text_keys(ids.slice(at, TEXT_BLOCK), lambda row: place(at + row)), starts
-        )
+    # A look at the first few ids usually spares an attempt to parse a whole column of text as integers.
+    has_text = ids.dtype == pl.String and _whole_numbers(ids.head(100)).has_nulls()
+    if has_text or (integers := _whole_numbers(ids)).has_nulls():
+        parts = in_parallel(partial(_text_keys, ids, place), range(0, len(ids), TEXT_BLOCK))
         return RecordKeys(np.concatenate(parts))
-    return RecordKeys(whole.to_numpy(), unmixed=True)
+    return RecordKeys(integers.to_numpy(), stores_ids=True)
 
 
 def _repeated(values: Keys | Ints) -> Keys | Ints:
-    """Found by sorting an eighth of the values at a time, so that little is held at once."""
+    """Return the values that occur more than once. An eighth is sorted at a time, to save memory."""
 
-    def eighths(block: slice) -> Ints:
-        # By the top bits of a product, since ids may all end alike.
+    def partition(block: slice) -> Ints:
+        # Multiplicative hashing gives parts of even size, even if all the ids end in the same bits.
         return (values[block].astype(np.uint64) * np.uint64(GOLDEN) >> np.uint64(61)).astype(np.uint8)
 
-    def among(number: int) -> Keys | Ints:
-        ordered = pl.Series(compress(values, eighth == number)).sort(multithreaded=False).to_numpy()
+    def repeats_in(number: int) -> Keys | Ints:
+        ordered = pl.Series(compress(values, part_of_value == number)).sort(multithreaded=False).to_numpy()
         return ordered[1:][ordered[1:] == ordered[:-1]]
 
-    eighth = np.concatenate(in_blocks(eighths, len(values)))
-    return np.concatenate(in_parallel(among, range(8), len(values) > LONG))
+    part_of_value = np.concatenate(in_blocks(partition, len(values)))
+    return np.concatenate(in_parallel(repeats_in, range(8), len(values) > LONG))
 
 
 def _are_distinct(numbers: Ints) -> bool:
-    """Without a sort, if they lie close enough together for a table of those that occur."""
-    low, high = (int(numbers.min()), int(numbers.max())) if len(numbers) else (0, 0)
+    """Test quickly, without a sort, that integers are distinct. Widely spread ones always give False."""
+    if not len(numbers):
+        return True
+    low = int(numbers.min())
+    high = int(numbers.max())
     if high - low > 4 * len(numbers):
         return False
     seen = np.zeros(high - low + 1, np.bool_)
@@ -115,60 +128,56 @@ def _are_distinct(numbers: Ints) -> bool:
 
 
 def _whole_numbers(ids: pl.Series) -> pl.Series:
-    """The ids that are 64-bit integers in their plainest spelling; null for the others."""
+    """Return the ids as integers, with null for any that is not a plainly written 64-bit integer."""
     if ids.dtype.is_signed_integer() and ids.dtype != pl.Int128:
         return ids
     if ids.dtype != pl.String:
         return ids.cast(pl.Int64, strict=False) if ids.dtype.is_integer() else ids.clear(len(ids))
     text = pl.first()
-    plainest = (text == "0") | ~pl.any_horizontal(
-        text.str.starts_with(start) for start in ("0", "+", "-0", " ")
-    )
-    return (
-        ids.to_frame()
-        .lazy()
-        .select(pl.when(plainest).then(text.cast(pl.Int64, strict=False)))
-        .collect()
-        .to_series()
-    )
+    has_prefix = pl.any_horizontal(text.str.starts_with(prefix) for prefix in ("0", "+", "-0", " "))
+    integer = pl.when((text == "0") | ~has_prefix).then(text.cast(pl.Int64, strict=False))
+    return ids.to_frame().lazy().select(integer).collect().to_series()
 
 
 def spelling_of(ids: pl.Series) -> pl.Series:
+    """Return ids as text, with whole numbers written the same way however they were stored."""
     texts = as_text(ids.cast(pl.String) if isinstance(ids.dtype, pl.Categorical | pl.Enum) else ids)
     if texts.str.ends_with(".0").any() or ids.dtype.is_decimal():
-        texts = texts.str.replace(
-            r"^(0|-?[1-9]\d*)\.0+$" if ids.dtype.is_decimal() else r"^(0|-?[1-9]\d*)\.0$", "$1"
-        )
+        zeros = "0+" if ids.dtype.is_decimal() else "0"
+        texts = texts.str.replace(rf"^(0|-?[1-9]\d*)\.{zeros}$", "$1")
     return texts
 
 
-def _text_keys(ids: pl.Series, place: Callable[[int], str]) -> Keys:
-    texts = spelling_of(ids)
+def _text_keys(ids: pl.Series, place: Callable[[int], str], start: int) -> Keys:
+    """Return the keys of the `TEXT_BLOCK` ids from row `start`. Text such as "7" gets the integer's key."""
+    texts = spelling_of(ids.slice(start, TEXT_BLOCK))
     lengths = texts.str.len_bytes()
     unusable = (lengths > LONGEST_ID).fill_null(True)
     if unusable.any():
         row = int(unusable.arg_true()[0])
         fact = "is empty" if texts[row] is None else f"is over {LONGEST_ID:,} bytes long"
         raise DataError(
-            f"In {place(row)}, {quoted(ids.name)} {fact}. "
+            f"In {place(start + row)}, {quoted(ids.name)} {fact}. "
             "Give each record its own id, or leave out the id to go by row number."
         )
-    whole = _whole_numbers(texts)
-    counters, worded = whole.fill_null(0).to_numpy().astype(np.uint64), whole.is_null()
-    if worded.any():
-        counters[worded.to_numpy()] = _digest(texts.filter(worded), lengths.filter(worded).to_numpy())
+    integers = _whole_numbers(texts)
+    counters = integers.fill_null(0).to_numpy().astype(np.uint64)
+    is_text = integers.is_null()
+    if is_text.any():
+        counters[is_text.to_numpy()] = _digest(texts.filter(is_text), lengths.filter(is_text).to_numpy())
     return mix(counters)
 
 
 def _digest(texts: pl.Series, lengths: Ints) -> Keys:
-    """Start from the length, and mix in the UTF-8 bytes eight at a time, little-endian."""
+    """Hash each text, by starting from its length and mixing in its UTF-8 bytes as little-endian words."""
     padded = (texts + "\0" * 7).cast(pl.Binary)
     digest = mix(lengths)
-    live = np.arange(len(texts))
+    unfinished = np.arange(len(texts))
     for start in range(0, int(lengths.max()), 8):
-        longer = lengths[live] > start
+        longer = lengths[unfinished] > start
         if not longer.all():
-            live, padded = live[longer], padded.filter(pl.Series(longer))
+            unfinished = unfinished[longer]
+            padded = padded.filter(pl.Series(longer))
         word = padded.bin.slice(start, 8).bin.reinterpret(dtype=pl.UInt64, endianness="little")
-        digest[live] = mix(digest[live] ^ word.to_numpy())
+        digest[unfinished] = mix(digest[unfinished] ^ word.to_numpy())
     return digest

@@ -1,4 +1,4 @@
-"""Records in order of group and key, which is the largest cost of a long file."""
+"""Sorting records by group and record key, which is the largest single cost on a long file."""
 
 import numpy as np
 import polars as pl
@@ -7,57 +7,72 @@ from donorpool._util.arrays import Bools, Ints, batches, group_counts, index_typ
 from donorpool._util.threads import BLOCK, in_blocks, in_parallel
 from donorpool.sampling.keys import RecordKeys
 
-SLABS = 8  # sets of groups that are sorted apart; more would hold less at once, but each costs a scan
+# The groups are sorted in about this many batches. More would use less memory, but each scans every record.
+SORT_BATCHES = 8
 
 
 def rough_order(
-    groups: Ints, keys: RecordKeys, some: tuple[Bools, Ints] | None = None, whole: int = 0
+    groups: Ints, keys: RecordKeys, subset: tuple[Bools, Ints] | None = None, total: int = 0
 ) -> tuple[Ints, Ints]:
-    """The order by group, then the top of the key, then index; and the places that tie with the next.
+    """Sort records by group, then by the leading bits of their keys, then by record number.
 
-    Sorting values is several times faster than sorting indices, so all three share one word. A group's share
-    of its range is in proportion to its size, so that ties are as rare in a huge group as in a small one.
-    Groups that are part of a `whole` of so many records get the order that they would have there.
+    Sorting values is several times faster than sorting indices, so the three are packed into one 64-bit word.
+    A larger group keeps more bits of the key, so that ties are as rare there as in a small group.
+
+    Args:
+        groups: Each record's group number.
+        keys: Each record's key.
+        subset: To sort only some records, a mask of them and their count in each group.
+        total: If the records are a batch from a larger set, its size. Their order is then as in that set.
+
+    Returns:
+        The record numbers in order, and the indices at which a record ties with the next on group and
+        leading bits.
     """
-    among, sizes = some or (None, group_counts(groups, 1))
-    index_bits = np.uint64(max(len(groups), whole).bit_length())
-    bits = np.maximum(np.frexp(sizes)[1] + 62 - 2 * int(index_bits), 1)
-    starts, shifts = (
-        offsets((sizes > 0) * np.int64(1) << bits).astype(np.uint64),
-        (64 - bits).astype(np.uint64),
-    )
-    firsts = offsets(sizes)
-    order: Ints = np.empty(firsts[-1], index_type(max(len(groups), 2**15)))
+    selected, sizes = (None, group_counts(groups, 1)) if subset is None else subset
+    index_bits = np.uint64(max(len(groups), total).bit_length())
+    # A word's prefix encodes group and key: each group owns 2**key_bits prefixes, from its `prefix_starts`.
+    key_bits = np.maximum(np.frexp(sizes)[1] + 62 - 2 * int(index_bits), 1)
+    prefix_starts = offsets(np.where(sizes > 0, np.int64(1) << key_bits, 0)).astype(np.uint64)
+    shifts = (64 - key_bits).astype(np.uint64)
+    group_starts = offsets(sizes)
+    order: Ints = np.empty(group_starts[-1], index_type(max(len(groups), 2**15)))
 
-    def sort(slab: slice) -> Ints:
-        first, words = int(firsts[slab.start]), np.empty(sizes[slab].sum(), np.uint64)
+    def sort(batch: slice) -> Ints:
+        """Fill in `order` for a batch of consecutive groups, and return the indices of its ties."""
+        first = int(group_starts[batch.start])
+        words = np.empty(sizes[batch].sum(), np.uint64)
         filled = 0
         for start in range(0, len(groups), 4 * BLOCK):
             block = slice(start, start + 4 * BLOCK)
-            inside = (groups[block] >= slab.start) & (groups[block] < slab.stop)
-            records = np.flatnonzero(inside if among is None else inside & among[block])
-            own = groups[block].take(records).astype(np.intp)
-            tops = (keys.mixed(keys.held[block].take(records)) >> shifts.take(own)) + starts.take(own)
-            words[filled : filled + len(own)] = tops << index_bits | (records + start).view(np.uint64)
-            filled += len(own)
-        words = pl.Series(words).sort(multithreaded=len(slabs) == 1).to_numpy()
+            inside = (groups[block] >= batch.start) & (groups[block] < batch.stop)
+            records = np.flatnonzero(inside if selected is None else inside & selected[block])
+            group = groups[block].take(records).astype(np.intp)
+            leading_bits = keys.to_keys(keys.stored[block].take(records)) >> shifts.take(group)
+            prefixes = leading_bits + prefix_starts.take(group)
+            words[filled : filled + len(group)] = prefixes << index_bits | (records + start).view(np.uint64)
+            filled += len(group)
+        words = pl.Series(words).sort(multithreaded=len(group_batches) == 1).to_numpy()
 
         def unpack(block: slice) -> Ints:
-            order[first:][block] = words[block] & (np.uint64(1) << index_bits) - np.uint64(1)
-            tops = words[block.start : block.stop + 1] >> index_bits
-            return np.flatnonzero(tops[1:] == tops[:-1]) + int(first + block.start)
+            order[first:][block] = words[block] & np.uint64(2 ** int(index_bits) - 1)
+            prefixes = words[block.start : block.stop + 1] >> index_bits
+            return np.flatnonzero(prefixes[1:] == prefixes[:-1]) + int(first + block.start)
 
         return np.concatenate(in_blocks(unpack, len(words)))
 
-    slabs = batches(sizes, max(len(order) // SLABS + 1, BLOCK))
-    return order, np.concatenate([np.zeros(0, np.int64), *in_parallel(sort, slabs)])
+    group_batches = batches(sizes, max(len(order) // SORT_BATCHES + 1, BLOCK))
+    return order, np.concatenate([np.zeros(0, np.int64), *in_parallel(sort, group_batches)])
 
 
-def order_by_key(groups: Ints, keys: RecordKeys, some: tuple[Bools, Ints] | None = None) -> Ints:
-    """The order by group, key and id; of all records, or of `some`, given with their count in each group."""
-    order, ties = rough_order(groups, keys, some)
+def order_by_key(groups: Ints, keys: RecordKeys, subset: tuple[Bools, Ints] | None = None) -> Ints:
+    """Return the record numbers sorted by group, record key and id.
+
+    To sort only some records, pass as `subset` a mask of them and their count in each group.
+    """
+    order, ties = rough_order(groups, keys, subset)
     tied = np.union1d(ties, ties + 1)
     records = order[tied]
-    last_resort = records if keys.ids is None else keys.ids.gather(records).rank("dense").to_numpy()
-    order[tied] = records[np.lexsort((last_resort, keys.mixed(keys.held[records]), groups[records]))]
+    tie_breakers = records if keys.ids is None else keys.ids.gather(records).rank("dense").to_numpy()
+    order[tied] = records[np.lexsort((tie_breakers, keys.to_keys(keys.stored[records]), groups[records]))]
     return order

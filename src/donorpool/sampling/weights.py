@@ -1,4 +1,4 @@
-"""Survey weights: checked, then made whole so that their sums are exact in any order."""
+"""Survey weights: checking them, and scaling them to integers so that their sums are exact in any order."""
 
 from collections.abc import Callable
 
@@ -11,6 +11,7 @@ from donorpool.errors import DataError, quoted
 
 
 def checked_weights(column: Column, place: Callable[[int], str]) -> Floats:
+    """Return each record's weight, raising a `DataError` at the first that is missing or negative."""
     weights = gather(column.numbers, column.codes)
     unusable = ~(weights >= 0)
     if unusable.any():
@@ -25,17 +26,20 @@ def checked_weights(column: Column, place: Callable[[int], str]) -> Floats:
 
 
 def scaling(largest: float, count: int) -> int:
-    """The highest power of two that keeps the total of so many weights under 2**62."""
+    """Return the exponent of a power of two that scales `count` weights to a total safely under 2**62."""
     return 62 - count.bit_length() - int(np.frexp(largest)[1])
 
 
 def whole_weights(weights: Floats, power: int | None = None) -> Ints:
-    """Positive weights, scaled by a power of two."""
+    """Return weights multiplied by `2**power` and cut to integers of at least 1.
+
+    By default the power is as large as `scaling` allows.
+    """
     power = scaling(weights.max(initial=0.0), len(weights)) if power is None else power
     whole = np.empty(len(weights), np.int64)
 
     def scale(block: slice) -> None:
-        # In two steps, since a float cannot hold every such power; np.ldexp is ten times slower.
+        # The power of two is split, because it may not fit in a float and np.ldexp is ten times slower.
         whole[block] = np.maximum(weights[block] * 2.0 ** (power // 2) * 2.0 ** (power - power // 2), 1)
 
     in_blocks(scale, len(weights))
@@ -43,6 +47,9 @@ def whole_weights(weights: Floats, power: int | None = None) -> Ints:
 
 
 def effective_size(total: Floats, squares: Floats) -> Floats:
-    """Kish's effective number of donors, rounded so that the order of addition cannot tip a comparison."""
+    """Return Kish's effective sample size, from a sum of weights and the sum of their squares.
+
+    It is rounded to six decimals, so that the order of addition cannot change a comparison with a threshold.
+    """
     size: Floats = np.divide(total * total, squares, out=np.zeros(total.shape), where=squares > 0)
     return size.round(6)
