@@ -12,10 +12,10 @@ import argparse
 import numpy as np
 
 from donorpool.evaluation.amputation import Amputation
-from donorpool.varclus.agreement import Agreement
-from donorpool.varclus.experiment import Factors, experiment
+from donorpool.varclus.agreement import TreeAgreement
+from donorpool.varclus.experiment import Factors, run_experiment
 from donorpool.varclus.hierarchy import LINKAGES, Hierarchy
-from donorpool.varclus.similarity import TREATMENTS, measure
+from donorpool.varclus.similarity import TREATMENTS, measure_similarities
 
 MECHANISMS = {
     "MCAR": Amputation("mcar"),
@@ -34,12 +34,14 @@ def lognormal(correlation):
 
 
 def is_stable(correlation, random):
-    samples = (measure(normal(correlation)(random), None, COEFFICIENTS, "em", random) for _ in range(40))
+    samples = (
+        measure_similarities(normal(correlation)(random), None, COEFFICIENTS, "em", random) for _ in range(40)
+    )
     trees = [
-        [Hierarchy.of(list("abcde"), m, link) for m in found.matrices for link in LINKAGES]
+        [Hierarchy.from_similarity(list("abcde"), m, link) for m in found.matrices for link in LINKAGES]
         for found in samples
     ]
-    return all(Agreement(a, b).same for later in trees[1:] for a, b in zip(trees[0], later, strict=True))
+    return all(TreeAgreement(a, b).same for later in trees[1:] for a, b in zip(trees[0], later, strict=True))
 
 
 def populations(count, seed=0):
@@ -65,7 +67,7 @@ def recovery(correlations, shape, how, treatments, replicates):
     """Percent of trees the same, by treatment and coefficient, over the three linkages."""
     factors, chosen = Factors([0.2], treatments, COEFFICIENTS), np.arange(5) < 2
     tables = [
-        experiment(shape(c), chosen, factors, how, replicates, seed, None)
+        run_experiment(shape(c), chosen, factors, how, replicates, seed, None)
         for seed, c in enumerate(correlations)
     ]
     return np.mean([table["same"].to_numpy().reshape(len(treatments), 2, 3) for table in tables], axis=(0, 3))

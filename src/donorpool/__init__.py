@@ -13,7 +13,7 @@ lazy from donorpool.api.normal import NormalModel, fit_normal
 lazy from donorpool.api.pool import pool
 lazy from donorpool.api.result import Imputation
 lazy from donorpool.api.run import run
-lazy from donorpool.api.study import Population, Study, study
+lazy from donorpool.api.study import Study, study
 lazy from donorpool.api.tree import Comparison, Tree
 lazy from donorpool.api.variables import cluster_variables
 lazy from donorpool.clustering.fastclus import KMeans
@@ -34,6 +34,7 @@ lazy from donorpool.spec.draw import Draw
 lazy from donorpool.spec.job import Step
 lazy from donorpool.spec.methods import Cells, Grouping, Langlet, Learned, Scores
 lazy from donorpool.varclus.experiment import Factors
+lazy from donorpool.varclus.study import Population
 
 __all__ = [
     "Amputation",

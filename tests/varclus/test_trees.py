@@ -11,7 +11,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
 import donorpool as dp
-from donorpool.api import variables
+from donorpool.varclus import fitting
 from donorpool.varclus.similarity import BASES, TREATMENTS
 
 _ = None
@@ -186,7 +186,7 @@ def test_the_tree_of_missingness_joins_columns_that_go_missing_together():
 
 
 def test_the_default_says_when_it_turns_to_pairwise(monkeypatch):
-    monkeypatch.setattr(variables, "MOST_EM_WORK", 10)
+    monkeypatch.setattr(fitting, "MOST_EM_WORK", 10)
     tree = dp.cluster_variables(items())
     assert (tree.treatment, dp.cluster_variables(items(), missing="em").treatment) == ("pairwise", "em")
     assert "Pairwise deletion was used" in tree.summary()

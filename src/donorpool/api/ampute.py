@@ -1,17 +1,12 @@
-"""Removing values from a table on purpose."""
+"""The public function `ampute`, which removes values from a table on purpose."""
 
-from typing import Any
-
-import numpy as np
-
-from donorpool._util.arrays import Bools
-from donorpool._util.names import Names, as_names, require
+from donorpool._util.names import Names
 from donorpool.dataset.items import read_items
 from donorpool.errors import check_count
-from donorpool.evaluation.amputation import Amputation, removed
+from donorpool.evaluation.amputation import Amputation, amputation_patch, as_amputation
 from donorpool.io.opening import Data
-from donorpool.io.patch import Fill, Patch
 from donorpool.io.reading import Reading
+from donorpool.io.table import Frame
 
 
 def ampute(
@@ -23,42 +18,36 @@ def ampute(
     variables: Names = None,
     seed: int = 0,
     reading: Reading | None = None,
-) -> Any:
-    """The same table with some values removed. A path gives a Polars frame.
+) -> Frame:
+    """Remove values from a table by a known mechanism, in order to test a treatment of gaps.
 
     Args:
-        rate: The share of all the variables' cells to remove, or with `Amputation(per="row")` of the rows.
-        columns: The variables that lose values; by default all.
-        how: "mcar", "mar" or "mnar", or `Amputation(...)`.
-        variables: The columns that count, and that drive the gaps; by default those that hold numbers.
+        data: A Polars, pandas or Arrow table, a NumPy matrix, or a file's path.
+        rate: The share of all the cells of `variables` to remove. With `Amputation(per="row")`, it is the
+            share of the rows that get a gap.
+        columns: The variables that lose values. By default all do.
+        how: The mechanism, "mcar", "mar" or "mnar", or an `Amputation` for finer control.
+        variables: The columns that count toward the rate and drive the gaps. By default they are all the
+            columns of numbers that are not ids.
+        seed: The seed of the random choice.
+        reading: How to read a file, where that cannot be detected.
 
-    >>> import polars as pl
-    >>> ampute(pl.DataFrame({"x": [1, 2, 3, 4], "y": [5, 6, 7, 8]}), 0.25, "y")["y"].null_count()
-    2
+    Returns:
+        A copy of the table with the values removed. A path gives a Polars frame.
+
+    Raises:
+        SettingsError: If a column is unknown, `columns` cannot supply the rate, or "mar" is left with no
+            other variable to drive the gaps.
+        DataError: If a variable does not hold numbers.
+        FileError: If the file cannot be read.
+
+    Example:
+        >>> import polars as pl
+        >>> import donorpool as dp
+        >>> table = pl.DataFrame({"x": [1, 2, 3, 4], "y": [5, 6, 7, 8]})
+        >>> dp.ampute(table, 0.25, "y")["y"].null_count()
+        2
     """
     check_count("The seed", seed, least=0)
     items = read_items(data, variables, None, None, reading)
-    cells = removed(
-        items.values,
-        chosen_among(items.names, columns),
-        rate,
-        as_amputation(how),
-        np.random.default_rng(seed),
-    )
-    table, patch = items.records.table, Patch()
-    for name, gone in zip(items.names, cells.T, strict=True):
-        if gone.any():
-            patch.fills[table.require(name)] = Fill(
-                np.flatnonzero(gone), table.column(name).clear(int(gone.sum())), None
-            )
-    return table.patched(patch)
-
-
-def chosen_among(names: tuple[str, ...], columns: Names) -> Bools:
-    return np.isin(
-        names, [require(name, names, "the numeric variables") for name in as_names(columns)] or names
-    )
-
-
-def as_amputation(how: Any) -> Amputation:
-    return how if isinstance(how, Amputation) else Amputation(how)
+    return items.records.table.patched(amputation_patch(items, columns, rate, as_amputation(how), seed))

@@ -1,49 +1,68 @@
-"""Fills by conditional means."""
+"""The public function `fill`, which fills numeric gaps with conditional means, and its result."""
 
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-import polars as pl
-
-from donorpool._util.arrays import Bools, Floats
 from donorpool._util.names import Names
 from donorpool._util.progress import announce
-from donorpool.api.classes import FilePath
-from donorpool.api.normal import diagnosis
-from donorpool.columns.column import as_text
-from donorpool.dataset.conversion import decimal_mark
-from donorpool.dataset.items import Items, read_items
-from donorpool.errors import DataError, check_choice, counted, quoted
-from donorpool.io.flags import check_flags_are_ours, flag_names
+from donorpool.dataset.items import read_items
+from donorpool.errors import check_choice
 from donorpool.io.opening import Data
-from donorpool.io.output import table_writer, write_all
-from donorpool.io.patch import Fill, Patch, scatter
+from donorpool.io.output import FilePath, table_writer, write_all
 from donorpool.io.reading import Missing, Reading
-from donorpool.report.text.wording import aligned, figure
-from donorpool.varclus.normal.fills import em_fill, ols_fill
+from donorpool.io.table import Frame
+from donorpool.report.text.variables import fill_summary
+from donorpool.varclus.conditional_means import MeanFills, fill_with_means
 
 
 class Filled:
-    """A table whose gaps hold conditional means. Those are no one's values, and vary too little."""
+    """A table whose gaps hold conditional means, as `fill` returns it.
 
-    def __init__(self, items: Items, patch: Patch, account: list[str]) -> None:
-        self._items, self._patch, self._account = items, patch, account
+    Conditional means are values that nobody reported, and they vary less than real ones. To publish a file,
+    use `impute`.
+
+    Example:
+        >>> import polars as pl
+        >>> import donorpool as dp
+        >>> filled = dp.fill(pl.DataFrame({"x": [1, 2, 3, 6], "y": [2, 5, 5, None]}))
+        >>> filled.data["y_imputed"].to_list()
+        [False, False, False, True]
+    """
+
+    def __init__(self, fills: MeanFills) -> None:
+        self._fills = fills
+        self._table = fills.items.records.table
 
     @cached_property
-    def data(self) -> Any:
-        """The caller's table, filled, with a flag for each column that had gaps."""
-        self._items.records.table.check_unchanged()
-        return self._items.records.table.patched(self._patch)
+    def data(self) -> Frame:
+        """The filled table, of the same kind as the input, with a flag for each column that had gaps.
+
+        Raises:
+            FileError: If the input file has changed since it was read.
+        """
+        self._table.check_unchanged()
+        return self._table.patched(self._fills.patch)
 
     def save(self, path: FilePath) -> None:
-        table = self._items.records.table
-        table.check_unchanged()
-        write_all([(Path(path), table_writer(table, Path(path), self._patch))], self._items.paths)
+        """Write the filled table.
+
+        Args:
+            path: The file to write. Its ending chooses the format.
+
+        Raises:
+            FileError: If the path is the input or cannot be written, or the input has changed.
+        """
+        self._table.check_unchanged()
+        writer = table_writer(self._table, Path(path), self._fills.patch)
+        write_all([(Path(path), writer)], self._fills.items.paths)
 
     def summary(self) -> str:
-        return "\n".join(self._account)
+        """Describe the fills.
+
+        Returns:
+            For each filled column, the number of fills and their mean beside the reported mean; then notes.
+        """
+        return fill_summary(self._fills)
 
     def __repr__(self) -> str:
         return self.summary()
@@ -58,65 +77,33 @@ def fill(
     codes: Missing = None,
     reading: Reading | None = None,
 ) -> Filled:
-    """Fill gaps with conditional means: by "em", or by "ols" on the columns that are complete.
+    """Fill numeric gaps with their conditional means, given the other values in the row.
 
-    The other arguments mean the same as in `cluster_variables`. A filled column of integers becomes floats.
+    Args:
+        data: A Polars, pandas or Arrow table, a NumPy matrix, or a file's path.
+        columns: The variables to fill and to predict from. By default they are all the columns of numbers
+            that are not ids.
+        method: "em" predicts from a multivariate normal model of all the variables. "ols" predicts by least
+            squares from only those that are complete.
+        weight: A column of row weights.
+        codes: The codes that stand for a gap, by column. Those under "*" apply to every column.
+        reading: How to read a file, where that cannot be detected.
 
-    >>> import polars as pl
-    >>> fill(pl.DataFrame({"x": [1, 2, 3, 6], "y": [2, 5, 5, None]}), method="ols").data["y"].round(2)[3]
-    10.0
+    Returns:
+        The filled table and its summary. A filled column of integers becomes one of floats.
+
+    Raises:
+        SettingsError: If the method or a column is unknown.
+        DataError: If a variable does not hold numbers, or two are never reported together.
+        FileError: If the file cannot be read.
+
+    Example:
+        >>> import polars as pl
+        >>> import donorpool as dp
+        >>> table = pl.DataFrame({"x": [1, 2, 3, 6], "y": [2, 5, 5, None]})
+        >>> dp.fill(table, method="ols").data["y"].round(2).to_list()
+        [2.0, 5.0, 5.0, 10.0]
     """
     check_choice("The method", method, ("em", "ols"))
     announce("Reading")
-    items = read_items(data, columns, weight, codes, reading)
-    items.checked_counts(constants=True)
-    values, gaps, notes = items.values, np.isnan(items.values), items.notes
-    if method == "em":
-        filled, estimate = em_fill(values, items.weights)
-        notes += diagnosis(estimate)[: not estimate.converged]
-    else:
-        filled = ols_fill(values, items.weights)
-        complete = counted(int((~gaps.any(axis=0)).sum()), "complete column")
-        notes.append(f"The regressions rest on {complete}; em would use all.")
-    if blank := int(gaps.all(axis=1).sum()):
-        notes.append(f"{counted(blank, 'row')} reported nothing, and got the columns' means.")
-    if outside := int(((filled < np.fmin.reduce(values)) | (filled > np.fmax.reduce(values))).sum()):
-        notes.append(f"Outside the range of their column's reported values: {counted(outside, 'fill')}.")
-    patch, rows = Patch(), [["", "filled", "reported mean", "filled mean"]]
-    for index, name in enumerate(items.names):
-        if count := _patch_column(items, name, gaps[:, index], filled[:, index], patch):
-            means = (float(filled[among, index].mean()) for among in (~gaps[:, index], gaps[:, index]))
-            rows.append([name, figure(count), *map(figure, means)])
-    head = f"{counted(len(values), 'row')}, {counted(len(items.names), 'column')}; filled by {method}"
-    body = aligned(rows) if rows[1:] else ["No gaps. If a code stands for one, declare it with --codes."]
-    return Filled(items, patch, [head, *body, *(f"Note: {note}" for note in notes)])
-
-
-def _patch_column(items: Items, name: str, gaps: Bools, filled: Floats, patch: Patch) -> int:
-    """An earlier run's imputations stay as they are."""
-    records, stored = items.records, items.records.stored(name)
-    name = records.table.require(name)
-    earlier = records.imputed(name)
-    rows = np.flatnonzero(gaps if earlier is None else ~records.column(name, "target").known)
-    if not len(rows):
-        return 0
-    check_flags_are_ours(records.table, name)
-    values, flags = pl.Series(filled[rows]), flag_names(records.table, name)
-    if stored.dtype == pl.String:
-        mark = decimal_mark(stored, records.column(name, "target")) or records.reading.decimal or "."
-        patch.fills[name] = Fill(
-            rows, as_text(values.round_sig_figs(10)).str.replace(".", mark, literal=True), None
-        )
-    elif stored.dtype.is_float():
-        patch.fills[name] = Fill(rows, values.cast(stored.dtype), None)
-    elif not stored.dtype.is_numeric():
-        raise DataError(
-            f"{quoted(name)} is of type {stored.dtype}, which cannot hold a mean. Store it as numbers."
-        )
-    else:
-        patch.flags[name] = scatter(stored.cast(pl.Float64), rows, values)
-    patch.flags[flags.imputed] = pl.Series(gaps)
-    if flags.donor in records.table.names:
-        donors = records.stored(flags.donor)
-        patch.flags[flags.donor] = scatter(donors, rows, donors.clear(len(rows)))
-    return len(rows)
+    return Filled(fill_with_means(read_items(data, columns, weight, codes, reading), method))

@@ -1,50 +1,42 @@
-"""The multivariate normal model of a table."""
+"""The public function `fit_normal`, which fits a normal model to a table with gaps, and its result."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import cached_property
+from math import inf
 
-import numpy as np
-
-from donorpool._util.arrays import Floats
 from donorpool._util.names import Names
-from donorpool._util.progress import LOGGER
 from donorpool.dataset.items import read_items
-from donorpool.errors import SettingsError, check_count, counted, quoted
+from donorpool.errors import SettingsError, check_count, quoted
 from donorpool.io.opening import Data
 from donorpool.io.reading import Missing, Reading
-from donorpool.report.text.wording import aligned, figure
-from donorpool.varclus.normal.em import Estimate, Incomplete
-
-SINGULAR = 1e-6  # the least eigenvalue of the correlations, below which a column is a sum of others
+from donorpool.report.text.variables import normal_summary
+from donorpool.varclus.model import FittedNormal, fit_model
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class NormalModel:
-    """A mean and covariance, with divisor n, in the order of `columns`."""
+class NormalModel(FittedNormal):
+    """A multivariate normal model, as `fit_normal` returns it.
 
-    columns: tuple[str, ...]
-    mean: Floats
-    covariance: Floats
-    iterations: int
-    converged: bool
-    notes: list[str]
-    _likelihood: Callable[[], float] = field(repr=False)
+    Attributes:
+        columns: The names of the variables, in the order of `mean` and `covariance`.
+        mean: The estimated means.
+        covariance: The estimated covariance matrix, with divisor n.
+        iterations: The number of iterations of EM.
+        converged: Whether EM met its tolerance.
+        notes: Remarks on the columns that were left out, and on anything else that needs attention.
 
-    @cached_property
-    def log_likelihood(self) -> float:
-        """Of the observed values."""
-        return self._likelihood()
+    Example:
+        >>> import polars as pl
+        >>> import donorpool as dp
+        >>> model = dp.fit_normal(pl.DataFrame({"x": [1, 2, 3, 6], "y": [2, 5, 5, None]}))
+        >>> model.columns, model.converged
+        (('x', 'y'), True)
+    """
 
     def summary(self) -> str:
-        state = "converged" if self.converged else "did not converge"
-        figures = zip(
-            self.columns, self.mean.tolist(), np.sqrt(np.diag(self.covariance)).tolist(), strict=True
-        )
-        rows = [["", "mean", "sd"], *([name, figure(mean), figure(sd)] for name, mean, sd in figures)]
-        head = f"EM {state} in {counted(self.iterations, 'iteration')}"
-        head += f"; log-likelihood {self.log_likelihood:,.3f}"
-        return "\n".join([head, *aligned(rows), *(f"Note: {note}" for note in self.notes)])
+        """Describe the model.
+
+        Returns:
+            The log-likelihood, each variable's mean and standard deviation, and the notes.
+        """
+        return normal_summary(self)
 
     def __repr__(self) -> str:
         return self.summary()
@@ -61,52 +53,38 @@ def fit_normal(
     codes: Missing = None,
     reading: Reading | None = None,
 ) -> NormalModel:
-    """The maximum-likelihood mean and covariance, by EM, under any pattern of gaps.
+    """Estimate the mean and covariance by maximum likelihood, with EM, under any pattern of gaps.
 
     Args:
-        ridge: Rows' worth of independence added to the E step. A quarter of the columns suits a wide table.
-        tolerance: The largest change, in standardised units, that counts as converged.
-        max_iterations: By default 1,000, or fewer for a very large table.
+        data: A Polars, pandas or Arrow table, a NumPy matrix, or a file's path.
+        columns: The variables. By default they are all the columns of numbers that are not ids.
+        weight: A column of row weights.
+        ridge: The strength of a prior that steadies the E step, as a number of rows of uncorrelated data.
+            A quarter of the number of columns suits a wide table.
+        tolerance: The largest change in a standardised parameter that counts as converged. By default it is
+            1e-10, or 1e-4 for a table of over 100,000 cells.
+        max_iterations: The limit on iterations. By default it is 1,000, or fewer for a very large table.
+        codes: The codes that stand for a gap, by column. Those under "*" apply to every column.
+        reading: How to read a file, where that cannot be detected.
 
-    The other arguments mean the same as in `cluster_variables`. If EM does not converge, that is logged
-    as a warning, and `converged` and `notes` say so.
+    Returns:
+        The model. If EM did not converge, its `converged` and `notes` say so, and a warning is logged.
 
-    >>> import polars as pl
-    >>> fit_normal(pl.DataFrame({"x": [1, 2, 3, 6], "y": [2, 5, 5, None]})).mean.round(2)
-    array([3. , 5.5])
+    Raises:
+        SettingsError: If a column is unknown, or a number is out of range.
+        DataError: If a variable does not hold numbers, or two are never reported together.
+        FileError: If the file cannot be read.
+
+    Example:
+        >>> import polars as pl
+        >>> import donorpool as dp
+        >>> dp.fit_normal(pl.DataFrame({"x": [1, 2, 3, 6], "y": [2, 5, 5, None]})).mean.round(2)
+        array([3. , 5.5])
     """
     for option, value in (("ridge", ridge), ("tolerance", tolerance or 0)):
-        if not isinstance(value, int | float) or not 0 <= value < np.inf:
+        if not isinstance(value, int | float) or not 0 <= value < inf:
             raise SettingsError(f"{option} is {quoted(value)}. Give a number of at least 0.")
     if max_iterations is not None:
         check_count("max_iterations", max_iterations)
     items = read_items(data, columns, weight, codes, reading)
-    items.checked_counts(constants=True)
-    table = Incomplete(*items.counted())
-    found = table.fit(ridge, tolerance, max_iterations)
-    notes = items.notes + diagnosis(found)
-    return NormalModel(
-        items.names,
-        found.mean,
-        found.covariance,
-        found.iterations,
-        found.converged,
-        notes,
-        lambda: table.log_likelihood(found),
-    )
-
-
-def diagnosis(estimate: Estimate) -> list[str]:
-    notes, spread = [], np.sqrt(np.maximum(np.diag(estimate.covariance), 1e-300))
-    if not estimate.converged:
-        notes.append(
-            f"EM did not converge in {counted(estimate.iterations, 'iteration')}: the data say little about "
-            "some parameters. Use fewer columns."
-        )
-        LOGGER.warning(notes[-1])
-    if np.linalg.eigvalsh(estimate.covariance / np.outer(spread, spread))[0] < SINGULAR:
-        notes.append(
-            "The covariance is singular: a column is constant or a sum of others, or the rows are too few. "
-            "The likelihood then has no maximum, and its value means nothing."
-        )
-    return notes
+    return NormalModel(**vars(fit_model(items, ridge, tolerance, max_iterations)))

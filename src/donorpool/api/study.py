@@ -1,99 +1,70 @@
-"""The experiment that compares treatments of gaps."""
+"""The public function `study`, which compares treatments of gaps by simulation, and its result."""
 
-from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
 
-import numpy as np
 import polars as pl
 
 from donorpool._util.arrays import Floats
-from donorpool._util.names import Names, as_names
-from donorpool.api.ampute import as_amputation, chosen_among
-from donorpool.api.classes import FilePath
-from donorpool.api.impute import impute
+from donorpool._util.names import Names
 from donorpool.api.reporting import Reportable, report_output
 from donorpool.dataset.items import read_items
-from donorpool.errors import DataError, SettingsError, check_count, counted, listed
-from donorpool.evaluation.amputation import Amputation
+from donorpool.errors import SettingsError, check_count
+from donorpool.evaluation.amputation import Amputation, as_amputation
 from donorpool.io.opening import Data
-from donorpool.io.output import table_writer, write_all
+from donorpool.io.output import FilePath, table_writer, write_all
 from donorpool.io.reading import Missing, Reading
 from donorpool.report.pages.page import Page
-from donorpool.report.text.wording import aligned
-from donorpool.varclus.experiment import Factors, experiment
-from donorpool.varclus.paper import CASES, TABLES
-
-_SHORT = {"average": "AL", "single": "SL", "complete": "CL"}
-
-
-@dataclass(frozen=True, eq=False)
-class Population:
-    """A multivariate normal population of variables X1, X2, ..., and the rows in each sample of it."""
-
-    mean: Any
-    covariance: Any
-    rows: int = 1000
-
-    def __post_init__(self) -> None:
-        check_count("rows", self.rows, least=3)
-        try:
-            mean, covariance = np.array(self.mean, np.float64), np.array(self.covariance, np.float64)
-            usable = covariance.shape == (len(mean),) * 2 and np.allclose(covariance, covariance.T)
-            usable = (
-                usable and mean.ndim == 1 and bool(np.isfinite(mean + np.linalg.cholesky(covariance)).all())
-            )
-        except TypeError, ValueError:
-            usable = False
-        if not usable:
-            raise SettingsError(
-                "The population is unusable. Give means, and a positive definite covariance to match."
-            )
-
-    def sample(self, random: np.random.Generator) -> Floats:
-        return random.multivariate_normal(self.mean, self.covariance, self.rows, method="cholesky")
+from donorpool.report.text.study import study_summary
+from donorpool.varclus.experiment import Factors
+from donorpool.varclus.study import Population, StudyResult, run_paper_study, run_study
+lazy from donorpool.api.impute import impute
+lazy from donorpool.report.pages.study import study_page
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Study(Reportable):
-    """`table` has the percentage of replicates with each verdict, for each combination of factors."""
+class Study(StudyResult, Reportable):
+    """How often each treatment of gaps recovered the tree of the complete data, as `study` returns it.
 
-    table: pl.DataFrame
-    replicates: int
-    lead: str
-    grids: list[Grid]
-    notes: list[str]
-    settings: dict[str, str]
-    sources: tuple[Path, ...] = ()
+    Attributes:
+        table: A row for each combination of rate, treatment, similarity and linkage. It has the percentage
+            of replicates whose tree was the same, similar or different, or failed, and of those that chained.
+        replicates: The number of samples.
+        seed: The seed of the samples and their gaps.
+        design: The variables, sample size and amputation, or None for the paper's own experiment.
+        notes: Remarks on the columns that were left out, and on anything else that needs attention.
+        sources: The file that was read, if any, which no output may overwrite.
+
+    Example:
+        >>> import donorpool as dp
+        >>> dp.study(replicates=1).table["case"].unique().sort().to_list()
+        ['A', 'B']
+    """
 
     def summary(self) -> str:
-        lines = [self.lead]
-        for grid in self.grids:
-            lines += ["", *filter(None, [grid.title]), *aligned(grid.rows, left=range(grid.keys))]
-            lines += [f"  {grid.remark}"] * bool(grid.remark)
-        return "\n".join(lines + [""] * bool(self.notes) + [f"Note: {note}" for note in self.notes])
+        """Describe the results.
+
+        Returns:
+            Tables of the percentage of trees that were the same as the complete data's, and the notes.
+        """
+        return study_summary(self)
 
     def save(self, path: FilePath | None, *, report: FilePath | None = None) -> None:
-        """Write the table as CSV or Parquet and, if asked, the report."""
-        table = [] if path is None else [(Path(path), table_writer(self.table, Path(path)))]
-        write_all(table + report_output(self._page, report), self.sources)
+        """Write the table of results, the report or both. If one fails, neither is written.
+
+        Args:
+            path: The file for `table`, whose ending chooses the format, or None to write no table.
+            report: The file for the HTML report.
+
+        Raises:
+            FileError: If a path is the input or cannot be written.
+        """
+        outputs = [] if path is None else [(Path(path), table_writer(self.table, Path(path)))]
+        write_all(outputs + report_output(self._page, report), self.sources)
 
     def _page(self) -> Page:
-        from donorpool.report.pages.study import study_page
-
         return study_page(self)
 
     def __repr__(self) -> str:
         return self.summary()
-
-
-class Grid(NamedTuple):
-    """Some of the table as text: heads, then rows whose first `keys` entries name them."""
-
-    title: str
-    rows: list[list[str]]
-    keys: int
-    remark: str = ""
 
 
 def study(
@@ -108,14 +79,37 @@ def study(
     codes: Missing = None,
     reading: Reading | None = None,
 ) -> Study:
-    """How often each treatment of gaps recovers the tree of the complete data.
+    """Measure by simulation how often each treatment of gaps recovers the tree of the complete data.
+
+    This is the factorial experiment of Lorga da Silva, Bacelar-Nicolau and Saporta, in "Missing Data in
+    Hierarchical Classification - a study".
 
     Args:
-        data: A `Population` to sample, or a table whose complete rows are resampled. Without either, the
+        data: A `Population` to sample, or a table or file whose complete rows are resampled. Without it, the
             paper's own experiment is run, and set beside its five tables.
-        factors: The rates, treatments, similarities and linkages to cross.
+        columns: The variables that lose values. By default all do.
+        factors: The rates, treatments, similarities and linkages to combine.
+        how: The mechanism of the gaps, "mcar", "mar" or "mnar", or an `Amputation` for finer control.
+        variables: The table's columns to cluster. By default they are all those of numbers that are not ids.
+        replicates: The number of samples.
+        seed: The seed of the samples and their gaps.
+        codes: The codes that stand for a gap, by column. Those under "*" apply to every column.
+        reading: How to read a file, where that cannot be detected.
 
-    The other arguments mean the same as in `ampute`.
+    Returns:
+        The percentage of replicates with each verdict, for each combination of the factors.
+
+    Raises:
+        SettingsError: If a column is unknown, a rate cannot be reached, or the paper's design is varied.
+        DataError: If there are under three variables, or too few complete rows.
+        FileError: If the file cannot be read.
+
+    Example:
+        >>> import donorpool as dp
+        >>> population = dp.Population([10, 10, 10], [[1, 0.8, 0.2], [0.8, 1, 0.2], [0.2, 0.2, 1]])
+        >>> factors = dp.Factors([0.1], ["listwise", "em"], "pearson", "average")
+        >>> dp.study(population, factors=factors, replicates=5).table["treatment", "same"].rows()
+        [('listwise', 100.0), ('em', 100.0)]
     """
     check_count("The seed", seed, least=0)
     if data is None:
@@ -123,93 +117,20 @@ def study(
             raise SettingsError(
                 "The paper's study has its own design. Give a table or a population to vary it."
             )
-        return _paper(replicates, seed)
-    factors, amputation, notes = factors or Factors(), as_amputation(how), []
-    sources: tuple[Path, ...] = ()
-    if isinstance(data, Population):
-        names, sample = tuple(f"X{index + 1}" for index in range(len(data.mean))), data.sample
-        lowest, source = (
-            (np.array(data.mean) - 4 * np.sqrt(np.diag(data.covariance))).min(),
-            f"samples of {data.rows:,}",
-        )
-    else:
-        items = read_items(data, variables, None, codes, reading)
-        complete = items.values[~np.isnan(items.values).any(axis=1)]
-        replace(items, values=complete).checked_counts()
-        names, lowest, notes, sources = items.names, complete.min(), items.notes, items.paths
-        source = f"resamples of {counted(len(complete), 'complete row')}"
-
-        def sample(random: np.random.Generator) -> Floats:
-            return complete[random.integers(len(complete), size=len(complete))]
-
-    if len(names) < 3:
-        raise DataError("A study needs at least three variables, since two have only one tree. Name more.")
-    if lowest < 0 and "affinity" in as_names(factors.similarities):
-        signed = [
-            name.replace("affinity", "signed-affinity") if name == "affinity" else name
-            for name in as_names(factors.similarities)
-        ]
-        factors = replace(factors, similarities=signed)
-        notes.append("Values can be negative, so affinity is signed.")
-    table = experiment(sample, chosen_among(names, columns), factors, amputation, replicates, seed, _hot_deck)
-    head = f"Percent of {replicates:,} {source} that keep their tree, under {amputation.mechanism.upper()}:"
-    if table["failed"].sum():
-        notes.append("Some replicates gave no tree; see the column 'failed' of the table.")
-    settings = {"Data": source, "Variables": listed(names, 30)}
-    settings |= {"Losing values": listed(as_names(columns), 30) or "all", "Seed": str(seed)}
-    settings["Gaps"] = (
-        f"{amputation.mechanism.upper()}, at a rate per {amputation.per}"
-        + f", of strength {amputation.strength:g}" * (amputation.mechanism != "mcar")
-        + ", in the same rows" * amputation.together
-    )
+        return Study(**vars(run_paper_study(replicates, seed, _hot_deck)))
+    amputation = as_amputation(how)
+    source = data if isinstance(data, Population) else read_items(data, variables, None, codes, reading)
     return Study(
-        table, replicates, head, [Grid("", _grid(table, ["rate", "treatment"]), 2)], notes, settings, sources
+        **vars(run_study(source, columns, factors or Factors(), amputation, replicates, seed, _hot_deck))
     )
-
-
-def _paper(replicates: int, seed: int) -> Study:
-    parts, grids = {}, []
-    for name, case in CASES.items():
-        factors = Factors(treatments=[table.treatment for table in TABLES if table.case == name])
-        population = Population([10.0] * 5, case.covariance)
-        found = study(
-            population, ["X1", "X2"], factors=factors, how=case.amputation, replicates=replicates, seed=seed
-        )
-        parts[name] = found.table.select(pl.lit(name).alias("case"), pl.all())
-    tables = []
-    for number, published in enumerate(TABLES, 1):
-        own = parts[published.case].filter(treatment=published.treatment)
-        tables.append(own.with_columns(table=number, published=np.ravel(published.same)))
-        title = f"Table {number}: case {published.case}, {published.treatment}"
-        remark = f"As printed, {published.misprint} do not add up to 100." * bool(published.misprint)
-        grids.append(Grid(title, _grid(tables[-1], ["rate"]), 1, remark))
-    lead = f"Percent of trees the same as from complete data, in {replicates:,} samples (published)."
-    note = "Cases A and B were fitted to these tables, so agreement does not confirm the paper."
-    settings = {"Data": "the paper's populations", "Seed": str(seed)}
-    return Study(pl.concat(tables), replicates, lead, grids, [note], settings)
-
-
-def _grid(table: pl.DataFrame, keys: list[str]) -> list[list[str]]:
-    """A row for each combination of the keys, and a column for each similarity and linkage."""
-    rows = []
-    for (rate, *rest), part in table.group_by(keys, maintain_order=True):
-        published = (
-            [f" ({value})" for value in part["published"]]
-            if "published" in part.columns
-            else [""] * len(part)
-        )
-        figures = [f"{same:.0f}{other}" for same, other in zip(part["same"], published, strict=True)]
-        heads = [
-            f"{similarity} {_SHORT[linkage]}"
-            for similarity, linkage in part.select("similarity", "linkage").rows()
-        ]
-        rows.append([f"{100 * rate:g}%", *rest, *figures])
-    return [["missing", *keys[1:], *heads], *rows]
 
 
 def _hot_deck(values: Floats, seed: int) -> Floats:
+    """Impute a matrix's incomplete columns with `impute`, using its complete columns as predictors."""
     frame = pl.DataFrame(values, orient="row")
-    targets = [name for name, holed in zip(frame.columns, np.isnan(values).sum(axis=0), strict=True) if holed]
-    others = [name for name in frame.columns if name not in targets]
-    filled = impute(frame, targets, by=others, seed=seed, allow="extrapolation").data if targets else frame
-    return filled.select(frame.columns).to_numpy()
+    targets = [column.name for column in frame if column.is_nan().any()]
+    if not targets:
+        return frame.to_numpy()
+    predictors = [name for name in frame.columns if name not in targets]
+    filled = impute(frame, targets, by=predictors, seed=seed, allow="extrapolation").data
+    return pl.DataFrame(filled).select(frame.columns).to_numpy()

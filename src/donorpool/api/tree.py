@@ -1,118 +1,56 @@
-"""A tree of variables, and the comparison of two."""
+"""The public results of clustering variables: a `Tree`, and the `Comparison` of two."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-import numpy as np
-import polars as pl
+lazy from matplotlib.figure import Figure
 
-from donorpool._util.arrays import Floats, Ints
-from donorpool.api.classes import FilePath
 from donorpool.api.reporting import Reportable, report_output
-from donorpool.errors import SettingsError, check_count, counted, listed, printable
-from donorpool.io.output import Writer, table_writer, write_all
+from donorpool.errors import SettingsError, listed
+from donorpool.io.output import FilePath, Writer, table_writer, write_all
 from donorpool.report.pages.page import Page
-from donorpool.varclus.agreement import Agreement, Verdict
-from donorpool.varclus.drawing import text_dendrogram
-from donorpool.varclus.hierarchy import Hierarchy
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-MOST_DRAWN = 200
+from donorpool.report.text.variables import comparison_summary, tree_summary
+from donorpool.varclus.agreement import TreeAgreement
+from donorpool.varclus.tree import FittedTree, TreePair
+lazy from donorpool.report.figures.trees import dendrogram, figure_writer, tanglegram
+lazy from donorpool.report.pages.tree import tree_page
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Tree(Reportable):
-    """Variables clustered on 1 - similarity. Arrays are in the order of `columns`.
+class Tree(FittedTree, Reportable):
+    """Variables clustered on 1 - similarity, as `cluster_variables` returns them.
 
     Attributes:
-        similarity: The matrix of similarities.
-        counts: For each pair, the rows that it rests on directly.
-        treatment: The treatment of gaps that was used.
-        support: For each merge, the share of bootstrap trees that have its branch, if any were asked for.
+        hierarchy: The merges, which `linkage_matrix` and `branches` give in standard forms.
+        similarity: The matrix of similarities, in the order of `columns`.
+        counts: For each pair of variables, the number of rows that its similarity rests on directly.
+        coefficient: The name of the similarity.
+        linkage: The name of the linkage.
+        treatment: The treatment of gaps that was used, or "clustered" for the similarity "missingness".
+        rows: The number of rows, without those of zero weight.
+        support: For each merge, the share of bootstrap trees that have its branch. It is None if there was
+            no bootstrap.
+        sources: The file that was read, if any, which no output may overwrite.
+
+    Example:
+        >>> import polars as pl
+        >>> import donorpool as dp
+        >>> items = pl.DataFrame({"a": [1, 2, 3, 4, 5], "b": [2, 4, None, 8, 9], "c": [5, 1, 4, 2, 3]})
+        >>> dp.cluster_variables(items).branches["variables"].to_list()
+        ['a, b', 'a, b, c']
     """
 
-    hierarchy: Hierarchy
-    similarity: Floats
-    counts: Ints
-    coefficient: str
-    linkage: str
-    treatment: str
-    rows: int
-    support: list[float] | None
-    sources: tuple[Path, ...]
-    remarks: Callable[[], list[str]] = field(repr=False)
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return self.hierarchy.names
-
-    @property
-    def linkage_matrix(self) -> Floats:
-        """In SciPy's form."""
-        return self.hierarchy.merges.copy()
-
-    @property
-    def ultrametric(self) -> Floats:
-        """The height, 1 - similarity, at which each pair joins."""
-        return self.hierarchy.ultrametric.copy()
-
-    @property
-    def chains(self) -> bool:
-        """Whether one cluster just takes in a variable at a time."""
-        return self.hierarchy.chains
-
-    @cached_property
-    def notes(self) -> list[str]:
-        """What was left out, and what needs attention."""
-        return self.remarks()
-
-    def __getstate__(self) -> dict[str, object]:
-        """The notes are worked out first, since what makes them holds the data."""
-        return vars(self) | {"notes": self.notes, "remarks": list}
-
-    @property
-    def title(self) -> str:
-        return f"{self.coefficient}, {self.linkage} linkage, gaps: {self.treatment}"
-
-    @property
-    def branches(self) -> pl.DataFrame:
-        """A row for each merge: its similarity, size, support and variables."""
-        names = [
-            ", ".join(self.columns[leaf] for leaf in sorted(branch)) for branch in self.hierarchy.branches
-        ]
-        _, _, height, size = self.hierarchy.merges.T
-        support = pl.Series(self.support or [None] * len(names), dtype=pl.Float64)
-        return pl.DataFrame(
-            {"similarity": 1 - height, "size": size.astype(int), "support": support, "variables": names}
-        )
-
-    @property
-    def pairs(self) -> pl.DataFrame:
-        """A row for each pair: its similarity, rows and height in the tree."""
-        upper, names = np.triu_indices(len(self.columns), 1), pl.Series(self.columns)
-        figures = {"similarity": self.similarity, "rows": self.counts, "height": self.hierarchy.ultrametric}
-        return pl.DataFrame(
-            {"first": names.gather(upper[0]), "second": names.gather(upper[1])}
-            | {n: m[upper] for n, m in figures.items()}
-        )
-
-    def cut(self, clusters: int) -> dict[str, int]:
-        """Each variable's cluster, from 1, when exactly that many are left."""
-        check_count("The number of clusters", clusters)
-        if clusters > len(self.columns):
-            raise SettingsError(
-                f"{len(self.columns)} variables cannot form {clusters} clusters. Ask for fewer."
-            )
-        number = {leaf: n for n, leaves in enumerate(self.hierarchy.cut(clusters), 1) for leaf in leaves}
-        return {name: number[leaf] for leaf, name in enumerate(self.columns)}
-
     def compare(self, other: Tree, *, seed: int = 0) -> Comparison:
-        """How alike two trees of the same variables are, matched by name."""
+        """Measure how alike this tree and another are.
+
+        Args:
+            other: A tree of the same variables, which are matched by name.
+            seed: The seed of the permutation test, which is random for over seven variables.
+
+        Returns:
+            The correlation between the trees, with a p-value and a verdict.
+
+        Raises:
+            SettingsError: If `other` is not a tree of the same variables.
+        """
         if not isinstance(other, Tree):
             raise SettingsError(
                 f"A tree cannot be compared with a {type(other).__name__}. Pass another tree."
@@ -121,117 +59,117 @@ class Tree(Reportable):
             raise SettingsError(
                 f"Only one tree has {listed(sorted(unshared))}. Build both on the same columns."
             )
-        return Comparison(self, other, Agreement(self.hierarchy, other.hierarchy), seed)
+        return Comparison(self, other, TreeAgreement(self.hierarchy, other.hierarchy), seed)
 
     def plot(self, path: FilePath | None = None, *, clusters: int | None = None) -> Figure:
-        """The dendrogram as a Matplotlib figure, with any cut in colour; saved if a path is given."""
-        from donorpool.report.figures.trees import dendrogram
+        """Draw the dendrogram.
 
-        count = clusters and len(set(self.cut(clusters).values()))
-        return _saved(dendrogram(self.hierarchy, self.title, self.support, count), path, self.sources)
+        Args:
+            path: A file to save it in, ending in .svg, .png or .pdf.
+            clusters: A number of clusters to show in colour.
+
+        Returns:
+            A new Matplotlib figure.
+
+        Raises:
+            SettingsError: If the tree cannot be cut into that many clusters.
+            FileError: If the file cannot be written.
+        """
+        return _save_if_asked(dendrogram(self, clusters), path, self.sources)
 
     def save(
         self, path: FilePath | None, *, pairs: FilePath | None = None, report: FilePath | None = None
     ) -> None:
-        """Write the table of branches and, if asked, that of pairs. A `report` is HTML."""
-        write_all(self.writers(path, pairs) + report_output(self._page, report), self.sources)
+        """Write the tree's tables and its report. If one fails, none is written.
 
-    def writers(self, branches: FilePath | None, pairs: FilePath | None) -> list[tuple[Path, Writer]]:
-        wanted = {"branches": branches, "pairs": pairs}
-        return [
-            (Path(p), table_writer(getattr(self, name), Path(p)))
-            for name, p in wanted.items()
-            if p is not None
-        ]
+        Args:
+            path: The file for the table `branches`, whose ending chooses the format, or None to skip it.
+            pairs: The file for the table `pairs`.
+            report: The file for the HTML report.
 
-    def _page(self) -> Page:
-        from donorpool.report.pages.tree import tree_page
-
-        return tree_page(self)
+        Raises:
+            FileError: If a path is the input or cannot be written.
+        """
+        write_all(table_outputs(self, path, pairs) + report_output(self._page, report), self.sources)
 
     def summary(self, clusters: int | None = None) -> str:
-        size, shared = len(self.columns), self.counts[np.triu_indices(len(self.columns), 1)]
-        lines = [
-            f"{counted(size, 'variable')}, {counted(self.rows, 'row')}; {self.title}",
-            f"Rows to a pair: {shared.min():,} to {shared.max():,}",
-            "",
-            *(
-                text_dendrogram(self.hierarchy, self.support)
-                if size <= MOST_DRAWN
-                else ["(Too many to draw here.)"]
-            ),
-        ]
-        if self.support:
-            lines.append("A percentage is the bootstrap support of the merge in which its line ends.")
-        if clusters is not None:
-            cut = self.cut(clusters)
-            members = ([name for name in cut if cut[name] == number] for number in range(1, clusters + 1))
-            lines += [
-                "",
-                *(f"Cluster {n}: {printable(', '.join(names))}" for n, names in enumerate(members, 1)),
-            ]
-        return "\n".join(lines + [""] * bool(self.notes) + [f"Note: {note}" for note in self.notes])
+        """Describe the tree.
+
+        Args:
+            clusters: A number of clusters whose variables to list.
+
+        Returns:
+            The settings, a dendrogram in characters, any clusters, and the notes.
+
+        Raises:
+            SettingsError: If the tree cannot be cut into that many clusters.
+        """
+        return tree_summary(self, clusters)
+
+    def _page(self) -> Page:
+        return tree_page(self)
 
     def __repr__(self) -> str:
         return self.summary()
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
-    """Two trees, compared by Spearman's coefficient between their ultrametrics, corrected for ties."""
+class Comparison(TreePair):
+    """Two trees compared by Spearman's correlation between their ultrametrics, as `Tree.compare` returns it.
+
+    Attributes:
+        first: The tree on which `compare` was called.
+        second: The other tree.
+        agreement: The ranks from which `spearman`, `p_value` and `verdict` are computed.
+        seed: The seed of the permutation test.
+
+    Example:
+        >>> import polars as pl
+        >>> import donorpool as dp
+        >>> items = pl.DataFrame({"a": [1, 2, 3, 4, 5], "b": [2, 4, None, 8, 9], "c": [5, 1, 4, 2, 3]})
+        >>> dp.cluster_variables(items).compare(dp.cluster_variables(items, missing="listwise")).verdict
+        'same'
+    """
 
     first: Tree
     second: Tree
-    agreement: Agreement
-    seed: int
-
-    @property
-    def spearman(self) -> float | None:
-        """None if either tree joins everything at one height."""
-        return self.agreement.spearman
-
-    @cached_property
-    def verdict(self) -> Verdict:
-        """ "same" if the merges and their order agree, "similar" if significantly alike, else "different"."""
-        return self.agreement.verdict()
-
-    @cached_property
-    def p_value(self) -> float | None:
-        """From shuffling one tree's names."""
-        return self.agreement.p_value(self.seed)
-
-    @property
-    def chains(self) -> tuple[bool, bool]:
-        return self.first.chains, self.second.chains
 
     def summary(self) -> str:
-        figures = (
-            "Spearman undefined"
-            if self.spearman is None
-            else f"Spearman {self.spearman:.3f}, permutation p = {self.p_value:.3g}"
-        )
-        chained = "".join(
-            f" The {which} chains."
-            for which, chain in zip(("first", "second"), self.chains, strict=True)
-            if chain
-        )
-        return f"The trees are {'the same' if self.verdict == 'same' else self.verdict}: {figures}.{chained}"
+        """Describe the comparison.
+
+        Returns:
+            One line with the verdict, the correlation and its p-value, and whether either tree chains.
+        """
+        return comparison_summary(self)
 
     def plot(self, path: FilePath | None = None) -> Figure:
-        """The tanglegram as a Matplotlib figure; saved if a path is given."""
-        from donorpool.report.figures.trees import tanglegram
+        """Draw the tanglegram, in which the trees face each other and lines join their variables.
 
-        titles = [self.first.title, self.second.title]
-        figure = tanglegram(self.first.hierarchy, self.second.hierarchy, titles, self.summary())
-        return _saved(figure, path, self.first.sources + self.second.sources)
+        Args:
+            path: A file to save it in, ending in .svg, .png or .pdf.
+
+        Returns:
+            A new Matplotlib figure.
+
+        Raises:
+            FileError: If the file cannot be written.
+        """
+        return _save_if_asked(tanglegram(self), path, self.first.sources + self.second.sources)
 
     def __repr__(self) -> str:
         return self.summary()
 
 
-def _saved(figure: Figure, path: FilePath | None, sources: tuple[Path, ...]) -> Figure:
-    from donorpool.report.figures.trees import figure_writer
+def table_outputs(tree: Tree, branches: FilePath | None, pairs: FilePath | None) -> list[tuple[Path, Writer]]:
+    """The destination and writer of each of a tree's two tables that is given a path."""
+    outputs = []
+    if branches is not None:
+        outputs.append((Path(branches), table_writer(tree.branches, Path(branches))))
+    if pairs is not None:
+        outputs.append((Path(pairs), table_writer(tree.pairs, Path(pairs))))
+    return outputs
 
+
+def _save_if_asked(figure: Figure, path: FilePath | None, sources: tuple[Path, ...]) -> Figure:
     if path is not None:
         write_all([(Path(path), figure_writer(figure, Path(path)))], sources)
     return figure

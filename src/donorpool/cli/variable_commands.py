@@ -1,6 +1,5 @@
-"""The commands that work on variables."""
+"""The commands that analyse variables together: `varclus`, `fill` and `study`."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -8,12 +7,16 @@ import click
 import msgspec
 
 import donorpool
-from donorpool.api.reporting import report_output
 from donorpool.cli.app import REPORT, command, report
 from donorpool.cli.options import FILE, READING, flag, names, numbers, option, reading_arguments
 from donorpool.errors import FileError, SettingsError, quoted
 from donorpool.io.output import check_destinations, write_all
+lazy from donorpool.api.reporting import report_output
+lazy from donorpool.api.tree import table_outputs
+lazy from donorpool.report.figures.trees import figure_writer
+lazy from donorpool.report.pages.tree import tree_page
 
+# These commands use --missing for the treatment of gaps, so --codes replaces that first option for reading.
 _READING = [
     option("--codes", "COLUMN=CODES", "Codes that stand for a gap, as in q1=8,9 or '*=9'.", multiple=True),
     *READING[1:],
@@ -25,9 +28,10 @@ _COLUMNS = [
 _SEED = option("--seed", "N", "By default 0.", default=0)
 
 
-def _reading(given: dict[str, Any]) -> dict[str, Any]:
-    found = reading_arguments(given | {"missing": given["codes"]})
-    return {"codes": found["missing"], "reading": found["reading"]}
+def _reading(options: dict[str, Any]) -> dict[str, Any]:
+    """The arguments `codes` and `reading` of the Python functions, from the command's options."""
+    arguments = reading_arguments(options | {"missing": options["codes"]})
+    return {"codes": arguments["missing"], "reading": arguments["reading"]}
 
 
 @command(
@@ -58,39 +62,32 @@ def _reading(given: dict[str, Any]) -> dict[str, Any]:
     Reading=_READING,
 )
 def varclus(
-    data: Path, cut: int | None, compare: Path | None, compare_missing: str | None, **given: Any
+    data: Path, cut: int | None, compare: Path | None, compare_missing: str | None, **options: Any
 ) -> None:
     """Cluster variables that have gaps, and draw their tree."""
-    written = [given[name] for name in ("plot", "tanglegram", "output", "pairs", "report")]
-    check_destinations([path for path in written if path], [data, compare])
-    if given["tanglegram"] and not (compare or compare_missing):
+    destinations = [options[name] for name in ("plot", "tanglegram", "output", "pairs", "report")]
+    check_destinations([path for path in destinations if path], [data, compare])
+    if options["tanglegram"] and not (compare or compare_missing):
         raise SettingsError("A tanglegram needs two trees. Add --compare or --compare-missing.")
-    shared = {name: given[name] for name in ("similarity", "linkage", "weight", "seed")} | _reading(given)
+    shared = {name: options[name] for name in ("similarity", "linkage", "weight", "seed")} | _reading(options)
     tree = donorpool.cluster_variables(
-        data, names(given["columns"]), missing=given["missing"], bootstrap=given["bootstrap"], **shared
+        data, names(options["columns"]), missing=options["missing"], bootstrap=options["bootstrap"], **shared
     )
     text = tree.summary(cut)
-    figures: dict[Path | None, Callable[[], Any]] = {given["plot"]: lambda: tree.plot(clusters=cut)}
+    outputs = table_outputs(tree, options["output"], options["pairs"])
+    if path := options["plot"]:
+        outputs.append((path, figure_writer(tree.plot(clusters=cut), path)))
     comparison = None
     if compare or compare_missing:
-        other = donorpool.cluster_variables(
-            compare or data, tree.columns, missing=compare_missing or given["missing"], **shared
-        )
-        comparison = tree.compare(other, seed=given["seed"])
+        treatment = compare_missing or options["missing"]
+        other = donorpool.cluster_variables(compare or data, tree.columns, missing=treatment, **shared)
+        comparison = tree.compare(other, seed=options["seed"])
         text += f"\n\n{comparison.summary()}"
-        figures[given["tanglegram"]] = comparison.plot
-    outputs = tree.writers(given["output"], given["pairs"])
-    for path, draw in figures.items():
-        if path:
-            from donorpool.report.figures.trees import figure_writer
-
-            outputs.append((path, figure_writer(draw(), path)))
-    if given["report"]:
-        from donorpool.report.pages.tree import tree_page
-
-        outputs += report_output(lambda: tree_page(tree, cut, comparison), given["report"])
+        if path := options["tanglegram"]:
+            outputs.append((path, figure_writer(comparison.plot(), path)))
+    outputs += report_output(lambda: tree_page(tree, cut, comparison), options["report"])
     write_all(outputs)
-    report(text, *written)
+    report(text, *destinations)
 
 
 @command(
@@ -101,10 +98,12 @@ def varclus(
     ],
     Reading=_READING,
 )
-def fill(data: Path, output: Path, method: str, weight: str | None, **given: Any) -> None:
+def fill(data: Path, output: Path, method: str, weight: str | None, **options: Any) -> None:
     """Fill numeric gaps with conditional means. For real values, use impute."""
     check_destinations([output], [data])
-    filled = donorpool.fill(data, names(given["columns"]), method=method, weight=weight, **_reading(given))
+    filled = donorpool.fill(
+        data, names(options["columns"]), method=method, weight=weight, **_reading(options)
+    )
     filled.save(output)
     report(filled.summary(), output)
 
@@ -139,35 +138,35 @@ def fill(data: Path, output: Path, method: str, weight: str | None, **given: Any
     ],
     Reading=_READING,
 )
-def study(data: Path | None, paper: bool, population: Path | None, output: Path | None, **given: Any) -> None:
+def study(
+    data: Path | None, paper: bool, population: Path | None, output: Path | None, **options: Any
+) -> None:
     """Measure how often each treatment of gaps recovers the tree of the complete data."""
-    if bool(data) + paper + bool(population) != 1:
+    if [bool(data), paper, bool(population)].count(True) != 1:
         raise click.UsageError("Give one of INPUT, --population and --paper.")
-    check_destinations([path for path in (output, given["report"]) if path], [data, population])
-    factors: dict[str, Any] = {
-        n: names([given[n]]) for n in ("treatments", "similarities", "linkages") if given[n]
-    }
-    factors |= {"rates": numbers(given["rates"])} if given["rates"] else {}
-    how = {
-        n: given[n]
-        for n in ("mechanism", "per", "strength", "together")
-        if given[n] is not None and given[n] is not False
-    }
+    check_destinations([path for path in (output, options["report"]) if path], [data, population])
+    lists = ("treatments", "similarities", "linkages")
+    factors: dict[str, Any] = {name: names([options[name]]) for name in lists if options[name]}
+    if options["rates"]:
+        factors["rates"] = numbers(options["rates"])
+    how = {name: options[name] for name in ("mechanism", "per", "strength") if options[name] is not None}
+    if options["together"]:
+        how["together"] = True
     result = donorpool.study(
-        _population(population) if population else data,
-        names(given["columns"]),
+        _read_population(population) if population else data,
+        names(options["columns"]),
         factors=donorpool.Factors(**factors) if factors else None,
         how=donorpool.Amputation(**how) if how else "mcar",
-        variables=names(given["variables"]),
-        replicates=given["replicates"],
-        seed=given["seed"],
-        **_reading(given),
+        variables=names(options["variables"]),
+        replicates=options["replicates"],
+        seed=options["seed"],
+        **_reading(options),
     )
-    result.save(output, report=given["report"])
-    report(result.summary(), output, given["report"])
+    result.save(output, report=options["report"])
+    report(result.summary(), output, options["report"])
 
 
-def _population(path: Path) -> donorpool.Population:
+def _read_population(path: Path) -> donorpool.Population:
     try:
         return donorpool.Population(**msgspec.json.decode(path.read_bytes()))
     except (OSError, TypeError, msgspec.MsgspecError) as error:

@@ -1,8 +1,8 @@
-"""The factorial experiment: how often a treatment of gaps recovers the tree of the complete data."""
+"""The factorial experiment that measures how often a treatment of gaps recovers the complete data's tree."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
@@ -12,82 +12,119 @@ from donorpool._util.arrays import Bools, Floats
 from donorpool._util.names import Names, as_names
 from donorpool._util.progress import announce
 from donorpool.errors import SettingsError, check_choice, check_count
-from donorpool.evaluation.amputation import Amputation, removed
-from donorpool.varclus.agreement import Agreement
+from donorpool.evaluation.amputation import Amputation, cells_to_remove
+from donorpool.varclus.agreement import TreeAgreement
 from donorpool.varclus.hierarchy import LINKAGES, Hierarchy
-from donorpool.varclus.similarity import SIMILARITIES, TREATMENTS, measure
+from donorpool.varclus.similarity import BASES, TREATMENTS, UNSIGNED, measure_similarities
 
+# A function that takes a matrix with gaps and a seed, and returns the matrix imputed by the hot deck.
+type HotDeckFill = Callable[[Floats, int], Floats]
+
+# Each replicate has exactly one of the first four outcomes, and its tree may chain besides.
 OUTCOMES = ("same", "similar", "different", "failed", "chained")
-HOT_DECK = "hotdeck"
 
 
 @dataclass(frozen=True)
 class Factors:
-    """What a study varies. The defaults are the paper's, with pairwise deletion and EM moments added."""
+    """The factors of a `study`, every combination of which is tried.
+
+    The defaults are those of Lorga da Silva, Bacelar-Nicolau and Saporta, with "pairwise" and "em" added.
+
+    Attributes:
+        rates: The shares of values to remove, as for `ampute`.
+        treatments: Any of the treatments of gaps that `cluster_variables` offers, and "hotdeck".
+        similarities: Any of the coefficients that `cluster_variables` offers, except "missingness".
+        linkages: Any of "average", "single" and "complete".
+
+    Raises:
+        SettingsError: If a factor is empty or has an unknown name.
+
+    Example:
+        >>> import donorpool as dp
+        >>> dp.Factors(rates=[0.2], treatments=["listwise", "em"]).similarities
+        ('affinity', 'pearson')
+    """
 
     rates: Sequence[float] = (0.1, 0.15, 0.2)
     treatments: Names = ("listwise", "pairwise", "ols-fill", "em-fill", "em")
     similarities: Names = ("affinity", "pearson")
-    linkages: Names = field(default=LINKAGES)
+    linkages: Names = LINKAGES
 
     def __post_init__(self) -> None:
         choices = {
-            "treatments": (*TREATMENTS, HOT_DECK),
-            "similarities": SIMILARITIES[:-1],
+            "treatments": (*TREATMENTS, "hotdeck"),
+            "similarities": BASES + UNSIGNED,
             "linkages": LINKAGES,
         }
-        for option, known in choices.items():
-            for name in as_names(getattr(self, option)) or ("",):
-                check_choice(f"One of the {option}", name, known)
+        for factor, allowed in choices.items():
+            # An empty factor is checked as a blank name, so that its error also lists the choices.
+            for name in as_names(getattr(self, factor)) or ("",):
+                check_choice(f"One of the {factor}", name, allowed)
         if not np.iterable(self.rates) or not len(self.rates):
             raise SettingsError("The rates must be a list of shares, such as [0.1, 0.2].")
 
 
-def experiment(
+def run_experiment(
     sample: Callable[[np.random.Generator], Floats],
-    chosen: Bools,
+    amputed: Bools,
     factors: Factors,
     how: Amputation,
     replicates: int,
     seed: int,
-    hot_deck: Callable[[Floats, int], Floats],
+    hot_deck: HotDeckFill,
 ) -> pl.DataFrame:
-    """The percentage of replicates with each verdict. One fails if a similarity is undefined."""
+    """The percentage of replicates with each outcome, for each combination of the factors.
+
+    Each replicate draws complete data with `sample` and removes values from the columns marked in `amputed`.
+    Every treatment then sees the same gaps, and its tree is compared with that of the complete data.
+    """
     check_count("replicates", replicates)
-    treatments, similarities, linkages = map(
-        as_names, (factors.treatments, factors.similarities, factors.linkages)
-    )
-    rates, names = list(dict.fromkeys(factors.rates)), [f"{index:05}" for index in range(len(chosen))]
-
-    def trees(values: Floats, treatment: str, random: np.random.Generator) -> list[Hierarchy | None]:
-        if (~np.isnan(values)).sum(axis=0).min() < 2:
-            return [None] * (len(similarities) * len(linkages))
-        if treatment == HOT_DECK:
-            values = hot_deck(values, int(random.integers(2**31)))
-        matrices = measure(values, None, similarities, treatment, random).matrices
-        return [
-            None if np.isnan(m).any() else Hierarchy.of(names, m, link) for m in matrices for link in linkages
-        ]
-
-    tallies: dict[tuple[float, str, str, str], Counter[str]] = {
-        key: Counter() for key in product(rates, treatments, similarities, linkages)
-    }
+    rates = list(dict.fromkeys(factors.rates))
+    treatments = as_names(factors.treatments)
+    methods = list(product(as_names(factors.similarities), as_names(factors.linkages)))
+    tallies = {key: Counter[str]() for key in product(rates, treatments, methods)}
     for replicate in range(replicates):
         if replicate % max(replicates // 5, 1) == 0:
             announce(f"Replicate {replicate + 1} of {replicates}")
         random = np.random.default_rng([seed, replicate])
         complete = sample(random)
-        truths = trees(complete, "listwise", random)
-        holed = {
-            rate: np.where(removed(complete, chosen, rate, how, random), np.nan, complete) for rate in rates
-        }
-        for rate, treatment in product(rates, treatments):
-            found = trees(holed[rate], treatment, np.random.default_rng([seed, replicate, 1]))
-            for pair, truth, tree in zip(product(similarities, linkages), truths, found, strict=True):
-                tally = tallies[rate, treatment, *pair]
-                tally[Agreement(truth, tree).verdict() if truth and tree else "failed"] += 1
-                tally["chained"] += bool(tree and tree.chains)
+        true_trees = _trees(complete, "listwise", factors, random, hot_deck)
+        for rate in rates:
+            incomplete = np.where(cells_to_remove(complete, amputed, rate, how, random), np.nan, complete)
+            for treatment in treatments:
+                trees = _trees(
+                    incomplete, treatment, factors, np.random.default_rng([seed, replicate, 1]), hot_deck
+                )
+                for method in methods:
+                    tallies[rate, treatment, method].update(
+                        _outcomes(true_trees.get(method), trees.get(method))
+                    )
     rows = [
-        (*key, *(100 * tally[outcome] / replicates for outcome in OUTCOMES)) for key, tally in tallies.items()
+        (rate, treatment, *method, *(100 * tally[outcome] / replicates for outcome in OUTCOMES))
+        for (rate, treatment, method), tally in tallies.items()
     ]
     return pl.DataFrame(rows, ["rate", "treatment", "similarity", "linkage", *OUTCOMES], orient="row")
+
+
+def _trees(
+    values: Floats, treatment: str, factors: Factors, random: np.random.Generator, hot_deck: HotDeckFill
+) -> dict[tuple[str, str], Hierarchy]:
+    """The tree under each similarity and linkage, except those for which a similarity is undefined."""
+    if (~np.isnan(values)).sum(axis=0).min() < 2:
+        return {}
+    if treatment == "hotdeck":
+        values = hot_deck(values, int(random.integers(2**31)))
+    names = [f"{index:05}" for index in range(values.shape[1])]
+    similarities = as_names(factors.similarities)
+    matrices = measure_similarities(values, None, similarities, treatment, random).matrices
+    return {
+        (similarity, linkage): Hierarchy.from_similarity(names, matrix, linkage)
+        for similarity, matrix in zip(similarities, matrices, strict=True)
+        if not np.isnan(matrix).any()
+        for linkage in as_names(factors.linkages)
+    }
+
+
+def _outcomes(true_tree: Hierarchy | None, tree: Hierarchy | None) -> list[str]:
+    verdict = TreeAgreement(true_tree, tree).verdict() if true_tree and tree else "failed"
+    return [verdict, "chained"] if tree and tree.chains else [verdict]

@@ -1,4 +1,4 @@
-"""Weighted mid-ranks, within whole columns and within the rows that each pair shares."""
+"""Weighted mid-ranks, and Spearman's correlation under pairwise deletion."""
 
 import numpy as np
 
@@ -6,43 +6,48 @@ from donorpool._util.arrays import Floats
 
 
 class Ranker:
-    """Sorts each column once. Arrays here have a row for each column of the table."""
+    """Ranks a matrix's columns under any number of weightings, while sorting each column only once."""
 
     def __init__(self, values: Floats) -> None:
         columns = np.ascontiguousarray(values.T)
         self._order = np.argsort(columns, axis=1)
-        ordered = np.take_along_axis(columns, self._order, 1)
-        self._below, self._through = (
-            np.array(
-                [np.searchsorted(line, column, side) for line, column in zip(ordered, columns, strict=True)]
-            )
-            for side in ("left", "right")
-        )
+        pairs = list(zip(np.take_along_axis(columns, self._order, 1), columns, strict=True))
+        self._tie_starts = np.array([ordered.searchsorted(column, "left") for ordered, column in pairs])
+        self._tie_ends = np.array([ordered.searchsorted(column, "right") for ordered, column in pairs])
 
     def ranks(self, weights: Floats, columns: slice = slice(None)) -> Floats:
-        """Under each row of `weights`: the weight below each value, and half of that which ties with it."""
-        running = np.zeros((len(weights), weights.shape[1] + 1))
-        np.cumsum(np.take_along_axis(weights, self._order[columns], 1), axis=1, out=running[:, 1:])
-        below, through = (
-            np.take_along_axis(running, ends[columns], 1) for ends in (self._below, self._through)
-        )
-        return (below + through) / 2
+        """Each value's mid-rank: the weight of the smaller values plus half the weight of the equal ones.
+
+        Both `weights` and the result are transposed, with one line for each of the `columns`. If only one
+        column is selected, it is ranked under every line of weights.
+        """
+        cumulative = np.zeros((len(weights), weights.shape[1] + 1))
+        np.cumsum(np.take_along_axis(weights, self._order[columns], 1), axis=1, out=cumulative[:, 1:])
+        smaller = np.take_along_axis(cumulative, self._tie_starts[columns], 1)
+        smaller_or_equal = np.take_along_axis(cumulative, self._tie_ends[columns], 1)
+        return (smaller + smaller_or_equal) / 2
 
 
 def pairwise_spearman(values: Floats, weights: Floats) -> Floats:
-    """Each pair is ranked afresh among its shared rows. NaN where a column is constant there."""
-    ranker, seen = Ranker(values), np.ascontiguousarray(~np.isnan(values).T)
-    found = np.eye(len(seen))
-    for index in range(len(seen) - 1):
+    """Spearman's correlation of each pair of columns, ranked among only the rows that report both.
+
+    A correlation is NaN if either column is constant in those rows.
+    """
+    ranker = Ranker(values)
+    observed = np.ascontiguousarray(~np.isnan(values).T)
+    correlations = np.eye(len(observed))
+    for index in range(len(observed) - 1):
         later = slice(index + 1, None)
-        shared = seen[later] * (seen[index] * weights)
-        middle = shared.sum(axis=1, keepdims=True) / 2
-        own, others = (ranker.ranks(shared, part) - middle for part in (slice(index, index + 1), later))
-        products = [
-            np.einsum("ij,ij,ij->i", shared, a, b) for a, b in ((own, others), (own, own), (others, others))
-        ]
-        spread = np.sqrt(products[1] * products[2])
-        found[index, later] = found[later, index] = products[0] / np.where(
-            spread > 1e-12 * middle[:, 0] ** 3, spread, np.nan
-        )
-    return found
+        pair_weights = observed[later] * (observed[index] * weights)
+        mean_rank = pair_weights.sum(axis=1, keepdims=True) / 2
+        first = ranker.ranks(pair_weights, slice(index, index + 1)) - mean_rank
+        second = ranker.ranks(pair_weights, later) - mean_rank
+        norms = np.sqrt(_dots(pair_weights, first, first) * _dots(pair_weights, second, second))
+        norms = np.where(norms > 1e-12 * mean_rank[:, 0] ** 3, norms, np.nan)
+        correlations[index, later] = correlations[later, index] = _dots(pair_weights, first, second) / norms
+    return correlations
+
+
+def _dots(weights: Floats, first: Floats, second: Floats) -> Floats:
+    """The weighted dot product of each line of one matrix with the same line of another."""
+    return np.einsum("ij,ij,ij->i", weights, first, second)

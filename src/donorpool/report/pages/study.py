@@ -1,17 +1,17 @@
-"""The page of a study."""
+"""The report page of a study that compares treatments of gaps."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 import polars as pl
 
+from donorpool.errors import listed
+from donorpool.notes import Note, for_publication
 from donorpool.report.figures import charts
-from donorpool.report.pages.page import Block, Chart, Page, Section, Table
-from donorpool.report.pages.safe_notes import safe_notes
+from donorpool.report.pages.page import Chart, Page, Section, Table
+from donorpool.report.text.study import RecoveryTable, describe_samples, recovery_tables, study_heading
+from donorpool.varclus.study import StudyResult
 
-if TYPE_CHECKING:
-    from donorpool.api.study import Study
-
+# With fewer replicates than this, the page warns that its percentages are imprecise.
 FEW_REPLICATES = 50
 _METHOD = (
     "In each replicate a complete sample was drawn and its variables were clustered. Values were then "
@@ -19,55 +19,79 @@ _METHOD = (
     "tree counts as kept if it has the same merges in the same order as that of the complete sample. Every "
     "treatment saw the same samples and the same gaps."
 )
-_LINKAGES = "AL, SL and CL are average, single and complete linkage."
 
 
-def study_page(study: Study) -> Page:
-    table, paper = study.table, "published" in study.table.columns
-    tables: list[Block] = [
-        Table(
-            grid.title,
-            [head[:1].upper() + head[1:] for head in grid.rows[0]],
-            grid.rows[1:],
-            f"{_LINKAGES} {'Brackets hold the published figures. ' * paper}{grid.remark}".strip(),
-            range(grid.keys),
-            wide=True,
+def study_page(study: StudyResult) -> Page:
+    is_paper = study.design is None
+    facts = [] if is_paper else _best_treatments(study.table)
+    notes = for_publication(study.notes)
+    if study.replicates < FEW_REPLICATES:
+        error = f"{50 / study.replicates**0.5:.0f} points"
+        notes.append(
+            Note.safe(f"With so few replicates, a percentage has a standard error of up to {error}.")
         )
-        for grid in study.grids
-    ]
-    means = table.group_by("treatment", maintain_order=True).agg(pl.col("same").mean())
-    best = means.filter(pl.col("same") == pl.col("same").max())
-    facts = [
-        ("best on average", ", ".join(best["treatment"])),
-        ("of its trees kept", f"{best['same'][0]:.0f}%"),
-    ]
-    error = 50 / study.replicates**0.5
-    noisy = [f"With so few replicates, a percentage has a standard error of up to {error:.0f} points."]
-    notes = safe_notes(study.notes) + noisy * (study.replicates < FEW_REPLICATES)
+    tables = [_table(table, is_paper) for table in recovery_tables(study)]
     return Page(
         "Study",
         "Which treatment of gaps keeps the tree",
-        study.lead.replace(":", "."),
-        [*([] if paper else facts), ("replicates", f"{study.replicates:,}")],
+        study_heading(study).replace(":", "."),
+        [*facts, ("replicates", f"{study.replicates:,}")],
         [("", note) for note in notes],
         [
-            Section("Trees kept", [*_charts(table, "case" if paper else "similarity"), *tables]),
+            Section("Trees kept", [*_charts(study.table, "case" if is_paper else "similarity"), *tables]),
             Section(
-                "Method and settings",
-                [_METHOD, Table("", [], list(study.settings.items()), left=(0, 1), wide=True)],
+                "Method and settings", [_METHOD, Table("", [], _settings(study), left=(0, 1), wide=True)]
             ),
         ],
     )
 
 
-def _charts(table: pl.DataFrame, panel: str) -> list[Chart]:
-    found = []
-    for (name,), part in table.group_by(panel, maintain_order=True):
+def _best_treatments(results: pl.DataFrame) -> list[tuple[str, str]]:
+    """The headline facts: which treatments recover the most trees on average, and what share they recover."""
+    means = results.group_by("treatment", maintain_order=True).agg(pl.col("same").mean())
+    best = means.filter(pl.col("same") == pl.col("same").max())
+    return [
+        ("best on average", ", ".join(best["treatment"])),
+        ("of its trees kept", f"{best['same'][0]:.0f}%"),
+    ]
+
+
+def _table(table: RecoveryTable, is_paper: bool) -> Table:
+    headings, *body = table.rows
+    caption = "AL, SL and CL are average, single and complete linkage."
+    if is_paper:
+        caption += f" Brackets hold the published figures. {table.footnote}".rstrip()
+    headings = [heading[:1].upper() + heading[1:] for heading in headings]
+    return Table(table.title, headings, body, caption, table.label_columns, wide=True)
+
+
+def _settings(study: StudyResult) -> list[tuple[str, str]]:
+    if study.design is None:
+        return [("Data", "the paper's populations"), ("Seed", str(study.seed))]
+    how = study.design.amputation
+    gaps = f"{how.mechanism.upper()}, at a rate per {how.per}"
+    if how.mechanism != "mcar":
+        gaps += f", of strength {how.strength:g}"
+    if how.together:
+        gaps += ", in the same rows"
+    return [
+        ("Data", describe_samples(study.design)),
+        ("Variables", listed(study.design.variables, 30)),
+        ("Losing values", listed(study.design.amputed, 30) or "all"),
+        ("Seed", str(study.seed)),
+        ("Gaps", gaps),
+    ]
+
+
+def _charts(results: pl.DataFrame, factor: str) -> list[Chart]:
+    """For each level of `factor`, a chart of trees recovered against the rate, with a line per treatment."""
+    caption = "Averaged over similarities and linkages." if factor == "case" else "Averaged over linkages."
+    panels = []
+    for (level,), of_level in results.group_by(factor, maintain_order=True):
         series = {}
-        for (treatment,), own in part.group_by("treatment", maintain_order=True):
-            means = own.group_by("rate").agg(pl.col("same").mean() / 100).sort("rate")
+        for (treatment,), of_treatment in of_level.group_by("treatment", maintain_order=True):
+            means = of_treatment.group_by("rate").agg(pl.col("same").mean() / 100).sort("rate")
             series[str(treatment)] = means["rate"].to_numpy(), means["same"].to_numpy()
-        caption = f"Averaged over {'similarities and ' * (panel == 'case')}linkages."
         draw = partial(charts.lines, series, "Share missing", "Trees kept", whole=True)
-        found.append(Chart(str(name), f"{panel.capitalize()}: {name}", caption, draw))
-    return found
+        panels.append(Chart(str(level), f"{factor.capitalize()}: {level}", caption, draw))
+    return panels

@@ -1,21 +1,22 @@
-"""The page of a tree of variables."""
+"""The report page of a tree of variables."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from donorpool.errors import counted
+from donorpool.notes import Note, for_publication
 from donorpool.report.figures import charts
+from donorpool.report.figures.trees import dendrogram, tanglegram
 from donorpool.report.pages.page import Block, Chart, Page, Section, Table
 from donorpool.report.pages.phrases import joined
-from donorpool.report.pages.safe_notes import safe_notes
+from donorpool.report.text.variables import comparison_summary
 from donorpool.report.text.wording import figure, shortened
 from donorpool.spec.saved_classes import FEWEST_TO_SHOW
+from donorpool.varclus.similarity import DELETIONS
+from donorpool.varclus.tree import FittedTree, TreePair
 
-if TYPE_CHECKING:
-    from donorpool.api.tree import Comparison, Tree
-
+# To keep the page small, these limit the merges in its table and the variables in its heat map.
 MOST_BRANCHES = 500
 MOST_IN_MATRIX = 400
 _TREATMENTS = {
@@ -29,74 +30,87 @@ _TREATMENTS = {
 }
 
 
-def tree_page(tree: Tree, clusters: int | None = None, comparison: Comparison | None = None) -> Page:
-    size = len(tree.columns)
-    shared = tree.counts[np.triu_indices(size, 1)]
-    notes = (
-        safe_notes(tree.notes) + ["The tree chains: one cluster takes in a variable at a time."] * tree.chains
-    )
+def tree_page(tree: FittedTree, clusters: int | None = None, comparison: TreePair | None = None) -> Page:
+    """The page of a tree, showing its cut into `clusters` and its comparison with another, if given."""
+    notes = for_publication(tree.notes)
+    if tree.chains:
+        notes.append(Note.safe("The tree chains: one cluster takes in a variable at a time."))
+    sections = []
+    if _is_publishable(tree):
+        sections.append(Section("The tree", _tree_blocks(tree, clusters)))
+        if comparison and _is_publishable(comparison.second):
+            draw = partial(tanglegram, comparison)
+            chart = Chart("tanglegram", "The two trees", comparison_summary(comparison), draw, wide=True)
+            sections.append(Section("Comparison", [chart]))
+        sections.append(Section("In detail", [*_similarity_charts(tree), _branch_table(tree)]))
+    else:
+        notes.insert(
+            0, Note.safe("The tree is withheld, since it would show a similarity of under five rows.")
+        )
     method = (
         f"The variables were clustered by {tree.linkage} linkage on one less their {tree.coefficient} "
         f"similarity. {_TREATMENTS[tree.treatment]}"
-    ) + " A branch's support is the share of bootstrap resamples whose tree has it." * bool(tree.support)
-    sections = []
-    if _is_safe(tree):
-        sections += [Section("The tree", _tree_blocks(tree, clusters)), Section("In detail", _details(tree))]
-    else:
-        notes.insert(0, "The tree is withheld, since it would show a similarity of under five rows.")
-    if comparison and _is_safe(tree) and _is_safe(comparison.second):
-        chart = Chart("tanglegram", "The two trees", comparison.summary(), comparison.plot, wide=True)
-        sections.insert(1, Section("Comparison", [chart]))
+    )
+    if tree.support:
+        method += " A branch's support is the share of bootstrap resamples whose tree has it."
+    size = len(tree.columns)
+    fewest = int(tree.counts[np.triu_indices(size, 1)].min())
     return Page(
         "Tree of variables",
-        counted(size, "variable") + "".join(f" in {path.name}" for path in tree.sources[:1]),
+        counted(size, "variable") + (f" in {tree.sources[0].name}" if tree.sources else ""),
         f"The variables were clustered by how alike they are: {tree.title}.",
-        [
-            ("variables", figure(size)),
-            ("rows", figure(tree.rows)),
-            ("fewest rows to a pair", figure(int(shared.min()))),
-        ],
+        [("variables", figure(size)), ("rows", figure(tree.rows)), ("fewest rows to a pair", figure(fewest))],
         [("", note) for note in notes],
         [*sections, Section("Method", [method])],
     )
 
 
-def _is_safe(tree: Tree) -> bool:
-    """Under deletion, a merge can stand at exactly the similarity of a pair with few rows."""
-    thin = np.triu(tree.counts < FEWEST_TO_SHOW, 1) & (tree.treatment in ("listwise", "pairwise"))
-    shown = np.isin(tree.similarity[thin].round(9), (1 - tree.hierarchy.merges[:, 2]).round(9))
-    return tree.rows >= FEWEST_TO_SHOW and not shown.any()
+def _is_publishable(tree: FittedTree) -> bool:
+    """Whether a tree can be drawn without disclosing a similarity that rests on very few rows.
+
+    Under listwise or pairwise deletion, the height of a merge can be exactly the similarity of such a pair.
+    """
+    if tree.rows < FEWEST_TO_SHOW:
+        return False
+    if tree.treatment not in DELETIONS:
+        return True
+    sensitive = tree.similarity[np.triu(tree.counts < FEWEST_TO_SHOW, 1)]
+    return not np.isin(sensitive.round(9), (1 - tree.hierarchy.heights).round(9)).any()
 
 
-def _tree_blocks(tree: Tree, clusters: int | None) -> list[Block]:
+def _tree_blocks(tree: FittedTree, clusters: int | None) -> list[Block]:
     caption = "Variables that join further left are more alike."
-    blocks: list[Block] = [
-        Chart("tree", "Dendrogram", caption, partial(tree.plot, clusters=clusters), wide=True)
-    ]
-    if clusters:
-        cut = tree.cut(clusters)
-        rows = [
-            [str(n), joined((name for name in cut if cut[name] == n), 200)] for n in range(1, clusters + 1)
-        ]
-        blocks.append(Table("Clusters", ["Cluster", "Variables"], rows, left=(0, 1), wide=True))
-    return blocks
+    chart = Chart("tree", "Dendrogram", caption, partial(dendrogram, tree, clusters), wide=True)
+    if not clusters:
+        return [chart]
+    members = map(tree.hierarchy.names_of, tree.hierarchy.cut(clusters))
+    rows = [[str(number), joined(names, 200)] for number, names in enumerate(members, 1)]
+    return [chart, Table("Clusters", ["Cluster", "Variables"], rows, left=(0, 1), wide=True)]
 
 
-def _details(tree: Tree) -> list[Block]:
-    blocks: list[Block] = []
-    if len(order := tree.hierarchy.members[-1]) <= MOST_IN_MATRIX:
-        matrix = np.where(tree.counts < FEWEST_TO_SHOW, np.nan, tree.similarity)[np.ix_(order, order)]
-        draw = partial(charts.similarities, [tree.columns[leaf] for leaf in order], matrix)
-        caption = "In the order of the tree. A pair with under five rows is left blank."
-        blocks.append(Chart("similarities", "Similarities", caption, draw, wide=len(order) > 12))
-    supported = bool(tree.support)
+def _similarity_charts(tree: FittedTree) -> list[Chart]:
+    """A heat map of the similarities, unless there are too many variables."""
+    order = tree.hierarchy.members[-1]
+    if len(order) > MOST_IN_MATRIX:
+        return []
+    matrix = np.where(tree.counts < FEWEST_TO_SHOW, np.nan, tree.similarity)[np.ix_(order, order)]
+    draw = partial(charts.similarities, tree.hierarchy.names_of(order), matrix)
+    caption = "In the order of the tree. A pair with under five rows is left blank."
+    return [Chart("similarities", "Similarities", caption, draw, wide=len(order) > 12)]
+
+
+def _branch_table(tree: FittedTree) -> Table:
+    headings = ["Similarity", "Size", *(["Support"] if tree.support else []), "Variables"]
     rows = [
-        [f"{similarity:.3f}", figure(size), *([f"{support:.0%}"] if supported else []), shortened(names, 300)]
+        [
+            f"{similarity:.3f}",
+            figure(size),
+            *([f"{support:.0%}"] if tree.support else []),
+            shortened(names, 300),
+        ]
         for similarity, size, support, names in tree.branches.head(MOST_BRANCHES).rows()
     ]
-    heads = ["Similarity", "Size", *["Support"] * supported, "Variables"]
-    caption = f"The first {MOST_BRANCHES} merges." * (len(order) > MOST_BRANCHES + 1)
-    return [
-        *blocks,
-        Table("Branches", heads, rows, caption, [len(heads) - 1], searchable=len(rows) > 12, wide=True),
-    ]
+    caption = f"The first {MOST_BRANCHES} merges." if len(tree.columns) - 1 > MOST_BRANCHES else ""
+    return Table(
+        "Branches", headings, rows, caption, [len(headings) - 1], searchable=len(rows) > 12, wide=True
+    )

@@ -1,75 +1,97 @@
-"""Powers that make skewed columns fit a normal model, and the way back."""
+"""Power transformations (Box and Cox, 1964) that bring skewed columns closer to a normal distribution."""
 
 import numpy as np
 
 from donorpool._util.arrays import Floats
-from donorpool.varclus.normal.moments import pairwise_products, shared_counts
+from donorpool.varclus.normal.moments import pair_counts, pairwise_products
 
+# These are the candidate powers, of which zero stands for the logarithm.
 POWERS = (1.0, 0.5, 0.25, 0.0)
-SKEWED = 0.6
-FEW_VALUES = 12
-MOST_TIED = 0.15  # no power spreads out a heap at one value, such as zero
-SAMPLE = 2000
-STRAIGHTER = 0.4  # on the scale of Fisher's z
-HEADROOM = 4  # standard deviations by which a draw may pass the largest observed value
+# A column is transformed only if its skewness exceeds both this and three standard errors.
+SKEWNESS_LIMIT = 0.6
+# A column with this many distinct values or fewer is probably a rating scale, and is not transformed.
+MOST_SCALE_POINTS = 12
+# A column is not transformed if this share of it ties at one value, since no power can spread a tie.
+MOST_TIED = 0.15
+# Skewness and correlations are judged on about this many rows, to save time.
+SAMPLE_ROWS = 2000
+# A column is not transformed if that would lower Fisher's z of one of its correlations by more than this.
+MOST_CORRELATION_LOST = 0.4
+# A draw may exceed the largest observed value by this many standard deviations on the transformed scale.
+HEADROOM = 4
 
 
-class Symmetriser:
-    """A Box-Cox power for each column that is many-valued and skewed to the right."""
+class BoxCox:
+    """A power transformation for each column of a matrix that is continuous and skewed to the right.
+
+    Attributes:
+        powers: For the index of each transformed column, its power and the shift that is added beforehand.
+    """
 
     def __init__(self, values: Floats) -> None:
         self.powers: dict[int, tuple[float, float]] = {}
-        sample = values[:: max(len(values) // SAMPLE, 1)]
-        limit = np.maximum(SKEWED, 3 * np.sqrt(6 / np.maximum((~np.isnan(sample)).sum(axis=0), 1)))
-        for index in np.flatnonzero(_skewness(sample) > limit).tolist():
+        sample = values[:: max(len(values) // SAMPLE_ROWS, 1)]
+        standard_errors = np.sqrt(6 / np.maximum((~np.isnan(sample)).sum(axis=0), 1))
+        skewed = _skewness(sample) > np.maximum(SKEWNESS_LIMIT, 3 * standard_errors)
+        for index in np.flatnonzero(skewed).tolist():
             column = values[~np.isnan(values[:, index]), index]
             ties = np.unique(column, return_counts=True)[1]
-            smooth = len(ties) > FEW_VALUES and ties.max() < MOST_TIED * len(column)
-            if smooth and (found := _most_symmetric(column))[0] != 1:
-                self.powers[index] = found
-        # A relation that is plainly straighter as it stands, such as gross and net pay, must not be bent.
+            if len(ties) > MOST_SCALE_POINTS and ties.max() < MOST_TIED * len(column):
+                power, shift = _most_symmetric(column)
+                if power != 1:
+                    self.powers[index] = power, shift
+        # A relation that is more linear untransformed, as that of gross and net pay is, must stay linear.
         while self.powers:
-            gain = _strengths(sample) - _strengths(self.forward(sample))
-            bent = [index for index in self.powers if gain[index].max() > STRAIGHTER]
-            if not bent:
+            lost = _fisher_z(sample) - _fisher_z(self.transform(sample))
+            harmful = [index for index in self.powers if lost[index].max() > MOST_CORRELATION_LOST]
+            if not harmful:
                 break
-            self.powers = {index: found for index, found in self.powers.items() if index not in bent}
-        known = {
-            index: _power(values[:, index] + shift, power) for index, (power, shift) in self.powers.items()
-        }
-        self._highest = {index: np.nanmax(own) + HEADROOM * np.nanstd(own) for index, own in known.items()}
-
-    def forward(self, values: Floats) -> Floats:
-        symmetric = values.copy()
+            for index in harmful:
+                del self.powers[index]
+        self._ceilings: dict[int, float] = {}
         for index, (power, shift) in self.powers.items():
-            symmetric[:, index] = _power(values[:, index] + shift, power)
-        return symmetric
+            column = _power(values[:, index] + shift, power)
+            self._ceilings[index] = np.nanmax(column) + HEADROOM * np.nanstd(column)
 
-    def back(self, symmetric: Floats) -> Floats:
+    def transform(self, values: Floats) -> Floats:
+        transformed = values.copy()
         for index, (power, shift) in self.powers.items():
-            column = np.minimum(symmetric[:, index], self._highest[index])
+            transformed[:, index] = _power(values[:, index] + shift, power)
+        return transformed
+
+    def invert(self, transformed: Floats) -> Floats:
+        """Return a matrix to the original scale, in place, capping values far above those observed."""
+        for index, (power, shift) in self.powers.items():
+            column = np.minimum(transformed[:, index], self._ceilings[index])
             column = np.maximum(column, 0) ** (1 / power) if power else np.exp(column)
-            symmetric[:, index] = column - shift
-        return symmetric
+            transformed[:, index] = column - shift
+        return transformed
 
 
 def _most_symmetric(column: Floats) -> tuple[float, float]:
-    """A power and a shift. Zero is the origin if that serves; otherwise one just under the least value."""
-    low, best = float(column.min()), (np.inf, 1.0, 0.0)
-    for shift in [0.0] * (low > 0) + [float(np.quantile(column[column > low], 0.01)) - 2 * low]:
-        skews = np.abs(_skewness(np.column_stack([_power(column + shift, power) for power in POWERS])))
-        best = min(best, (float(skews.min()), POWERS[int(skews.argmin())], shift))
-        if best[0] < SKEWED / 2:
+    """The power and shift that leave a column least skewed.
+
+    A positive column is not shifted if a power alone makes it nearly symmetric. The only other shift tried
+    puts the least value just above zero.
+    """
+    least = float(column.min())
+    small_shift = float(np.quantile(column[column > least], 0.01)) - 2 * least
+    best = (np.inf, 1.0, 0.0)
+    for shift in [0.0, small_shift] if least > 0 else [small_shift]:
+        candidates = np.column_stack([_power(column + shift, power) for power in POWERS])
+        skewness = np.abs(_skewness(candidates))
+        best = min(best, (float(skewness.min()), POWERS[int(skewness.argmin())], shift))
+        if best[0] < SKEWNESS_LIMIT / 2:
             break
-    return best[1], best[2]
+    return best[1:]
 
 
-def _strengths(values: Floats) -> Floats:
-    """Fisher's z of each pair's absolute correlation, where enough rows show it."""
-    counts = shared_counts(~np.isnan(values))
-    products, squares = pairwise_products(values, None, True, counts)
-    lengths = np.sqrt(squares * squares.T)
-    correlations = np.abs(products) / np.where((lengths > 0) & (counts >= 30), lengths, np.inf)
+def _fisher_z(values: Floats) -> Floats:
+    """Fisher's z of each pair's absolute correlation, or zero if under 30 rows report both columns."""
+    counts = pair_counts(~np.isnan(values))
+    products, squares = pairwise_products(values, None, counts, centre=True)
+    norms = np.sqrt(squares * squares.T)
+    correlations = np.abs(products) / np.where((norms > 0) & (counts >= 30), norms, np.inf)
     return np.arctanh(np.minimum(correlations, 1 - 1e-9))
 
 
@@ -78,9 +100,9 @@ def _power(values: Floats, power: float) -> Floats:
 
 
 def _skewness(values: Floats) -> Floats:
-    seen = ~np.isnan(values)
-    count = np.maximum(seen.sum(axis=0), 1)
-    deviations = np.where(seen, values - np.nansum(values, axis=0) / count, 0)
+    observed = ~np.isnan(values)
+    count = np.maximum(observed.sum(axis=0), 1)
+    deviations = np.where(observed, values - np.nansum(values, axis=0) / count, 0)
     squares = deviations * deviations
     variance = squares.sum(axis=0) / count
     return (squares * deviations).sum(axis=0) / count / np.where(variance > 0, variance, 1) ** 1.5
