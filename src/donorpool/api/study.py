@@ -120,9 +120,8 @@ def study(
         return Study(**vars(run_paper_study(replicates, seed, _hot_deck)))
     amputation = as_amputation(how)
     source = data if isinstance(data, Population) else read_items(data, variables, None, codes, reading)
-    return Study(
-        **vars(run_study(source, columns, factors or Factors(), amputation, replicates, seed, _hot_deck))
-    )
+    result = run_study(source, columns, factors or Factors(), amputation, replicates, seed, _hot_deck)
+    return Study(**vars(result))
 
 
 def _hot_deck(values: Floats, seed: int) -> Floats:

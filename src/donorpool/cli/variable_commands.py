@@ -101,9 +101,8 @@ def varclus(
 def fill(data: Path, output: Path, method: str, weight: str | None, **options: Any) -> None:
     """Fill numeric gaps with conditional means. For real values, use impute."""
     check_destinations([output], [data])
-    filled = donorpool.fill(
-        data, names(options["columns"]), method=method, weight=weight, **_reading(options)
-    )
+    columns = names(options["columns"])
+    filled = donorpool.fill(data, columns, method=method, weight=weight, **_reading(options))
     filled.save(output)
     report(filled.summary(), output)
 

@@ -54,9 +54,7 @@ class Items:
     def notes(self) -> list[Note]:
         """A new list of notes on variables that may be ids, on the file, and on the columns left out."""
         notes = []
-        if ids := [
-            name for name, column in zip(self.names, self.values.T, strict=True) if _may_be_id(column)
-        ]:
+        if ids := [name for index, name in enumerate(self.names) if _may_be_id(self.values[:, index])]:
             notes.append(Note.safe(f"Used, though they look like ids: {listed(ids)}. Choose with --columns."))
         notes += self.records.table.notes
         for reason in dict.fromkeys(self.left_out.values()):
@@ -107,14 +105,11 @@ def read_items(
     left_out = {}
     for name in candidates:
         try:
-            numbers = (
-                _presence(records, name) if gaps_only else _numbers_or_reason(records, name, bool(named))
-            )
+            numbers = _presence(records, name) if gaps_only else _read_numbers(records, name, bool(named))
         except DataError as error:
             # In the analyses of variables, `missing` names the treatment of gaps and `codes` declares them.
-            raise DataError(
-                str(error).replace("--missing", "--codes").replace("missing=", "codes=")
-            ) from None
+            message = str(error).replace("--missing", "--codes").replace("missing=", "codes=")
+            raise DataError(message) from None
         if isinstance(numbers, str):
             left_out[name] = numbers
         elif not named and (_ID_NAME.search(name) or _is_serial_number(numbers)):
@@ -135,7 +130,7 @@ def _presence(records: Records, name: str) -> Floats:
     return np.where(records.column(name, "condition").known, 1.0, np.nan)
 
 
-def _numbers_or_reason(records: Records, name: str, required: bool) -> Floats | str:
+def _read_numbers(records: Records, name: str, required: bool) -> Floats | str:
     """A column's numbers, or a word for what it holds instead. A `required` column must hold numbers."""
     stored = records.stored(name)
     declared = records.declared(name)

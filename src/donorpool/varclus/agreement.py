@@ -42,10 +42,9 @@ class TreeAgreement:
             orders = [list(order) for order in permutations(range(size))]
         else:
             random = np.random.default_rng(seed)
-            orders = [
-                list(range(size)),
-                *(random.permutation(size).tolist() for _ in range(RANDOM_PERMUTATIONS)),
-            ]
+            orders = [random.permutation(size).tolist() for _ in range(RANDOM_PERMUTATIONS)]
+            # The observed order counts as one permutation, so that the p-value is never zero.
+            orders.append(list(range(size)))
         products = np.array([np.vdot(self._first, self._second[order][:, order]) for order in orders])
         return float((products / self._norm >= self.spearman - 1e-12).mean())
 

@@ -51,12 +51,13 @@ def fill_with_means(items: Items, method: str) -> MeanFills:
     if blank_rows := int(gaps.all(axis=1).sum()):
         notes.append(Note(f"{counted(blank_rows, 'row')} reported nothing, and got the columns' means."))
     if outside := int(((filled < np.fmin.reduce(values)) | (filled > np.fmax.reduce(values))).sum()):
-        notes.append(
-            Note(f"Outside the range of their column's reported values: {counted(outside, 'fill')}.")
-        )
+        fills = counted(outside, "fill")
+        notes.append(Note(f"Outside the range of their column's reported values: {fills}."))
     patch = Patch()
     by_column = []
-    for name, is_gap, column in zip(items.names, gaps.T, filled.T, strict=True):
+    for index, name in enumerate(items.names):
+        is_gap = gaps[:, index]
+        column = filled[:, index]
         if count := _add_to_patch(patch, items.records, name, is_gap, column):
             by_column.append((name, count, float(column[~is_gap].mean()), float(column[is_gap].mean())))
     return MeanFills(items, method, patch, by_column, notes)

@@ -51,11 +51,8 @@ class Factors:
     linkages: Names = LINKAGES
 
     def __post_init__(self) -> None:
-        choices = {
-            "treatments": (*TREATMENTS, "hotdeck"),
-            "similarities": BASES + UNSIGNED,
-            "linkages": LINKAGES,
-        }
+        treatments = (*TREATMENTS, "hotdeck")
+        choices = {"treatments": treatments, "similarities": BASES + UNSIGNED, "linkages": LINKAGES}
         for factor, allowed in choices.items():
             # An empty factor is checked as a blank name, so that its error also lists the choices.
             for name in as_names(getattr(self, factor)) or ("",):
@@ -92,13 +89,11 @@ def run_experiment(
         for rate in rates:
             incomplete = np.where(cells_to_remove(complete, amputed, rate, how, random), np.nan, complete)
             for treatment in treatments:
-                trees = _trees(
-                    incomplete, treatment, factors, np.random.default_rng([seed, replicate, 1]), hot_deck
-                )
+                draws = np.random.default_rng([seed, replicate, 1])
+                trees = _trees(incomplete, treatment, factors, draws, hot_deck)
                 for method in methods:
-                    tallies[rate, treatment, method].update(
-                        _outcomes(true_trees.get(method), trees.get(method))
-                    )
+                    outcomes = _outcomes(true_trees.get(method), trees.get(method))
+                    tallies[rate, treatment, method].update(outcomes)
     rows = [
         (rate, treatment, *method, *(100 * tally[outcome] / replicates for outcome in OUTCOMES))
         for (rate, treatment, method), tally in tallies.items()

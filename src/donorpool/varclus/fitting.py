@@ -6,6 +6,7 @@ from functools import partial
 from itertools import compress
 
 import numpy as np
+from numpy.random import Generator
 
 from donorpool._util.arrays import Floats
 from donorpool._util.progress import announce
@@ -36,11 +37,7 @@ class _TreeMethod:
     treatment: str
 
     def measure(
-        self,
-        values: Floats,
-        weights: Floats | None,
-        random: np.random.Generator,
-        counts: Floats | None = None,
+        self, values: Floats, weights: Floats | None, random: Generator, counts: Floats | None = None
     ) -> tuple[Floats, bool]:
         """The matrix of similarities, and whether EM converged if it was used."""
         if self.treatment not in ("em", "multiple"):
@@ -52,9 +49,7 @@ class _TreeMethod:
         inverse = np.argsort(order)
         return result.matrices[0][np.ix_(inverse, inverse)], result.converged
 
-    def branches(
-        self, values: Floats, weights: Floats | None, random: np.random.Generator
-    ) -> list[frozenset[int]]:
+    def branches(self, values: Floats, weights: Floats | None, random: Generator) -> list[frozenset[int]]:
         """The branches of the tree of these values, or none if a similarity is undefined."""
         if self.similarity != "missingness" and np.isnan(values).all(axis=0).any():
             return []
@@ -91,9 +86,8 @@ def fit_tree(
         complete_rows = int((~gaps.any(axis=1)).sum())
         counts = np.full_like(counts, complete_rows)
         if complete_rows < len(values) / 2:
-            warnings.append(
-                f"Only {counted(complete_rows, 'row is', 'rows are')} complete. The default uses all."
-            )
+            rows_are = counted(complete_rows, "row is", "rows are")
+            warnings.append(f"Only {rows_are} complete. The default uses all.")
 
     announce(f"Measuring similarities, gaps: {treatment}")
     method = _TreeMethod(items.names, similarity, linkage, treatment)

@@ -11,9 +11,10 @@ class Ranker:
     def __init__(self, values: Floats) -> None:
         columns = np.ascontiguousarray(values.T)
         self._order = np.argsort(columns, axis=1)
-        pairs = list(zip(np.take_along_axis(columns, self._order, 1), columns, strict=True))
-        self._tie_starts = np.array([ordered.searchsorted(column, "left") for ordered, column in pairs])
-        self._tie_ends = np.array([ordered.searchsorted(column, "right") for ordered, column in pairs])
+        ordered = np.take_along_axis(columns, self._order, 1)
+        lines = range(len(columns))
+        self._tie_starts = np.array([np.searchsorted(ordered[i], columns[i], "left") for i in lines])
+        self._tie_ends = np.array([np.searchsorted(ordered[i], columns[i], "right") for i in lines])
 
     def ranks(self, weights: Floats, columns: slice = slice(None)) -> Floats:
         """Each value's mid-rank: the weight of the smaller values plus half the weight of the equal ones.

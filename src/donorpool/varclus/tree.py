@@ -66,9 +66,8 @@ class FittedTree:
         names = [", ".join(self.hierarchy.names_of(sorted(branch))) for branch in self.hierarchy.branches]
         _, _, height, size = self.hierarchy.merges.T
         support = pl.Series(self.support or [None] * len(names), dtype=pl.Float64)
-        return pl.DataFrame(
-            {"similarity": 1 - height, "size": size.astype(int), "support": support, "variables": names}
-        )
+        figures = {"similarity": 1 - height, "size": size.astype(int), "support": support}
+        return pl.DataFrame({**figures, "variables": names})
 
     @property
     def pairs(self) -> pl.DataFrame:

@@ -85,11 +85,10 @@ def _first_branches(tree: Hierarchy) -> dict[str, set[str]]:
 def _order_following(tree: Hierarchy, names: list[str]) -> list[int]:
     """Order a tree's leaves by putting first, at each merge, the child that comes earlier in `names`."""
     row_of = {name: row for row, name in enumerate(names)}
+    rows = np.array([row_of[name] for name in tree.names])
     orders = [[leaf] for leaf in range(len(tree.names))]
     for pair in tree.children:
-        upper, lower = sorted(
-            pair, key=lambda node: np.mean([row_of[n] for n in tree.names_of(orders[node])])
-        )
+        upper, lower = sorted(pair, key=lambda node: np.mean(rows[orders[node]]))
         orders.append(orders[upper] + orders[lower])
     return orders[-1]
 
@@ -116,9 +115,8 @@ def _draw_tree(
         colours.append(colour_of[tree.members[upper][0]] if clusters and index < size - clusters else INK)
         if support is not None and index < size - 2 and labelled:
             text = f"{support[index]:.0%}"
-            axes.annotate(
-                text, (x[-1], y[-1]), (-2, 0), textcoords="offset points", fontsize=7, ha="right", va="center"
-            )
+            label = axes.annotate(text, (x[-1], y[-1]), (-2, 0), textcoords="offset points")
+            label.set(fontsize=7, ha="right", va="center")
     axes.add_collection(LineCollection(lines, colors=colours, linewidths=1.2 if labelled else 0.4))
     axes.set(xlim=(x[0], similarities[-1] - margin), ylim=(size - 0.5, -0.7), xlabel="Similarity")
     labels = [printable(name)[:40] for name in tree.names_of(order)] if labelled else []

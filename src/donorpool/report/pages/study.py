@@ -26,23 +26,19 @@ def study_page(study: StudyResult) -> Page:
     facts = [] if is_paper else _best_treatments(study.table)
     notes = for_publication(study.notes)
     if study.replicates < FEW_REPLICATES:
-        error = f"{50 / study.replicates**0.5:.0f} points"
-        notes.append(
-            Note.safe(f"With so few replicates, a percentage has a standard error of up to {error}.")
-        )
+        error = 50 / study.replicates**0.5
+        warning = f"With so few replicates, a percentage has a standard error of up to {error:.0f} points."
+        notes.append(Note.safe(warning))
     tables = [_table(table, is_paper) for table in recovery_tables(study)]
+    results = Section("Trees kept", [*_charts(study.table, "case" if is_paper else "similarity"), *tables])
+    settings = Table("", [], _settings(study), left=(0, 1), wide=True)
     return Page(
         "Study",
         "Which treatment of gaps keeps the tree",
         study_heading(study).replace(":", "."),
         [*facts, ("replicates", f"{study.replicates:,}")],
         [("", note) for note in notes],
-        [
-            Section("Trees kept", [*_charts(study.table, "case" if is_paper else "similarity"), *tables]),
-            Section(
-                "Method and settings", [_METHOD, Table("", [], _settings(study), left=(0, 1), wide=True)]
-            ),
-        ],
+        [results, Section("Method and settings", [_METHOD, settings])],
     )
 
 
@@ -50,10 +46,8 @@ def _best_treatments(results: pl.DataFrame) -> list[tuple[str, str]]:
     """The headline facts: which treatments recover the most trees on average, and what share they recover."""
     means = results.group_by("treatment", maintain_order=True).agg(pl.col("same").mean())
     best = means.filter(pl.col("same") == pl.col("same").max())
-    return [
-        ("best on average", ", ".join(best["treatment"])),
-        ("of its trees kept", f"{best['same'][0]:.0f}%"),
-    ]
+    treatments = ", ".join(best["treatment"])
+    return [("best on average", treatments), ("of its trees kept", f"{best['same'][0]:.0f}%")]
 
 
 def _table(table: RecoveryTable, is_paper: bool) -> Table:

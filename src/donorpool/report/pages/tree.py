@@ -44,9 +44,8 @@ def tree_page(tree: FittedTree, clusters: int | None = None, comparison: TreePai
             sections.append(Section("Comparison", [chart]))
         sections.append(Section("In detail", [*_similarity_charts(tree), _branch_table(tree)]))
     else:
-        notes.insert(
-            0, Note.safe("The tree is withheld, since it would show a similarity of under five rows.")
-        )
+        withheld = Note.safe("The tree is withheld, since it would show a similarity of under five rows.")
+        notes.insert(0, withheld)
     method = (
         f"The variables were clustered by {tree.linkage} linkage on one less their {tree.coefficient} "
         f"similarity. {_TREATMENTS[tree.treatment]}"
@@ -101,16 +100,10 @@ def _similarity_charts(tree: FittedTree) -> list[Chart]:
 
 def _branch_table(tree: FittedTree) -> Table:
     headings = ["Similarity", "Size", *(["Support"] if tree.support else []), "Variables"]
-    rows = [
-        [
-            f"{similarity:.3f}",
-            figure(size),
-            *([f"{support:.0%}"] if tree.support else []),
-            shortened(names, 300),
-        ]
-        for similarity, size, support, names in tree.branches.head(MOST_BRANCHES).rows()
-    ]
+    rows = []
+    for similarity, size, support, names in tree.branches.head(MOST_BRANCHES).rows():
+        percentage = [f"{support:.0%}"] if tree.support else []
+        rows.append([f"{similarity:.3f}", figure(size), *percentage, shortened(names, 300)])
     caption = f"The first {MOST_BRANCHES} merges." if len(tree.columns) - 1 > MOST_BRANCHES else ""
-    return Table(
-        "Branches", headings, rows, caption, [len(headings) - 1], searchable=len(rows) > 12, wide=True
-    )
+    last = len(headings) - 1
+    return Table("Branches", headings, rows, caption, left=[last], searchable=len(rows) > 12, wide=True)

@@ -10,7 +10,7 @@ from donorpool.report.text.wording import aligned
 from donorpool.varclus.paper import TABLES
 from donorpool.varclus.study import StudyDesign, StudyResult
 
-_LINKAGE_ABBREVIATIONS = {"average": "AL", "single": "SL", "complete": "CL"}
+_ABBREVIATIONS = {"average": "AL", "single": "SL", "complete": "CL"}
 
 
 @dataclass(frozen=True)
@@ -40,11 +40,10 @@ def study_summary(study: StudyResult) -> str:
 
 def study_heading(study: StudyResult) -> str:
     """The sentence that says what the percentages in a study's tables are."""
+    count = f"{study.replicates:,}"
     if study.design is None:
-        return (
-            f"Percent of trees the same as from complete data, in {study.replicates:,} samples (published)."
-        )
-    samples = f"{study.replicates:,} {describe_samples(study.design)}"
+        return f"Percent of trees the same as from complete data, in {count} samples (published)."
+    samples = f"{count} {describe_samples(study.design)}"
     return f"Percent of {samples} that keep their tree, under {study.design.amputation.mechanism.upper()}:"
 
 
@@ -69,9 +68,7 @@ def recovery_tables(study: StudyResult) -> list[RecoveryTable]:
 def _rows(results: pl.DataFrame, factors: list[str]) -> list[list[str]]:
     """The headings, and a row of percentages for each combination of the rate with the other `factors`."""
     methods = results.select("similarity", "linkage").unique(maintain_order=True).rows()
-    rows = [
-        ["missing", *factors, *(f"{name} {_LINKAGE_ABBREVIATIONS[linkage]}" for name, linkage in methods)]
-    ]
+    rows = [["missing", *factors, *(f"{name} {_ABBREVIATIONS[linkage]}" for name, linkage in methods)]]
     for (rate, *levels), group in results.group_by(["rate", *factors], maintain_order=True):
         if "published" in group.columns:
             figures = [f"{same:.0f} ({published})" for same, published in group["same", "published"].rows()]

@@ -56,12 +56,9 @@ def comparison_summary(pair: TreePair) -> str:
 
 def normal_summary(model: FittedNormal) -> str:
     state = "converged" if model.converged else "did not converge"
-    heading = (
-        f"EM {state} in {counted(model.iterations, 'iteration')}; log-likelihood {model.log_likelihood:,.3f}"
-    )
-    moments = zip(
-        model.columns, model.mean.tolist(), np.sqrt(np.diag(model.covariance)).tolist(), strict=True
-    )
+    iterations = counted(model.iterations, "iteration")
+    heading = f"EM {state} in {iterations}; log-likelihood {model.log_likelihood:,.3f}"
+    moments = zip(model.columns, model.mean, np.sqrt(np.diag(model.covariance)), strict=True)
     rows = [[name, figure(mean), figure(sd)] for name, mean, sd in moments]
     return with_notes([heading, *aligned([["", "mean", "sd"], *rows])], model.notes)
 

@@ -41,9 +41,8 @@ def em_fill(values: Floats, weights: Floats | None) -> tuple[Floats, NormalEstim
     if width > 5 and np.median(pair_counts(~gaps)) < 10 * width:
         estimate = table.fit(ridge=width)
         variances = np.diag(np.diag(estimate.covariance))
-        estimate = replace(
-            estimate, covariance=(rows * estimate.covariance + width * variances) / (rows + width)
-        )
+        shrunk = (rows * estimate.covariance + width * variances) / (rows + width)
+        estimate = replace(estimate, covariance=shrunk)
     else:
         estimate = table.fit()
     return np.where(gaps, table.completed(estimate), values), estimate
@@ -70,13 +69,12 @@ def draw_imputations(
     box_cox = BoxCox(values)
     transformed = box_cox.transform(values)
     table = IncompleteTable(transformed, weights)
-    estimate = table.fit(default_ridge(values), tolerance=1e-4)
+    ridge = default_ridge(values)
+    estimate = table.fit(ridge, tolerance=1e-4)
     noise = np.zeros(0)
     for number in range(count):
         if proper:
             bootstrap_weights = random.exponential(size=len(values)) * row_weights(values, weights)
-            estimate = IncompleteTable(transformed, bootstrap_weights).fit(
-                default_ridge(values), tolerance=1e-3
-            )
+            estimate = IncompleteTable(transformed, bootstrap_weights).fit(ridge, tolerance=1e-3)
         noise = random.standard_normal(values.shape) if proper or number % 2 == 0 else -noise
         yield np.where(gaps, box_cox.invert(table.completed(estimate, noise)), values), estimate
