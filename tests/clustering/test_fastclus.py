@@ -10,7 +10,7 @@ from sklearn.metrics import adjusted_rand_score, calinski_harabasz_score
 
 from donorpool import KMeans, SettingsError
 from donorpool.clustering.fastclus import kmeans
-from donorpool.clustering.kmeans import Cloud
+from donorpool.clustering.kmeans import WeightedPoints
 from donorpool.clustering.statistics import explained, within_squares
 from donorpool.clustering.ward import cut_merges, ward_merges
 
@@ -44,8 +44,8 @@ def test_given_seeds_lead_where_scikit_learn_goes(seed):
 
 def test_drift_follows_the_running_weighted_mean():
     # 40 drags the first seed to itself; 60 then finds it nearer than 100, and moves it to 55.
-    cloud = Cloud(np.array([[40.0], [60.0], [90.0]]), np.array([1.0, 3.0, 1.0]))
-    assert cloud.drift(np.array([[0.0], [100.0]])).tolist() == [[55], [90]]
+    data = WeightedPoints(np.array([[40.0], [60.0], [90.0]]), np.array([1.0, 3.0, 1.0]))
+    assert data.drift(np.array([[0.0], [100.0]])).tolist() == [[55], [90]]
 
 
 def test_the_grid_is_nine_by_four():

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from donorpool.clustering.kmeans import Cloud, nearest
+from donorpool.clustering.kmeans import WeightedPoints, nearest
 from donorpool.clustering.neighbours import Sets, widen
 
 
@@ -15,7 +15,7 @@ def test_nearest_agrees_with_scipy_ties_included(seed, reach):
 
 def test_a_light_outlier_does_not_take_a_cluster():
     points = np.array([[0.0], [10.0], [500.0]])
-    *_, centres = Cloud(points, np.array([1e6, 1e6, 1e-6])).grow(2)
+    *_, centres = WeightedPoints(points, np.array([1e6, 1e6, 1e-6])).grow(2)
     assert nearest(points, centres).tolist() == [0, 1, 1]
 
 
@@ -23,12 +23,12 @@ def test_a_light_outlier_does_not_take_a_cluster():
 def test_widening_takes_the_nearest_sets_that_suffice(seed, least, reach):
     random = np.random.default_rng(seed)
     sizes = random.integers(1, 5, 25) * 1.0
-    stocked, asking = (
+    donors, pools = (
         Sets(random.integers(g, size=n), random.integers(9, size=(n, 2)) * 1.0) for g, n in ((3, 25), (4, 6))
     )
-    request, member = widen(asking, np.full(6, reach), stocked, sizes, least)
-    for index, distance in enumerate(cdist(asking.position, stocked.position)):
-        inside = stocked.group == asking.group[index]
+    pool, member = widen(pools, np.full(6, reach), donors, sizes, least)
+    for index, distance in enumerate(cdist(pools.position, donors.position)):
+        inside = donors.group == pools.group[index]
         enough = min((r for r in distance if sizes[inside & (distance <= r)].sum() >= least), default=np.inf)
         radius = min(enough, max(reach, distance[inside].min(initial=np.inf)))
-        assert sorted(member[request == index]) == np.flatnonzero(inside & (distance <= radius)).tolist()
+        assert sorted(member[pool == index]) == np.flatnonzero(inside & (distance <= radius)).tolist()

@@ -1,34 +1,35 @@
-"""Building classes: every method shares the same cells before it, and the same description after."""
+"""Building imputation classes: form the cells, let a method group them, and describe the result."""
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from msgspec import structs
 
 from donorpool._util.arrays import Floats
-from donorpool.classes.cells import CellTable, form_cells, plan_auxiliary
+from donorpool.classes.cells import AuxiliaryRole, CellTable, form_cells, plan_auxiliary
 from donorpool.classes.learned.fitting import draft_learned
-from donorpool.classes.listed.categorising import categorised
-from donorpool.classes.listed.grouping import draft_grouping
-from donorpool.classes.listed.langlet import draft_langlet
-from donorpool.classes.listed.plain import draft_plain
 from donorpool.classes.placement import Placement, place
 from donorpool.classes.profiles import profiles
 from donorpool.classes.training import Draft, Training
 from donorpool.spec.methods import Cells, Grouping, Langlet, Learned, Method
-from donorpool.spec.saved_classes import FORMAT, VERSION, Auxiliary, Definition
-
-_DRAFTS: dict[type, Callable[..., Draft]] = {
-    Learned: draft_learned,
-    Langlet: draft_langlet,
-    Cells: draft_plain,
-    Grouping: draft_grouping,
-}
+from donorpool.spec.saved_classes import FORMAT, VERSION, Auxiliary, Definition, Scored
+lazy from donorpool.classes.listed.categorising import categorised
+lazy from donorpool.classes.listed.grouping import draft_grouping
+lazy from donorpool.classes.listed.langlet import draft_langlet
+lazy from donorpool.classes.listed.plain import draft_plain
 
 
 class Built(NamedTuple):
-    """Classes, the place in them of every record of the training file, and what a resample would give."""
+    """Classes that have just been built.
+
+    Attributes:
+        definition: The classes in their saved form.
+        placement: The class of each cell of the training data.
+        refit: A function that fits the classes again to a resample, given how often each record occurs in
+            it. It is None for classes that are not fitted to the target. Results keep it, so it must pickle.
+    """
 
     definition: Definition
     placement: Placement
@@ -36,45 +37,49 @@ class Built(NamedTuple):
 
 
 def plan_auxiliaries(training: Training, method: Method) -> list[Auxiliary]:
+    """Decides which columns define the cells, and which of those are cut into bands."""
     roles = training.roles
-    role_of = dict.fromkeys(roles.within, "within")
-    role_of |= dict.fromkeys(roles.by, "listed" if isinstance(method, Grouping) else "by")
-    for name in roles.by if isinstance(method, Langlet) else ():
-        if not (training.columns[name].numbers % 1 > 0).any():
-            role_of[name] = "listed"  # whole numbers may be rare codes, which belong in the catch-all
-    patterned = roles.by[:1] if isinstance(method, Langlet) and method.special else ()
-    role_of |= dict.fromkeys(patterned, "listed")
+    role_of: dict[str, AuxiliaryRole] = dict.fromkeys(roles.within, "within")
+    # Special groups are named by codes of the first `by` column, so its codes must stay as they are.
+    special_column = roles.by[:1] if isinstance(method, Langlet) and method.special else ()
+    for name in roles.by:
+        # In Langlet's method, whole numbers may be rare codes, which belong in the catch-all class.
+        whole = isinstance(method, Langlet) and not (training.columns[name].numbers % 1 > 0).any()
+        role_of[name] = "codes" if whole or name in special_column or isinstance(method, Grouping) else "by"
     if roles.weight is not None and isinstance(method, Learned):
         role_of.setdefault(roles.weight, "weight")
     if roles.unit is not None:
-        role_of[roles.unit] = "listed"
-    auxiliaries = [
-        plan_auxiliary(training.columns[name], training.level_counts, role) for name, role in role_of.items()
-    ]
-    if isinstance(method, Langlet) and method.bands and len(roles.by) > 1:
-        auxiliaries = [
-            a if a.name in patterned else categorised(a, training, method.bands) for a in auxiliaries
-        ]
+        role_of[roles.unit] = "codes"
+    auxiliaries = []
+    for name, role in role_of.items():
+        auxiliary = plan_auxiliary(training.columns[name], training.level_counts, role)
+        if isinstance(method, Langlet) and method.bands and len(roles.by) > 1 and name not in special_column:
+            auxiliary = categorised(auxiliary, training, method.bands)
+        auxiliaries.append(auxiliary)
     return auxiliaries
 
 
 def build(training: Training, method: Method, on_cells: Callable[[CellTable], object] | None = None) -> Built:
-    """`on_cells` hears of the cells before the fit, which will most likely keep them."""
-    roles, target = training.roles, training.target
+    """Builds imputation classes from the training data.
+
+    `on_cells` is called with the cells before the method runs, so that the caller can start other work on
+    them. The final cells differ from those only if the method drops a column.
+    """
+    roles = training.roles
     auxiliaries = plan_auxiliaries(training, method)
     cells = form_cells(auxiliaries, training.columns, len(training.responds))
     if on_cells:
         on_cells(cells)
-    draft = _DRAFTS[type(method)](training, cells, auxiliaries, method)
+    draft = _draft(training, cells, auxiliaries, method)
     placement = place(draft.cells, draft.auxiliaries, draft.rule, draft.centres)
-    described, groups = profiles(training, draft, placement)
+    classes, groups = profiles(training, draft, placement)
     definition = Definition(
         format=FORMAT,
         version=VERSION,
         method=method.name,
         target=roles.target,
         also=list(roles.also),
-        kind=target.kind,
+        kind=training.target.kind,
         by=list(roles.by),
         within=list(roles.within),
         weight=roles.weight,
@@ -83,17 +88,36 @@ def build(training: Training, method: Method, on_cells: Callable[[CellTable], ob
         pooling=draft.pooling,
         auxiliaries=draft.auxiliaries,
         useless=list(draft.useless),
-        classes=described,
+        classes=classes,
         groups=groups,
         fit=draft.fit,
         held_out=list(draft.held_out),
         rule=draft.rule,
     )
-
     if isinstance(method, Langlet):
-        quick = replace(method, curve=())
-        return Built(definition, placement, lambda times: build(training.resampled(times), quick).definition)
-    rule = draft.refit
-    return Built(
-        definition, placement, rule and (lambda times: structs.replace(definition, rule=rule(times)))
-    )
+        # The curve of R² is only for reports, so a resample need not spend time on it.
+        return Built(definition, placement, partial(_rebuilt, training, replace(method, curve=())))
+    refit = None if draft.refit is None else partial(_with_refitted_rule, definition, draft.refit)
+    return Built(definition, placement, refit)
+
+
+def _draft(training: Training, cells: CellTable, auxiliaries: list[Auxiliary], method: Method) -> Draft:
+    match method:
+        case Learned():
+            return draft_learned(training, cells, auxiliaries, method)
+        case Langlet():
+            return draft_langlet(training, cells, auxiliaries, method)
+        case Cells():
+            return draft_plain(training, cells, auxiliaries, method)
+        case Grouping():
+            return draft_grouping(training, cells, auxiliaries, method)
+
+
+def _rebuilt(training: Training, method: Method, times: Floats) -> Definition:
+    return build(training.resampled(times), method).definition
+
+
+def _with_refitted_rule(
+    definition: Definition, refit: Callable[[Floats], Scored], times: Floats
+) -> Definition:
+    return structs.replace(definition, rule=refit(times))

@@ -1,4 +1,4 @@
-"""Placing a file's cells in classes."""
+"""Assigning the cells of a file to imputation classes, whether those are newly built or saved."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,18 +8,23 @@ import numpy as np
 from donorpool._util.arrays import Bools, Floats, Ints, index_type
 from donorpool.classes.cells import CellTable
 from donorpool.classes.learned.scoring import Scorer
-from donorpool.classes.listed.listing import look_up
 from donorpool.clustering.kmeans import nearest
 from donorpool.spec.saved_classes import Auxiliary, Definition, Listed, Scored
+lazy from donorpool.classes.listed.listing import look_up
 
-_BLOCK = 2**18  # cells scored at once
+_BLOCK = 2**18  # At most this many cells are scored at once, to bound the memory.
 
 
 @dataclass(frozen=True)
 class Placement:
-    """Each cell's class, from 1, and for each column the cells whose value says nothing.
+    """The imputation class of each cell of one file.
 
-    `centres` has a row for each class number, NaN where a class has no position.
+    Attributes:
+        cells: The file's cells.
+        labels: Each cell's class, counted from 1, or 0 if it has none.
+        blind: For each column, the cells in which its value is unknown or is new to the classes.
+        centres: A row of coordinates for each class number from 0, with NaN if the class has no centre.
+        scorer: The additive model of learned classes, or None if the classes list their cells.
     """
 
     cells: CellTable
@@ -29,7 +34,7 @@ class Placement:
     scorer: Scorer | None
 
     def partial_scores(self, cells: Ints, names: Sequence[str]) -> Floats:
-        """Where some cells stand by some of their columns alone; nowhere, if the classes are a list."""
+        """Returns some cells' scores from the named columns alone. Listed classes give rows of length 0."""
         if self.scorer is None:
             return np.zeros((len(cells), 0))
         return self.scorer.scores({name: self.cells.columns[name].codes[cells] for name in names}, len(cells))
@@ -38,14 +43,15 @@ class Placement:
 def place(
     cells: CellTable, auxiliaries: list[Auxiliary], rule: Scored | Listed, centres: Sequence[list[int] | None]
 ) -> Placement:
-    width = max(len(centre or ()) for centre in centres)
-    positions = np.array([[np.nan] * width if c is None else c for c in (None, *centres)], np.float64)
+    """Assigns each cell to a class, by looking it up in a list or by the centre nearest to its score."""
+    components = max(len(centre or ()) for centre in centres)
+    positions = np.array([[np.nan] * components if c is None else c for c in (None, *centres)], np.float64)
     labels = np.zeros(cells.size, index_type(len(positions)))
     if isinstance(rule, Listed):
         labels[:] = look_up(cells, rule)
         blind = {a.name: ~cells.columns[a.name].known for a in auxiliaries if not a.unknown_is_level}
         return Placement(cells, labels, blind, positions, None)
-    scorer = Scorer(rule, auxiliaries, cells.columns, width)
+    scorer = Scorer(rule, auxiliaries, cells.columns, components)
     for start in range(0, cells.size, _BLOCK):
         block = slice(start, start + _BLOCK)
         codes = {name: column.codes[block] for name, column in cells.columns.items()}
@@ -55,4 +61,5 @@ def place(
 
 
 def replayed(saved: Definition, cells: CellTable) -> Placement:
+    """Assigns the cells of a file to saved classes."""
     return place(cells, saved.auxiliaries, saved.rule, [profile.centre for profile in saved.classes])

@@ -1,4 +1,4 @@
-"""A description of each class that a person can review, and that gives away no respondent's value."""
+"""Describing each imputation class for a reviewer, without disclosing any respondent's value."""
 
 import math
 from collections.abc import Sequence
@@ -25,32 +25,37 @@ from donorpool.classes.placement import Placement
 from donorpool.classes.training import Draft, Training
 from donorpool.classes.vectors import FEW_VALUES
 from donorpool.columns.column import UNKNOWN, Column
-from donorpool.spec.saved_classes import FEWEST_TO_SHOW, Profile, Scored
+from donorpool.spec.saved_classes import FEWEST_TO_SHOW, Listed, Profile, Scored
 
-MOST_CODES_NAMED = 5
-MOST_GROUPS, MOST_ROWS = 50, 10_000  # of an imputation matrix
+MOST_CODES_NAMED = 5  # The description of a class names at most this many codes of each column.
+# The imputation matrix, of donors by class and `within` group, is saved only if it is no larger than this.
+MOST_GROUPS = 50
+MOST_ROWS = 10_000
 
 
 def profiles(training: Training, draft: Draft, placement: Placement) -> tuple[list[Profile], list[str]]:
-    """Each class's profile, and the `within` groups by which its donors are counted."""
-    cells, labels, count = placement.cells, placement.labels, len(draft.centres) + 1
+    """Returns the profile of each class, and the titles of the `within` groups that divide its donors."""
+    cells = placement.cells
+    labels = placement.labels
+    count = len(draft.centres) + 1  # Classes are numbered from 1, so arrays by class have a spare entry 0.
     cell = compress(cells.of_record, training.responds)
     sizes = group_sum(cell, training.times, cells.size)
     donors = np.bincount(labels, sizes, count).astype(np.int64)
     occupied = np.bincount(labels[sizes > 0], minlength=count)
     pools = np.bincount(labels[own_pools(sizes, draft.pooling)], minlength=count)
-    named = [name for name in cells.columns if name not in (*training.roles.within, training.roles.unit)]
-    codes = [
-        _main_codes(cells.columns[name], labels, sizes, count, name in _quantities(draft)) for name in named
-    ]
+    codes = {
+        name: _typical_values(column, labels, sizes, count, ordered=name in _banded_columns(draft.rule))
+        for name, column in cells.columns.items()
+        if name not in (*training.roles.within, training.roles.unit)
+    }
     statistics = _statistics(training.target, gather(labels, cell), training.reported, count, training.times)
-    groups, matrix = _matrix(cells, training.roles.within, labels, sizes, count)
+    groups, matrix = _imputation_matrix(cells, training.roles.within, labels, sizes, count)
     return [
         Profile(
             name=draft.names[number - 1] if draft.names else None,
             by_group=matrix[number],
             centre=draft.centres[number - 1],
-            codes="; ".join(f"{name}: {texts[number]}" for name, texts in zip(named, codes, strict=True)),
+            codes="; ".join(f"{name}: {texts[number]}" for name, texts in codes.items()),
             cells=int(occupied[number]),
             donors=int(donors[number]),
             reach=None if draft.reaches is None else draft.reaches[number - 1],
@@ -61,83 +66,82 @@ def profiles(training: Training, draft: Draft, placement: Placement) -> tuple[li
     ], groups
 
 
-def _matrix(
+def _imputation_matrix(
     cells: CellTable, within: Sequence[str], labels: Ints, sizes: Floats, count: int
 ) -> tuple[list[str], list[list[int]]]:
-    """The imputation matrix: the groups that have donors, and each class's donors in them."""
+    """Returns the titles of the `within` groups that have donors, and each class's donors in each of them."""
     group = cells.crossed(within)
-    stocked = np.flatnonzero(np.bincount(group, sizes))
-    if not within or len(stocked) > MOST_GROUPS or count > MOST_ROWS:
+    groups = np.flatnonzero(np.bincount(group, sizes))
+    if not within or len(groups) > MOST_GROUPS or count > MOST_ROWS:
         return [], [[]] * count
-    matrix = np.zeros((count, len(stocked)), np.int64)
-    np.add.at(
-        matrix,
-        (labels[sizes > 0], np.searchsorted(stocked, group[sizes > 0])),
-        sizes[sizes > 0].astype(np.int64),
-    )
-    return [cells.title(cell, within) for cell in first_members(group)[stocked]], matrix.tolist()
+    matrix = np.zeros((count, len(groups)), np.int64)
+    used = sizes > 0
+    np.add.at(matrix, (labels[used], np.searchsorted(groups, group[used])), sizes[used].astype(np.int64))
+    return [cells.title(cell, within) for cell in first_members(group)[groups]], matrix.tolist()
 
 
-def _main_codes(column: Column, labels: Ints, sizes: Floats, count: int, ordered: bool) -> list[str]:
-    """For each class, the levels that it holds most in excess, or where most of an `ordered` column lies."""
+def _typical_values(column: Column, labels: Ints, sizes: Floats, count: int, *, ordered: bool) -> list[str]:
+    """Returns, for each class, a phrase that gives its typical values of one auxiliary column.
+
+    For an `ordered` column this is the range from the 10th to the 90th percentile. For any other it lists
+    the codes that are most over-represented in the class.
+    """
     (label, level), entry = cross_classify([labels, column.codes], len(labels))
     size = np.bincount(entry, sizes)
     expected = np.bincount(label, size)[label] * np.bincount(level, size)[level] / sizes.sum()
-    text = column.labels.gather(level).fill_null("unknown")
-    entries = pl.DataFrame({"label": label, "text": text, "size": size, "excess": size - expected})
-    entries = entries.filter(pl.Series((size > 0) & ((level != UNKNOWN) | (not ordered))))
+    texts = column.labels.gather(level).fill_null("unknown")
+    entries = pl.DataFrame({"label": label, "text": texts, "size": size, "excess": size - expected})
+    text = pl.col("text")
     if ordered:
+        entries = entries.filter((size > 0) & (level != UNKNOWN))
         share = pl.col("size").cum_sum() / pl.col("size").sum()
-        low, high = (pl.col("text").filter(share >= bound).first() for bound in (0.1, 0.9))
-        low, high = low.str.replace(" to <.*", ""), high.str.replace(".* to <", "<")
-        span = pl.format("mostly {} to {}", low, high)
-        wording = pl.when(pl.len() > 1).then(span).otherwise(pl.col("text").first())
+        # A level may itself be a band, such as "10 to <20", and then only its outer edge is wanted.
+        low = text.filter(share >= 0.1).first().str.replace(" to <.*", "")
+        high = text.filter(share >= 0.9).first().str.replace(".* to <", "<")
+        wording = pl.when(pl.len() > 1).then(pl.format("mostly {} to {}", low, high)).otherwise(text.first())
     else:
-        entries = entries.sort("excess", descending=True, maintain_order=True)
-        main = (
-            pl.col("text")
-            .filter((pl.col("excess") > 0) | (pl.int_range(pl.len()) == 0))
-            .head(MOST_CODES_NAMED)
-        )
-        more = pl.len() - main.len()
+        entries = entries.filter(size > 0).sort("excess", descending=True, maintain_order=True)
+        named = text.filter((pl.col("excess") > 0) | (pl.int_range(pl.len()) == 0)).head(MOST_CODES_NAMED)
+        more = pl.len() - named.len()
         rest = pl.when(more > 0).then(pl.format(" and {} more", more)).otherwise(pl.lit(""))
-        wording = main.str.join(", ") + rest
-    found = dict(entries.group_by("label").agg(text=wording).iter_rows())
-    return [found.get(number, "none" if not ordered else "unknown") for number in range(count)]
+        wording = named.str.join(", ") + rest
+    phrases = dict(entries.group_by("label").agg(text=wording).iter_rows())
+    return [phrases.get(number, "unknown" if ordered else "none") for number in range(count)]
 
 
-def _quantities(draft: Draft) -> set[str]:
-    """The columns that the classes use by band and not by prefix."""
-    views = (
-        [view for term in draft.rule.terms for view in term.views] if isinstance(draft.rule, Scored) else []
-    )
+def _banded_columns(rule: Scored | Listed) -> set[str]:
+    """Returns the columns that learned classes treat as quantities, by using bands but no prefixes."""
+    if isinstance(rule, Listed):
+        return set()
+    views = [view for term in rule.terms for view in term.views]
     return {view.column for view in views if view.edges} - {view.column for view in views if view.prefix}
 
 
 def _statistics(
     target: Column, labels: Ints, levels: Ints, count: int, repeats: Floats | None
 ) -> list[dict[str, Any]]:
+    """Returns each class's mean, standard deviation and mode, given each respondent's class and level."""
     label, level, times = count_pairs(labels, levels, repeats)
     size = np.maximum(np.bincount(label, times, count), 1)
     statistics: list[dict[str, Any]] = [{} for _ in range(count)]
     if target.is_quantity:
-        scale = np.abs(target.numbers[level]).max() or 1.0  # keeps squares finite
+        scale = np.abs(target.numbers[level]).max() or 1.0  # Scaling keeps the squares from overflowing.
         values = target.numbers[level] / scale
-        mean = np.bincount(label, times * values, count) / size
-        variance = np.bincount(label, times * (values - mean[label]) ** 2, count) / np.maximum(size - 1, 1)
-        for entry_of_class, m, s in zip(statistics, mean * scale, np.sqrt(variance) * scale, strict=True):
-            shown = spelt(m // 1, dated=True) if target.form == "date" else _figures(m, s)
-            entry_of_class |= {"mean": shown, "sd": _figures(s, s)}
+        means = np.bincount(label, times * values, count) / size
+        variance = np.bincount(label, times * (values - means[label]) ** 2, count) / np.maximum(size - 1, 1)
+        for fields, mean, sd in zip(statistics, means * scale, np.sqrt(variance) * scale, strict=True):
+            fields["mean"] = spelt(mean // 1, dated=True) if target.form == "date" else _rounded(mean, sd)
+            fields["sd"] = _rounded(sd, sd)
     if not target.is_quantity or np.count_nonzero(group_counts(level)) <= FEW_VALUES:
         order = np.lexsort((-times, label))
-        commonest = order[np.diff(label[order], prepend=-1) > 0]
-        for index in commonest[times[commonest] >= FEWEST_TO_SHOW]:
+        modes = order[np.diff(label[order], prepend=-1) > 0]
+        for index in modes[times[modes] >= FEWEST_TO_SHOW]:
             share = round(float(times[index] / size[label[index]]), 2)
             statistics[label[index]] |= {"mode": target.labels[int(level[index])], "mode_share": share}
     return statistics
 
 
-def _figures(value: float, spread: float) -> float:
-    """Rounded at the spread's third figure, or at its own where there is no spread."""
-    size = spread if spread > 1e-9 * abs(value) else abs(value)
+def _rounded(value: float, sd: float) -> float:
+    """Rounds a value at the third significant digit of `sd`, or of the value itself if `sd` is negligible."""
+    size = sd if sd > 1e-9 * abs(value) else abs(value)
     return round(float(value), 3 - math.ceil(math.log10(size))) + 0.0 if size else 0.0

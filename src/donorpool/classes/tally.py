@@ -1,27 +1,40 @@
-"""All that fitting sees of the respondents: how many fall in each cell and bin of the target."""
+"""The contingency table of respondents by cell and bin of the target, and its folds for cross-validation.
+
+The table is a sufficient statistic for the additive model and for the centres of classes. Its counts are
+whole numbers, so they do not depend on the order of the rows, and they can be added across parts of a file.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from math import ceil
 
 import numpy as np
 
 from donorpool._util.arrays import Floats, Ints, count_pairs, group_sums
 from donorpool.sampling.mixer import stream_of, uniform
 
-FOLDS = 5
-ENOUGH_HELD_OUT = 15_000
-MOST_HELD_OUT = 60_000
+FOLDS = 5  # Cross-validation divides the respondents into this many parts.
+ENOUGH_HELD_OUT = 15_000  # No further fold is used once about this many respondents have been held out.
+MOST_HELD_OUT = 60_000  # If a fold would be larger than this, one sample of this size is held out instead.
 
 
 def fold_count(respondents: int) -> int:
-    """How many of the folds it takes to hold out enough."""
-    return min(FOLDS, -(-ENOUGH_HELD_OUT * FOLDS // respondents))
+    """Returns how many of the folds it takes to hold out enough respondents."""
+    return min(FOLDS, ceil(ENOUGH_HELD_OUT * FOLDS / respondents))
 
 
 @dataclass(frozen=True)
 class Tally:
-    """Whole counts, which add across parts of a file, in an order that the rows' order cannot change."""
+    """A sparse table with an entry for each cell and bin of the target that occur together, in that order.
+
+    Attributes:
+        cell: Each entry's cell.
+        bin: Each entry's bin of the target.
+        count: Each entry's number of respondents.
+        cells: The number of cells, including those without respondents.
+        vectors: The target vectors, with a row for each component and a column for each bin.
+    """
 
     cell: Ints
     bin: Ints
@@ -31,12 +44,13 @@ class Tally:
 
     @classmethod
     def of(cls, cell: Ints, bins: Ints, cells: int, vectors: Floats, times: Floats | None = None) -> Tally:
-        """In a resample, each respondent counts so many whole `times`."""
+        """Counts respondents, given each one's cell and bin. Each counts once, or so many whole `times`."""
         entry_cell, entry_bin, count = count_pairs(cell, bins, times)
         return cls(entry_cell, entry_bin, count.astype(np.int64), cells, vectors)
 
     @cached_property
     def sizes(self) -> Floats:
+        """The number of respondents in each cell."""
         return np.bincount(self.cell, self.count, self.cells).astype(np.float64)
 
     @cached_property
@@ -46,34 +60,35 @@ class Tally:
 
     @property
     def squares(self) -> Floats:
-        """The sum of squares of each component."""
+        """The sum of squares of each component over all respondents."""
         return (self.vectors**2 * np.bincount(self.bin, self.count, self.vectors.shape[1])).sum(axis=1)
 
-    def spread(self, labels: Ints, count: int) -> Floats:
-        """In each class of cells, the respondents' root mean square distance from their mean."""
+    def standard_deviations(self, labels: Ints, count: int) -> Floats:
+        """Returns the root of the vectors' total variance in each class, given each cell's class."""
         sizes = np.maximum(np.bincount(labels, self.sizes, count), 1)
         squares = np.bincount(labels[self.cell], (self.vectors**2).sum(axis=0)[self.bin] * self.count, count)
         between = (group_sums(labels, self.sums, count) ** 2).sum(axis=0) / sizes
         return np.sqrt(np.maximum(squares - between, 0) / np.maximum(sizes - 1, 1))
 
     def folds(self) -> Iterator[tuple[Tally, Tally]]:
-        """Training and held-out parts, until enough respondents have been held out.
+        """Yields the training part and the held-out part of each fold.
 
-        Respondents in one cell and bin are alike to the fit, so they are dealt by their place in the tally.
-        That needs no id, and gives the same folds for every order of the rows.
+        Respondents in the same cell and bin are interchangeable, so they are assigned to folds by their
+        position in the table. That needs no id, and gives the same folds for any order of the rows.
         """
         ends = np.cumsum(self.count)
-        total, stream = int(ends[-1]), stream_of("folds")
+        total = int(ends[-1])
+        stream = stream_of("folds")
         if total > FOLDS * MOST_HELD_OUT:
             parts = [np.unique((uniform(np.arange(MOST_HELD_OUT), stream) * total).astype(np.int64))]
         else:
             fold = (uniform(np.arange(total), stream) * FOLDS).astype(np.int8)
-            parts = [np.flatnonzero(fold == k) for k in range(fold_count(total))]
-        for places in parts:
-            held = np.bincount(np.searchsorted(ends, places, "right"), minlength=len(ends))
-            if 0 < len(places) < total:
-                yield self._with(self.count - held), self._with(held)
+            parts = [np.flatnonzero(fold == number) for number in range(fold_count(total))]
+        for positions in parts:
+            held_out = np.bincount(np.searchsorted(ends, positions, "right"), minlength=len(ends))
+            if 0 < len(positions) < total:
+                yield self._with_counts(self.count - held_out), self._with_counts(held_out)
 
-    def _with(self, count: Ints) -> Tally:
-        kept = count > 0
-        return Tally(self.cell[kept], self.bin[kept], count[kept], self.cells, self.vectors)
+    def _with_counts(self, count: Ints) -> Tally:
+        occurs = count > 0
+        return Tally(self.cell[occurs], self.bin[occurs], count[occurs], self.cells, self.vectors)

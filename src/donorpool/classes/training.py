@@ -1,8 +1,8 @@
-"""What classes are built from."""
+"""What a method of forming classes is given, and what it returns."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from donorpool.sampling.keys import RecordKeys
 from donorpool.sampling.mixer import stream_of, uniform
 from donorpool.spec.saved_classes import Auxiliary, Declarations, Fit, Listed, Pooling, Scored
 
-FIT_STREAM = stream_of("fit")
+FIT_STREAM = stream_of("fit")  # These random numbers choose the records of a large file that are fitted.
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,21 @@ class Roles:
 
 @dataclass(frozen=True)
 class Training:
-    """Every record's target, auxiliaries and key. Only those that `responds` marks are learned from."""
+    """The data that classes are built from. Each column and array has an entry for every record.
+
+    Attributes:
+        roles: The names of the columns, by the part that they play.
+        target: The column to be imputed.
+        columns: The auxiliary columns by name.
+        declared: What the user declared about the columns, which is saved with the classes.
+        responds: Which records are respondents. Only their values of the target are used.
+        keys: A function that returns the records' keys, which are slow to compute and not always needed.
+        weights: The survey weights, if there are any.
+        others: Further variables that the classes should suit, each with its own respondents.
+        lacks: Which records are in scope but did not respond.
+        jointly: Whether the respondents also report all of `others`, which then count as targets too.
+        repeats: If the data summarise a larger file, the number of its records that each one stands for.
+    """
 
     roles: Roles
     target: Column
@@ -41,69 +55,84 @@ class Training:
     keys: Callable[[], RecordKeys]
     weights: Floats | None
     others: list[tuple[Column, Bools]]
-    """Further variables that the classes are to serve, each with its own respondents."""
     lacks: Bools
-    """The records in scope that did not respond."""
     jointly: bool = False
-    """Whether the respondents report the others too, and the vectors stand for all at once."""
     repeats: Floats | None = None
-    """In a summary of a file, how many records each of these stands for."""
 
     def level_counts(self, column: Column) -> Ints:
-        """The respondents at each level of a column."""
+        """Returns the number of respondents at each level of a column."""
         return group_counts(column.codes, column.size, self.responds)
 
     def sampled(self, share: float) -> Bools:
+        """Returns which records are in a Bernoulli sample of this share, drawn by their keys."""
         return uniform(self.keys().values, FIT_STREAM) < share
 
     def counted(self, groups: Ints, records: Bools, size: int) -> Floats:
-        """How many of some records are in each group, given theirs."""
+        """Returns how many of the marked records are in each of `size` groups, given each one's group."""
         return group_sum(groups, None if self.repeats is None else self.repeats[records], size)
 
     @cached_property
     def respondents(self) -> int:
-        return int(
-            np.count_nonzero(self.responds) if self.repeats is None else self.repeats[self.responds].sum()
-        )
+        """The number of respondents."""
+        return int(np.count_nonzero(self.responds) if self.times is None else self.times.sum())
 
     @cached_property
     def times(self) -> Floats | None:
-        """Each respondent's repeats."""
+        """The number of records that each respondent stands for, or None if each stands for itself."""
         return None if self.repeats is None else self.repeats[self.responds]
 
     def resampled(self, times: Floats) -> Training:
-        """With each record repeated so many times."""
+        """Returns the resample in which each record occurs the given number of times."""
         records = np.repeat(np.arange(len(times)), times.astype(np.int64))
         return replace(
             self,
             target=self.target.take(records),
             columns={name: column.take(records) for name, column in self.columns.items()},
             responds=self.responds[records],
-            keys=lambda: self.keys().take(records),
+            keys=partial(self._keys_of, records),
             weights=None if self.weights is None else self.weights[records],
             others=[(column.take(records), responds[records]) for column, responds in self.others],
             lacks=self.lacks[records],
         )
 
+    def _keys_of(self, records: Ints) -> RecordKeys:
+        return self.keys().take(records)
+
     @cached_property
     def reported(self) -> Ints:
-        """The respondents' levels of the target."""
+        """Each respondent's level of the target."""
         return compress(self.target.codes, self.responds)
 
     @cached_property
     def vectors(self) -> TargetVectors:
-        columns = [self.target, *(column for column, _ in self.others if self.jointly)]
-        levels = [self.reported, *(compress(column.codes, self.responds) for column in columns[1:])]
-        each = [
-            target_vectors(column, self.level_counts(column), own)
-            for column, own in zip(columns, levels, strict=True)
-        ]
-        return joint_vectors(each, self.times) if self.jointly else each[0]
+        """The respondents' values of the target, or of all the joint targets, encoded as vectors."""
+        parts = [target_vectors(self.target, self.level_counts(self.target), self.reported)]
+        if not self.jointly:
+            return parts[0]
+        for column, _ in self.others:
+            reported = compress(column.codes, self.responds)
+            parts.append(target_vectors(column, self.level_counts(column), reported))
+        return joint_vectors(parts, self.times)
 
 
 @dataclass(frozen=True)
 class Draft:
-    """What a method decides. `cells` cross the auxiliaries that it keeps."""
+    """The classes as a method returns them, before they are described and put in their saved form.
+
+    Attributes:
+        cells: The cells that the retained auxiliaries form.
+        auxiliaries: The auxiliaries that the method retained.
+        rule: How a cell is assigned to a class.
+        centres: Each class's position among the target vectors, or None if it has too few respondents.
+        pooling: The rules for forming donor pools from the classes.
+        useless: The `by` columns that do not predict the target.
+        names: Each class's name, if any of them has one.
+        fit: How well the classes explain Langlet's scores.
+        held_out: Each number of classes that cross-validation tried, with its held-out R².
+        reaches: The greatest distance over which each class may widen its pool, if there is a limit.
+        refit: A function that returns the rule for a resample, given how often each record occurs in it.
+            Results keep it, so it must pickle.
+    """
 
     cells: CellTable
     auxiliaries: list[Auxiliary]
@@ -116,4 +145,3 @@ class Draft:
     held_out: Sequence[tuple[int, float]] = ()
     reaches: list[int] | None = None
     refit: Callable[[Floats], Scored] | None = None
-    """The rule for a resample in which each record counts so many times."""

@@ -1,7 +1,10 @@
-"""A target's values as short vectors, so that the distance between two cells' means is a proper score.
+"""Encoding the target's values as short vectors, so that a cell's mean vector stands for its distribution.
 
-For a quantity, the squared distance is the integral of (F - G)², which is what one cell loses in CRPS by
-drawing from the other. For a category it is the loss in Brier score.
+A numeric value y becomes the step function 1{y > t}, at thresholds t between quantile bins. The squared
+distance between two cells' mean vectors is then about the integral of (F - G)², where F and G are their
+distribution functions. That is what one cell loses in continuous ranked probability score (CRPS) by drawing
+its donors from the other. A category becomes an indicator, and the distance is the loss in Brier score.
+So k-means on the cells' mean vectors minimises the error of the hot deck itself.
 """
 
 from dataclasses import dataclass
@@ -12,23 +15,32 @@ from donorpool._util.arrays import Floats, Ints, cross_classify, gather, group_s
 from donorpool.classes.bands import quantile_cuts
 from donorpool.columns.column import Column
 from donorpool.sampling.mixer import uniform
+from donorpool.spec.saved_classes import FEWEST_TO_SHOW
 
-UNIT = 256  # the vectors' total standard deviation; they are whole numbers, so that sums are exact
-COMPONENTS, BLOCK_COMPONENTS = 6, 10
-FEW_VALUES = 12
-MOST_INDICATORS = 24
-MOST_CATEGORIES = 1024
-RANK_SCALE = 0.1  # ranks count a little too, or a skewed target's small values would all look alike
-POINT_MASS = 0.05  # the share of respondents at one value that earns it an indicator
-POINT_MASS_SCALE = 0.4  # an indicator's squared length, in variances of the rest
+UNIT = 256  # Vectors are scaled to this total standard deviation and rounded, so that their sums are exact.
+COMPONENTS = 6  # The vectors of a numeric target are reduced to this many principal components.
+BLOCK_COMPONENTS = 10  # The joined vectors of several targets are reduced to this many.
+FEW_VALUES = 12  # A numeric target with no more distinct values than this counts as discrete.
+MOST_INDICATORS = 24  # With more categories than this, indicators are projected onto this many components.
+MOST_CATEGORIES = 1024  # The rarest categories beyond this number share one bin.
+# Distance in ranks is added with this weight, or the small values of a skewed target would all look alike.
+RANK_SCALE = 0.1
+POINT_MASS = 0.05  # A value that this share of respondents report, such as zero, gets its own indicator.
+POINT_MASS_SCALE = 0.4  # That indicator's squared length is this multiple of the step functions' variance.
 
-# Even steps, and more in the tails, where a skewed target has most of its error.
-_SHARES = np.array([0.003, 0.01, *np.arange(1, 32) / 32, 0.985, 0.993, 0.997])
+# The bins end at these quantiles. They are finer in the tails, where a skewed target has most of its error.
+_QUANTILES = np.array([0.003, 0.01, *np.arange(1, 32) / 32, 0.985, 0.993, 0.997])
 
 
 @dataclass(frozen=True)
 class TargetVectors:
-    """`vectors` has a row for each component, and a column for each of the respondents' `bins`."""
+    """The respondents' values of the target, encoded as vectors.
+
+    Attributes:
+        bins: Each respondent's bin of the target.
+        vectors: The centred vectors, with a row for each component and a column for each bin.
+        discrete: Whether the target is categorical or has only a few values.
+    """
 
     bins: Ints
     vectors: Floats
@@ -36,72 +48,92 @@ class TargetVectors:
 
     @property
     def fewest_for_effect(self) -> int:
-        """Rounding cannot blur one of a few values, so there the effect of one or two people is not kept."""
+        """The fewest respondents on whom a saved effect or centre may rest.
+
+        Rounding hides one person's value of a continuous target, but not of a discrete one.
+        """
         return 3 if self.discrete else 1
 
 
+def rounded_sums(sums: Floats, sizes: Floats) -> Floats:
+    """Rounds sums of target vectors, so that nothing saved from them discloses one respondent's value.
+
+    `sizes` has the respondents in each sum. A sum over very few is rounded to a whole standard deviation.
+    Any other is rounded to a quarter of one, which prevents disclosure by differencing.
+    """
+    base = np.where(sizes < FEWEST_TO_SHOW, UNIT, UNIT // 4)
+    return np.round(sums / base) * base
+
+
 def target_vectors(target: Column, counts: Ints, reported: Ints) -> TargetVectors:
-    """`counts` are the respondents at each level of the target, and `reported` the levels to put in bins."""
+    """Encodes the levels `reported` of a target, given the number of respondents at each of its levels."""
     levels = np.flatnonzero(counts)
-    bins, vectors = (
-        _quantity(target.numbers[levels], counts[levels]) if target.is_quantity else _category(counts[levels])
-    )
+    if target.is_quantity:
+        bins, vectors = _step_vectors(target.numbers[levels], counts[levels])
+    else:
+        bins, vectors = _indicator_vectors(counts[levels])
     share = np.bincount(bins, counts[levels]) / counts.sum()
     vectors = vectors - (vectors * share).sum(axis=1, keepdims=True)
-    scale = np.sqrt((vectors**2 * share).sum())
+    deviation = np.sqrt((vectors**2 * share).sum())
     if target.is_quantity:
-        vectors = _principal(vectors, share, COMPONENTS)
+        vectors = _principal_components(vectors, share, COMPONENTS)
+    vectors = np.round(vectors * (UNIT / deviation if deviation else 0.0))
     bin_of_level = np.zeros(target.size, index_type(len(share)))
     bin_of_level[levels] = bins
-    return TargetVectors(
-        gather(bin_of_level, reported),
-        np.round(vectors * (UNIT / scale if scale else 0.0)),
-        not target.is_quantity or len(levels) <= FEW_VALUES,
-    )
+    discrete = not target.is_quantity or len(levels) <= FEW_VALUES
+    return TargetVectors(gather(bin_of_level, reported), vectors, discrete)
 
 
-def joint_vectors(each: list[TargetVectors], times: Floats | None) -> TargetVectors:
-    """A block's vectors: its targets' own, which have the same variance, end to end and then shortened."""
-    combinations, bins = cross_classify([part.bins for part in each], len(each[0].bins))
-    vectors = np.vstack([part.vectors[:, own] for part, own in zip(each, combinations, strict=True)])
+def joint_vectors(parts: list[TargetVectors], times: Floats | None) -> TargetVectors:
+    """Joins the vectors of several targets end to end, and reduces them to their principal components."""
+    combinations, bins = cross_classify([part.bins for part in parts], len(parts[0].bins))
+    vectors = np.vstack([part.vectors[:, row] for part, row in zip(parts, combinations, strict=True)])
     sizes = group_sum(bins, times)
-    leading = _principal(vectors / np.sqrt(len(each)), sizes / sizes.sum(), BLOCK_COMPONENTS)
-    return TargetVectors(bins, np.round(leading), any(part.discrete for part in each))
+    leading = _principal_components(vectors / np.sqrt(len(parts)), sizes / sizes.sum(), BLOCK_COMPONENTS)
+    return TargetVectors(bins, np.round(leading), any(part.discrete for part in parts))
 
 
-def _quantity(values: Floats, counts: Ints) -> tuple[Ints, Floats]:
+def _step_vectors(values: Floats, counts: Ints) -> tuple[Ints, Floats]:
+    """Returns the bin of each of a numeric target's distinct values, and each bin's vector."""
     fewest = int(np.clip(counts.sum() // 10, 1, 5))
-    bins = np.searchsorted(quantile_cuts(counts, _SHARES, fewest), np.arange(len(values)), "right")
+    bins = np.searchsorted(quantile_cuts(counts, _QUANTILES, fewest), np.arange(len(values)), "right")
     size = np.bincount(bins, counts)
-    # A bin stands at its median, which one wild value cannot move.
-    middle = np.searchsorted(np.cumsum(counts), np.cumsum(size) - size / 2)
-    positions = values[middle] / (np.abs(values[middle]).max() or 1.0)
-    share = size / size.sum()
-    above = 1 - np.cumsum(share)[:-1]
-    widths, rank_widths = np.diff(positions), (share[1:] + share[:-1]) / 2
-    variance = (widths * above * (1 - above)).sum()
-    widths += RANK_SCALE * 6 * variance * rank_widths  # on the scale of ranks, the variance is a sixth
-    steps = (np.arange(len(size)) > np.arange(len(widths))[:, None]) * np.sqrt(widths)[:, None]
-    masses = np.unique(bins[(counts >= POINT_MASS * counts.sum()) & (counts == size[bins])])
     if len(size) == 1:
         return bins, np.zeros((1, 1))
-    indicators = (np.arange(len(size)) == masses[:, None]) * np.sqrt(POINT_MASS_SCALE * max(variance, 0.0))
+    # A bin is represented by its median, which an outlier cannot move.
+    medians = values[np.searchsorted(np.cumsum(counts), np.cumsum(size) - size / 2)]
+    widths = np.diff(medians / (np.abs(medians).max() or 1.0))
+    share = size / size.sum()
+    above = 1 - np.cumsum(share)[:-1]
+    variance = (widths * above * (1 - above)).sum()
+    rank_widths = (share[1:] + share[:-1]) / 2
+    # Step functions of the ranks have a variance of 1/6, so the factor 6 makes the two scales comparable.
+    widths += RANK_SCALE * 6 * variance * rank_widths
+    numbers = np.arange(len(size))
+    steps = np.where(numbers > numbers[:-1, None], np.sqrt(widths)[:, None], 0)
+    point_masses = np.unique(bins[(counts >= POINT_MASS * counts.sum()) & (counts == size[bins])])
+    indicators = np.where(numbers == point_masses[:, None], np.sqrt(POINT_MASS_SCALE * max(variance, 0.0)), 0)
     return bins, np.vstack([steps, indicators])
 
 
-def _category(counts: Ints) -> tuple[Ints, Floats]:
+def _indicator_vectors(counts: Ints) -> tuple[Ints, Floats]:
+    """Returns the bin of each category, with the most common first, and each bin's vector."""
     rank = np.argsort(np.argsort(-counts, kind="stable"))
     bins = np.minimum(rank, MOST_CATEGORIES - 1)
     size = int(bins.max()) + 1
     if size <= MOST_INDICATORS:
         return bins, np.eye(size)
-    # Random signs keep the distances between indicators, on average, in far fewer components.
-    signs = uniform(np.arange(size * MOST_INDICATORS), 0).reshape(size, MOST_INDICATORS).T < 0.5
-    return bins, signs.astype(np.float64)
+    # A random projection preserves the distances between indicators, on average, in far fewer components.
+    bits = uniform(np.arange(size * MOST_INDICATORS), 0).reshape(size, MOST_INDICATORS).T < 0.5
+    return bins, bits.astype(np.float64)
 
 
-def _principal(vectors: Floats, share: Floats, most: int) -> Floats:
-    """The leading components, each signed so that it rises from the first bin."""
+def _principal_components(vectors: Floats, share: Floats, most: int) -> Floats:
+    """Returns at most `most` leading principal components of centred vectors, weighted by `share`.
+
+    The signs and last digits of eigenvectors vary between machines. Each component is therefore rounded, and
+    signed so that the first bin is not positive.
+    """
     _, axes = np.linalg.eigh((vectors * share) @ vectors.T)
     leading = axes[:, ::-1][:, : min(most, max(len(share) - 1, 1))].T @ vectors
-    return np.round(leading * np.where(leading[:, :1] > 0, -1, 1), 12)
+    return np.round(np.where(leading[:, :1] > 0, -leading, leading), 12)

@@ -1,1 +1,1 @@
-"""Weighted k-means and nearest neighbours, on arrays only."""
+"""Weighted k-means, Ward's method and nearest neighbours. These work on arrays and know nothing of tables."""

@@ -1,31 +1,49 @@
-"""k-means under the rules of SAS's FASTCLUS, for scores in any units."""
+"""Weighted k-means under the rules of SAS's procedure FASTCLUS, for points in any units."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from donorpool._util.arrays import Floats, Ints
-from donorpool.clustering.kmeans import Cloud
-from donorpool.clustering.seeding import STRIDE, fastclus_seeds, grid_seeds, searched_seeds, squared_distances
-from donorpool.clustering.statistics import within_squares
+from donorpool.clustering.kmeans import WeightedPoints
 from donorpool.errors import SettingsError, check_choice, check_count, quoted
+lazy from donorpool.clustering import seeding, statistics
 
 SEEDINGS = ("grid", "fastclus", "search")
-_RADIUS_BITS = 24  # of the whole-number grid: the finest on which distances are exact
+# Points are rounded to whole numbers of this many bits, the most at which squared distances stay exact.
+_COORDINATE_BITS = 24
 
 
 @dataclass(frozen=True)
 class KMeans:
-    """Disjoint clustering as FASTCLUS does it: seeds, a pass with drift, then batch passes.
+    """Settings for k-means in Langlet's method, which follows SAS's procedure FASTCLUS.
+
+    The procedure chooses initial centres, called seeds, and may update them during a first pass over the
+    cells. It then alternates between assigning every cell to its nearest centre and recomputing the centres.
 
     Attributes:
-        seeds: Seedings to try, of "grid", "fastclus" and "search", keeping the best; or rows of scores.
-        drift: Whether the first pass updates a seed after every assignment. "search" has no use for it.
-        converge: Stop when no seed moves by more than this times the least distance between initial seeds.
-        max_passes: Stop after this many batch passes.
-        radius: For "fastclus", how far a point must lie from every seed to become a new one.
+        seeds: How to choose the seeds. "grid" is Langlet's grid on the first two scores, "fastclus" picks
+            cells that lie far apart, and "search" splits clusters and relocates centres. Of several names,
+            the one that leaves the least sum of squares is used. The seeds can also be given, each as a row
+            of scores.
+        drift: Whether the first pass updates a seed after every assignment. "search" ignores this.
+        converge: Stop when no centre moves by more than this times the least distance between the seeds.
+        max_passes: Stop after this many passes.
+        radius: For "fastclus", how far a cell must lie from every seed to become a new one.
+
+    Raises:
+        SettingsError: If a seeding is unknown, given seeds are not rows of numbers, or a limit is negative.
+
+    Example:
+        >>> import donorpool as dp
+        >>> import polars as pl
+        >>> data = pl.DataFrame({"ward": list("abcd") * 10, "age": [1, 2, 70, 72] * 10})
+        >>> method = dp.Langlet(clusters=2, clustering=dp.KMeans("fastclus", drift=False))
+        >>> dp.build_classes(data, "age", by="ward", method=method).assign(data.head(4)).to_list()
+        [1, 1, 2, 2]
     """
 
     seeds: str | Sequence[str] | Sequence[Sequence[float]] = ("grid", "search")
@@ -35,34 +53,30 @@ class KMeans:
     radius: float = 0.0
 
     def __post_init__(self) -> None:
-        seeds: list[Any] = (
-            list(self.seeds) if np.iterable(self.seeds) and not isinstance(self.seeds, str) else [self.seeds]
-        )
-        if seeds and all(isinstance(seeding, str) for seeding in seeds):
-            for seeding in seeds:
-                check_choice("A seeding", seeding, SEEDINGS)
-            object.__setattr__(self, "seeds", tuple(seeds))
-        else:
-            object.__setattr__(self, "seeds", tuple(map(tuple, _as_rows(seeds).tolist())))
+        object.__setattr__(self, "seeds", _checked_seeds(self.seeds))
         check_count("max_passes", self.max_passes, least=0)
         for option in ("converge", "radius"):
             if not isinstance(value := getattr(self, option), int | float) or not 0 <= value < np.inf:
                 raise SettingsError(f"{option} is {quoted(value)}. Give a number of at least 0.")
 
 
-def _as_rows(seeds: Sequence[object]) -> Floats:
-    try:
+def _checked_seeds(given: Any) -> tuple[str, ...] | tuple[tuple[float, ...], ...]:
+    """Returns the setting `seeds` as a tuple of names of seedings, or as a tuple of rows of numbers."""
+    seeds = list(given) if np.iterable(given) and not isinstance(given, str) else [given]
+    if seeds and all(isinstance(name, str) for name in seeds):
+        for name in seeds:
+            check_choice("A seeding", name, SEEDINGS)
+        return tuple(seeds)
+    with suppress(TypeError, ValueError):
         rows = np.array(seeds, np.float64)
-    except TypeError, ValueError:
-        rows = np.zeros(0)
-    if rows.ndim != 2 or not np.isfinite(rows).all():
-        raise SettingsError("The seeds are unusable. Name seedings, or give a row of scores for each seed.")
-    return rows
+        if rows.ndim == 2 and np.isfinite(rows).all():
+            return tuple(map(tuple, rows.tolist()))
+    raise SettingsError("The seeds are unusable. Name seedings, or give a row of scores for each seed.")
 
 
 @dataclass(frozen=True)
 class Partition:
-    """Each point's cluster, from 0, and how k-means came to it."""
+    """Each point's cluster, numbered from 0, with the seeds and the number of passes that led to it."""
 
     labels: Ints
     seeding: str
@@ -71,38 +85,40 @@ class Partition:
 
 
 def kmeans(points: Floats, weights: Floats, count: int, settings: KMeans) -> Partition:
-    """At most `count` clusters of points with positive weights. Given seeds set the count themselves.
+    """Divides points with positive weights into at most `count` clusters, or one for each given seed.
 
     >>> kmeans(np.array([[0.0], [10.0], [500.0]]), np.array([1e6, 1e6, 1e-6]), 2, KMeans()).labels
     array([0, 1, 1])
     """
-    names = [seeding for seeding in settings.seeds if isinstance(seeding, str)]
+    names = [name for name in settings.seeds if isinstance(name, str)]
     given = points[:0] if names else np.array(settings.seeds, np.float64)
     if given.shape[1] != points.shape[1]:
         raise SettingsError(
             f"Each seed has {given.shape[1]} numbers. Give {points.shape[1]}, one for each score."
         )
-    # A power of two, and an origin on the grid, keep ties between round numbers exact.
+    # Scaling by a power of two, and shifting by a whole number, preserves ties between round numbers.
     extent = np.linalg.norm(np.ptp(np.vstack([points, given]), axis=0))
-    scale = 2.0 ** (_RADIUS_BITS - int(np.frexp(extent)[1]))
+    scale = 2.0 ** (_COORDINATE_BITS - int(np.frexp(extent)[1]))
     origin = np.round(points.min(axis=0) * scale)
-    cloud, count = Cloud(np.round(points * scale) - origin, weights), min(count, len(points))
-    found = []
+    data = WeightedPoints(np.round(points * scale) - origin, weights)
+    count = min(count, len(points))
+    partitions = []
     for name in names or ["given"]:
         if name == "grid":
-            seeds = grid_seeds(cloud.points, count)
+            seeds = seeding.grid_seeds(data.points, count)
         elif name == "fastclus":
-            seeds = cloud.points[fastclus_seeds(cloud.points, count, settings.radius * scale)]
+            seeds = data.points[seeding.fastclus_seeds(data.points, count, settings.radius * scale)]
+        elif name == "search":
+            seeds = seeding.searched_seeds(data, count)
         else:
-            seeds = searched_seeds(cloud, count) if name == "search" else np.round(given * scale) - origin
-        apart = squared_distances(seeds, seeds)[np.triu_indices(len(seeds), 1)]
-        tolerance = settings.converge * np.sqrt(apart.min()) if len(apart) else 0.0
+            seeds = np.round(given * scale) - origin
+        between = seeding.squared_distances(seeds, seeds)[np.triu_indices(len(seeds), 1)]
+        tolerance = settings.converge * np.sqrt(between.min()) if len(between) else 0.0
         if name == "search":
-            start = cloud.refine(seeds, settings.max_passes // 5, tolerance, STRIDE).centres
+            start = data.refine(seeds, settings.max_passes // 5, tolerance, seeding.STRIDE).centres
         else:
-            start = cloud.drift(seeds) if settings.drift else seeds
-        _, labels, passes = cloud.refine(start, settings.max_passes, tolerance)
-        found.append(
-            Partition(np.unique(labels, return_inverse=True)[1], name, (seeds + origin) / scale, passes)
-        )
-    return min(found, key=lambda partition: within_squares(points, weights, partition.labels).sum())
+            start = data.drift(seeds) if settings.drift else seeds
+        _, labels, passes = data.refine(start, settings.max_passes, tolerance)
+        _, labels = np.unique(labels, return_inverse=True)
+        partitions.append(Partition(labels, name, (seeds + origin) / scale, passes))
+    return min(partitions, key=lambda result: statistics.within_squares(points, weights, result.labels).sum())

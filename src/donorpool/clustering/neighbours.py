@@ -1,4 +1,4 @@
-"""The nearest sets of donors, as few as make a pool large enough."""
+"""Widening a donor pool that is too small, by adding the nearest sets of donors."""
 
 from dataclasses import dataclass
 
@@ -6,55 +6,71 @@ import numpy as np
 
 from donorpool._util.arrays import Floats, Ints
 
-WINDOW = 256  # sets looked at on each side, along the first coordinate; keeps the cost linear
-_BLOCK = 2**18
+# A search compares about this many sets on each side of a pool along the first coordinate. That keeps its
+# cost linear in the number of pools.
+WINDOW = 256
+_BLOCK = 2**18  # At most this many distances are held at once, to bound the memory.
 
 
 @dataclass(frozen=True)
 class Sets:
-    """Sets of records: the group that each lies in, and its position."""
+    """Sets of records, such as classes. Each lies in one `within` group and has a row of coordinates."""
 
     group: Ints
     position: Floats
 
 
-def widen(asking: Sets, reach: Floats, stocked: Sets, sizes: Floats, least: float) -> tuple[Ints, Ints]:
-    """For each request, the nearest sets in its group that hold `least` donors, with any equally near.
+def widen(pools: Sets, reach: Floats, donors: Sets, sizes: Floats, least: float) -> tuple[Ints, Ints]:
+    """Finds, for each pool, the nearest sets of donors in its group that together hold `least` donors.
 
-    Once it has a donor, a request stops at its `reach`, however few it has. Returns pairs of request and
-    set, ordered by request.
+    Sets at the same distance are taken together. A pool takes no set beyond its `reach`, even if it then
+    has too few donors, except that it always takes the nearest.
 
-    >>> stocked = Sets(np.array([0, 0, 1]), np.array([[0.0], [9.0], [1.0]]))
-    >>> widen(Sets(np.array([0]), np.array([[2.0]])), np.array([5.0]), stocked, np.ones(3), 2)
+    Args:
+        pools: The pools to widen.
+        reach: For each pool, the greatest distance from which it takes more donors.
+        donors: The sets of donors to choose from.
+        sizes: The number of donors in each of those sets.
+        least: The number of donors that a pool should have.
+
+    Returns:
+        The indices of a pool and of a set that it takes, as two arrays that are sorted by pool.
+
+    >>> donors = Sets(np.array([0, 0, 1]), np.array([[0.0], [9.0], [1.0]]))
+    >>> widen(Sets(np.array([0]), np.array([[2.0]])), np.array([5.0]), donors, np.ones(3), 2)
     (array([0]), array([0]))
     """
-    requests, members = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
-    count = len(stocked.group)
-    if not (len(asking.group) and count and asking.position.shape[1]):
-        return requests[0], members[0]
-    _, rank = np.unique(np.concatenate([stocked.position[:, 0], asking.position[:, 0]]), return_inverse=True)
-    line = np.concatenate([stocked.group, asking.group]).astype(np.int64) * len(rank) + rank
-    order = np.argsort(line[:count], kind="stable")
-    first, last = (np.searchsorted(stocked.group[order], asking.group, side) for side in ("left", "right"))
-    width = max(min(2 * int(np.clip(least, WINDOW, 4 * WINDOW)), int((last - first).max())), 1)
-    start = np.maximum(
-        np.minimum(np.searchsorted(line[order], line[count:]) - width // 2, last - width), first
-    )
+    takers = [np.zeros(0, np.int64)]
+    members = [np.zeros(0, np.int64)]
+    count = len(donors.group)
+    if count == 0 or pools.position.size == 0:
+        return takers[0], members[0]
+
+    # With the sets sorted by group and then by first coordinate, each pool's window is a range of them.
+    _, rank = np.unique(np.concatenate([donors.position[:, 0], pools.position[:, 0]]), return_inverse=True)
+    sort_key = np.concatenate([donors.group, pools.group]).astype(np.int64) * len(rank) + rank
+    order = np.argsort(sort_key[:count], kind="stable")
+    group_start = np.searchsorted(donors.group[order], pools.group, "left")
+    group_end = np.searchsorted(donors.group[order], pools.group, "right")
+    width = max(min(2 * int(np.clip(least, WINDOW, 4 * WINDOW)), int((group_end - group_start).max())), 1)
+    middle = np.searchsorted(sort_key[order], sort_key[count:])
+    window_start = np.maximum(np.minimum(middle - width // 2, group_end - width), group_start)
+
     step = max(_BLOCK // width, 1)
-    for begin in range(0, len(start), step):
+    for begin in range(0, len(window_start), step):
         block = slice(begin, begin + step)
-        slots = start[block, None] + np.arange(width)
-        inside = slots < last[block, None]
-        near = order[np.minimum(slots, count - 1)]
-        distance = np.where(inside, 0.0, np.inf)
-        for axis in range(asking.position.shape[1]):
-            distance += (stocked.position[near, axis] - asking.position[block, axis, None]) ** 2
-        outward = np.argsort(distance, axis=1)
-        short = np.take_along_axis(sizes[near] * inside, outward, 1).cumsum(axis=1) < least
-        rows = np.arange(len(near))
-        needed = distance[rows, outward[rows, np.minimum(short.sum(axis=1), width - 1)]]
-        radius = np.minimum(needed, np.maximum(reach[block] ** 2, distance.min(axis=1)))
-        request, slot = np.nonzero(inside & (distance <= radius[:, None]))
-        requests.append(request + begin)
-        members.append(near[request, slot])
-    return np.concatenate(requests), np.concatenate(members)
+        window = window_start[block, None] + np.arange(width)
+        in_group = window < group_end[block, None]
+        candidates = order[np.minimum(window, count - 1)]
+        squared = np.where(in_group, 0.0, np.inf)
+        for axis in range(pools.position.shape[1]):
+            squared += (donors.position[candidates, axis] - pools.position[block, axis, None]) ** 2
+        outward = np.argsort(squared, axis=1)
+        too_few = np.take_along_axis(sizes[candidates] * in_group, outward, 1).cumsum(axis=1) < least
+        rows = np.arange(len(candidates))
+        needed = squared[rows, outward[rows, np.minimum(too_few.sum(axis=1), width - 1)]]
+        allowed = np.maximum(reach[block] ** 2, squared.min(axis=1))
+        pool, slot = np.nonzero(in_group & (squared <= np.minimum(needed, allowed)[:, None]))
+        takers.append(pool + begin)
+        members.append(candidates[pool, slot])
+    return np.concatenate(takers), np.concatenate(members)

@@ -1,4 +1,8 @@
-"""The saved form of classes. It is all that a replay needs, so what is saved is what is used."""
+"""The saved form of imputation classes, and its JSON text.
+
+Newly built classes are applied through this form too, so a replay gives exactly the same classes. The names
+and the order of the fields are the file format: changing them needs a new version and a migration.
+"""
 
 import re
 from typing import Annotated, Final, Literal
@@ -11,18 +15,25 @@ from donorpool.errors import FileError, printable
 
 FORMAT: Final = "donorpool-classes"
 VERSION = 1
-FEWEST_TO_SHOW = 5  # below this many respondents, a statistic is close to someone's own value
+FEWEST_TO_SHOW = 5  # A statistic of fewer respondents is withheld, since it could disclose their values.
 
-Count = Annotated[int, Meta(ge=1)]
-Vector = list[Annotated[int, Meta(ge=-(2**24), le=2**24)]]
+type Count = Annotated[int, Meta(ge=1)]
+type Vector = list[Annotated[int, Meta(ge=-(2**24), le=2**24)]]
 
 
 class SavedStruct(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    pass
+    """A part of the saved form. Fields at their defaults are not written, and unknown ones are refused."""
 
 
 class Auxiliary(SavedStruct, frozen=True):
-    """A column that defines cells, and how it was read. With `edges`, only its band counts."""
+    """A column that defines cells.
+
+    Attributes:
+        name: The column's name.
+        form: Whether its values were read as numbers, dates or codes.
+        edges: If the column is cut into bands, the lower edge of each band after the first.
+        unknown_is_level: Whether enough respondents lacked a value for "unknown" to be a level of its own.
+    """
 
     name: str
     form: Form
@@ -31,7 +42,16 @@ class Auxiliary(SavedStruct, frozen=True):
 
 
 class View(SavedStruct, frozen=True):
-    """A way to group one column's levels: by prefix, by band, by like effects, or else one by one."""
+    """A rule that groups the levels of one column, to make a factor for the additive model.
+
+    With none of the three optional fields, every level is a group by itself.
+
+    Attributes:
+        column: The column's name.
+        prefix: Codes are grouped by this many leading characters.
+        edges: Numbers are grouped into bands with these edges.
+        kinds: Each level joins the group whose centre, among these, is nearest to the level's main effect.
+    """
 
     column: str
     prefix: Count | None = None
@@ -40,22 +60,29 @@ class View(SavedStruct, frozen=True):
 
 
 class Term(SavedStruct, frozen=True):
-    """What the levels of one view, or of two crossed, add to a cell's score."""
+    """A term of the additive model: the main effect of one view, or the interaction of two.
+
+    `effects` gives the vector that each level adds to a cell's score. A level that is absent adds nothing.
+    """
 
     views: Annotated[list[View], Meta(min_length=1, max_length=2)]
     effects: dict[str, Vector]
 
 
 class Scored(SavedStruct, frozen=True, tag="scores"):
-    """A cell belongs to the class whose centre is nearest to the sum of its effects."""
+    """The rule of learned classes: a cell's class is the one with the centre nearest its sum of effects."""
 
     terms: list[Term]
 
 
 class Listed(SavedStruct, frozen=True, tag="list"):
-    """Each row of `cells` holds values of `columns`, or of the leading ones, and then their class.
+    """The rule of classes that list their cells.
 
-    A cell in no row goes by the `patterns` on its first column, and failing that to the class `otherwise`.
+    Attributes:
+        columns: The columns whose values are listed.
+        cells: Values of those columns, or of the first few of them, each with a class number.
+        patterns: Codes and prefixes of the first column, each with a class number, for cells not listed.
+        otherwise: The catch-all class for all other cells, if there is one.
     """
 
     columns: list[str]
@@ -65,7 +92,24 @@ class Listed(SavedStruct, frozen=True, tag="list"):
 
 
 class Profile(SavedStruct, frozen=True):
-    """One class, as it stood in the data that it was built from. Classes are numbered from 1, in order."""
+    """One class, as it was in the data that it was built from. Classes are numbered from 1, in order.
+
+    The statistics of the target are left out if the class has too few donors to show them safely.
+
+    Attributes:
+        centre: The class's position among the target vectors.
+        codes: Its typical values of the auxiliary columns, in words.
+        cells: The number of its cells that have donors.
+        donors: The number of its donors.
+        name: Its name, if it is a special group, a catch-all or one of an office's own classes.
+        by_group: The number of its donors in each of the definition's `groups`.
+        own_pools: The number of its cells that have enough donors to be a pool by themselves.
+        reach: The greatest distance from its centre over which a small pool is widened, if there is a limit.
+        mean: The mean of the target, which is text for a date.
+        sd: The standard deviation of the target.
+        mode: The most common value of a discrete target.
+        mode_share: The share of the donors that have that value.
+    """
 
     centre: Vector | None
     codes: str
@@ -82,13 +126,21 @@ class Profile(SavedStruct, frozen=True):
 
 
 class Pooling(SavedStruct, frozen=True):
+    """The rules for forming donor pools from classes.
+
+    Attributes:
+        min_donors: A pool with fewer donors is widened to the nearest classes.
+        own_pool_donors: A cell with this many donors is a pool by itself. With None, no cell is.
+        max_own_pools: At most this many cells, the largest, are pools by themselves.
+    """
+
     min_donors: Count
     own_pool_donors: Count | None = None
     max_own_pools: Annotated[int, Meta(ge=0)] | None = None
 
 
 class Component(SavedStruct, frozen=True):
-    """A principal component of the standardised moments: its share of their variance, and its loadings."""
+    """A principal component of the cells' standardised moments, with its share of variance and loadings."""
 
     share: float
     mean: float
@@ -96,8 +148,8 @@ class Component(SavedStruct, frozen=True):
     skewness: float
 
 
-class Agreement(SavedStruct, frozen=True, array_like=True):
-    """A test of whether one cell's `within` groups have the same distribution."""
+class HomogeneityTest(SavedStruct, frozen=True, array_like=True):
+    """A chi-square test of whether the target differs between the `within` groups of a `by` combination."""
 
     cell: list[str | None]
     chi_square: float
@@ -107,7 +159,19 @@ class Agreement(SavedStruct, frozen=True, array_like=True):
 
 
 class Fit(SavedStruct, frozen=True):
-    """How well the classes explain Langlet's scores, over this many cells."""
+    """How well the classes explain Langlet's scores, in the statistics that SAS's FASTCLUS reports.
+
+    Attributes:
+        cells: The number of cells that were scored.
+        r_squared: The share of each score's variance that lies between the classes, and the "pooled" share.
+        pseudo_f: The pseudo F statistic.
+        expected_r_squared: The pooled R² to be expected if the scores were uniformly distributed.
+        ccc: The cubic clustering criterion.
+        seeding: How the seeds of k-means were chosen, or "ward".
+        curve: Numbers of clusters, each with its pooled R².
+        components: The principal components of the cells' mean, standard deviation and skewness.
+        agreement: The tests that decided which `by` combinations were split by `within` group.
+    """
 
     cells: int
     r_squared: dict[str, float]
@@ -117,11 +181,11 @@ class Fit(SavedStruct, frozen=True):
     seeding: str = ""
     curve: list[tuple[int, float]] = []
     components: list[Component] = []
-    agreement: list[Agreement] = []
+    agreement: list[HomogeneityTest] = []
 
 
 class Declarations(SavedStruct, frozen=True):
-    """What the user declared when the classes were built, which a replay must not forget."""
+    """What the user declared about the data when the classes were built, which a replay must respect."""
 
     missing: dict[str, list[str]] = {}
     not_applicable: dict[str, list[str]] = {}
@@ -131,6 +195,30 @@ class Declarations(SavedStruct, frozen=True):
 
 
 class Definition(SavedStruct, frozen=True, kw_only=True):
+    """A set of imputation classes, which is the whole content of a saved file.
+
+    Attributes:
+        format: The name of the file format.
+        version: The version of the file format.
+        method: The name of the method that built the classes.
+        target: The column that they were built to impute.
+        also: Further columns that they were built to suit.
+        kind: The kind of value that the target holds.
+        by: The columns that were offered as predictors.
+        within: The columns on which a donor must match its recipient.
+        weight: The column of survey weights, if there was one.
+        step: The number of the job's step for which they were built.
+        declared: What the user declared about the data.
+        pooling: The rules for forming donor pools.
+        auxiliaries: The columns that define the cells.
+        useless: The `by` columns that did not predict the target.
+        groups: The titles of the `within` groups by which each class counts its donors.
+        fit: How well the classes explain Langlet's scores, for his method or an office's grouping.
+        held_out: Each number of classes that cross-validation tried, with its held-out R².
+        classes: The description of each class.
+        rule: How a cell is assigned to a class.
+    """
+
     format: Literal["donorpool-classes"]
     version: int
     method: str
@@ -153,12 +241,14 @@ class Definition(SavedStruct, frozen=True, kw_only=True):
 
 
 class _Envelope(Struct):
+    """The fields that every version of the format has. They are read first, to check the version."""
+
     format: Literal["donorpool-classes"]
     version: int
 
 
 def without_column(definition: Definition, name: str) -> Definition:
-    """Learned classes with no effect of one auxiliary."""
+    """Returns learned classes without one auxiliary or its terms. Other classes are returned unchanged."""
     if not isinstance(definition.rule, Scored) or all(a.name != name for a in definition.auxiliaries):
         return definition
     terms = [term for term in definition.rule.terms if all(view.column != name for view in term.views)]
@@ -167,15 +257,20 @@ def without_column(definition: Definition, name: str) -> Definition:
 
 
 def to_json(definition: Definition) -> str:
-    """Indented for review, with each vector on one line."""
+    """Returns the JSON text of classes, indented for review but with each vector or listed cell on a line."""
     text = msgspec.json.format(msgspec.json.encode(definition), indent=1).decode()
-    # A line break inside a JSON string is escaped, so these patterns see only the layout.
+    # JSON escapes any line break inside a string, so these patterns can match only the indentation.
     innermost = r'\[\n(?: *(?:"(?:[^"\\\n]|\\.)*"|[-+\w.]+),?\n)+ *\]'
     text = re.sub(innermost, lambda match: re.sub(r"\n *", " ", match[0]), text)
     return re.sub(r"\[\n *(\[.*\],)\n *(\d+)\n *\]", r"[ \1 \2 ]", text) + "\n"
 
 
 def from_json(text: str | bytes, label: str) -> Definition:
+    """Reads classes from JSON text. `label` names the source of the text in an error message.
+
+    Raises:
+        FileError: If the text does not hold valid classes, or has another version of the format.
+    """
     try:
         version = msgspec.json.decode(text, type=_Envelope).version
         if version != VERSION:
@@ -184,7 +279,7 @@ def from_json(text: str | bytes, label: str) -> Definition:
                 "Upgrade donorpool."
             )
         definition = msgspec.json.decode(text, type=Definition)
-        _check(definition)
+        _check_consistency(definition)
     except (msgspec.MsgspecError, ValueError) as error:
         raise FileError(
             f"{label} does not hold valid classes: {printable(str(error))}. Restore it, or build them again."
@@ -192,8 +287,8 @@ def from_json(text: str | bytes, label: str) -> Definition:
     return definition
 
 
-def _check(definition: Definition) -> None:
-    """What the types cannot say: that the parts agree with each other."""
+def _check_consistency(definition: Definition) -> None:
+    """Raises ValueError if the parts of a definition contradict each other, which types cannot detect."""
     names = {auxiliary.name for auxiliary in definition.auxiliaries}
     vectors = [profile.centre for profile in definition.classes if profile.centre is not None]
     edges = [auxiliary.edges for auxiliary in definition.auxiliaries]
@@ -203,9 +298,8 @@ def _check(definition: Definition) -> None:
         used = {view.column for view in views}
         if len(vectors) < len(definition.classes):
             raise ValueError("a class has no centre")
-        if any(view.kinds == [] for view in views) or any(
-            t.views[0].kinds for t in rule.terms if not t.views[1:]
-        ):
+        main_views = [term.views[0] for term in rule.terms if len(term.views) == 1]
+        if any(view.kinds == [] for view in views) or any(view.kinds for view in main_views):
             raise ValueError("a term's kinds are misplaced")
         vectors += [effect for term in rule.terms for effect in term.effects.values()]
         vectors += [kind for view in views for kind in view.kinds or ()]

@@ -1,106 +1,131 @@
-"""Shrunken effects of groupings, fitted one at a time to what the others leave."""
+"""Fitting the terms of an additive model by backfitting, with shrinkage.
+
+Backfitting (Hastie and Tibshirani, 1990) fits one term at a time to its partial residuals, which are what
+the other terms leave unexplained. Here each term is a factor with random effects. A level with n respondents
+whose partial residuals sum to S has the effect
+
+    S / (n + λ),  where λ = variance within levels / variance between levels.
+
+This is the best linear unbiased predictor in a one-way model. It shrinks the effect of a rare level towards
+zero. The two variances are estimated by a one-way analysis of variance when the term enters the model, and
+each component of the target vector has its own λ.
+
+The fit needs only each cell's number of respondents and sum of residuals, and never visits single records.
+"""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from donorpool._util.arrays import Floats, Ints, group_sum, group_sums
-from donorpool.classes.learned.views import SILENT, Cut
+from donorpool.classes.learned.views import NO_EFFECT, Factor
 from donorpool.classes.tally import Tally
-from donorpool.classes.vectors import UNIT
-from donorpool.spec.saved_classes import FEWEST_TO_SHOW, Term
+from donorpool.classes.vectors import rounded_sums
+from donorpool.spec.saved_classes import Term
 
-# A level's residual sum is rounded before use, so that no effect gives away one respondent's value:
-# to a whole standard deviation in a thin level, and elsewhere enough to defeat differencing.
-THIN_GRAIN, GRAIN = UNIT, UNIT // 4
-LEAST_REPLICATION = 0.05  # the share of respondents who must repeat a level
+# A factor enters the model if the sum of squares between its levels exceeds what chance would give by this
+# many standard errors. The bar is low because shrinkage makes a weak factor harmless.
+ENTRY_THRESHOLD = 1.0
+# A factor's residual degrees of freedom must be at least this share of the respondents. That excludes ids.
+LEAST_REPLICATION = 0.05
 
 
 @dataclass
-class Factor:
-    """A level's effect is its residual sum over its size plus `shrinkage`, component by component."""
+class FittedTerm:
+    """One term of the additive model. Backfitting updates its effects.
 
-    cut: Cut
+    Attributes:
+        factor: The term's factor, with a code for each cell.
+        sizes: The number of respondents at each level, or 0 if the level may not have an effect.
+        shrinkage: The constant λ for each component.
+        effects: The effects, with a row for each component and a column for each level.
+        correction: What to add to each level's sum in the first component, to offset nonresponse bias.
+    """
+
+    factor: Factor
     sizes: Floats
     shrinkage: Floats
     effects: Floats
     correction: Floats | float = 0.0
 
-    def term(self, list_every_level: bool) -> Term:
-        shown = np.flatnonzero(self.sizes > 0 if list_every_level else self.effects.any(axis=0))
-        vectors = self.effects[:, shown].T.astype(np.int64).tolist()
-        effects = dict(zip(map(self.cut.keys.__getitem__, shown.tolist()), vectors, strict=True))
-        return Term(views=list(self.cut.views), effects=effects)
+    def saved(self, *, list_every_level: bool) -> Term:
+        """Returns the term in its saved form, which omits effects of zero unless every level is listed."""
+        levels = np.flatnonzero(self.sizes > 0 if list_every_level else self.effects.any(axis=0))
+        keys = [self.factor.keys[level] for level in levels.tolist()]
+        vectors = self.effects[:, levels].T.astype(np.int64).tolist()
+        return Term(views=list(self.factor.views), effects=dict(zip(keys, vectors, strict=True)))
 
 
-class Backfit:
-    """The residuals of a tally, under the groupings accepted so far."""
+class Backfitter:
+    """The residuals of an additive model while it is being fitted. The model starts as the overall mean."""
 
     def __init__(self, tally: Tally) -> None:
-        self._used = np.flatnonzero(tally.sizes)
-        self._sizes = tally.sizes[self._used]
-        self._count = self._sizes.sum()
-        sums = np.ascontiguousarray(tally.sums[:, self._used])
-        mean = sums.sum(axis=1) / max(self._count, 1)  # a tiny file's resample can be empty
-        self._residuals = sums - mean[:, None] * self._sizes
-        self._squares = tally.squares - self._count * mean**2
+        self._occupied = np.flatnonzero(tally.sizes)
+        self._sizes = tally.sizes[self._occupied]
+        self._respondents = self._sizes.sum()
+        sums = np.ascontiguousarray(tally.sums[:, self._occupied])
+        mean = sums.sum(axis=1) / max(self._respondents, 1)  # A resample of a tiny file can be empty.
+        self._residual_sums = sums - mean[:, None] * self._sizes
+        self._residual_squares = tally.squares - self._respondents * mean**2
 
     @property
     def variance(self) -> float:
-        """Of the residuals' first component."""
-        return max(float(self._squares[0] / self._count), 0.0)
+        """The residual variance of the first component of the target vector."""
+        return max(float(self._residual_squares[0] / self._respondents), 0.0)
 
-    def offer(self, cut: Cut, evidence: float, caution: float, fewest: int) -> Factor | None:
-        """Take a grouping in if its levels differ by `evidence` standard errors more than chance explains.
+    def try_term(self, factor: Factor, penalty: float, min_respondents: int) -> FittedTerm | None:
+        """Adds a factor to the model and returns its term, if it explains more than chance would.
 
-        Its shrinkage is `caution` times the ratio of within-level to between-level variance. Levels with
-        under `fewest` respondents get no effect.
+        The term's λ is `penalty` times the ratio of the variances within and between levels. A level with
+        fewer than `min_respondents` gets no effect.
         """
-        slots = cut.slots[self._used]
-        sizes = group_sum(slots, self._sizes, cut.size)
+        codes = factor.codes[self._occupied]
+        sizes = group_sum(codes, self._sizes, factor.size)
         levels = np.count_nonzero(sizes)
-        freedom = self._count - levels
-        if levels < 2 or freedom < max(2, LEAST_REPLICATION * self._count):
+        residual_df = self._respondents - levels
+        if levels < 2 or residual_df < max(2, LEAST_REPLICATION * self._respondents):
             return None
-        sums = group_sums(slots, self._residuals, cut.size)
+
+        # This is a one-way analysis of variance of the residuals, for each component.
+        sums = group_sums(codes, self._residual_sums, factor.size)
         explained = (sums**2 / np.maximum(sizes, 1)).sum(axis=1)
-        within = np.maximum(self._squares - explained, 1.0) / freedom
-        excess = explained - sums.sum(axis=1) ** 2 / self._count - (levels - 1) * within
-        noise = np.sqrt(2 * (levels - 1) * (1 + levels / freedom) * (within**2).sum())
-        if excess.sum() <= evidence * noise:
+        within = np.maximum(self._residual_squares - explained, 1.0) / residual_df
+        excess = explained - sums.sum(axis=1) ** 2 / self._respondents - (levels - 1) * within
+        standard_error = np.sqrt(2 * (levels - 1) * (1 + levels / residual_df) * (within**2).sum())
+        if excess.sum() <= ENTRY_THRESHOLD * standard_error:
             return None
-        between = np.maximum(excess / (self._count - (sizes**2).sum() / self._count), 1e-9)
-        sizes[SILENT] = 0
-        sizes[sizes < fewest] = 0
-        grouping = Factor(cut, sizes, caution * within / between, np.zeros_like(sums))
-        self._move(grouping, slots, sums, rounded=False)
-        return grouping
+        between = np.maximum(excess / (self._respondents - (sizes**2).sum() / self._respondents), 1e-9)
 
-    def adopt(self, grouping: Factor) -> Factor:
-        """A grouping of another fit, with its shrinkage and its levels, as yet without effects."""
-        sizes = group_sum(grouping.cut.slots[self._used], self._sizes, grouping.cut.size) * (
-            grouping.sizes > 0
-        )
-        return replace(grouping, sizes=sizes, effects=np.zeros_like(grouping.effects))
+        sizes[NO_EFFECT] = 0
+        sizes[sizes < min_respondents] = 0
+        term = FittedTerm(factor, sizes, penalty * within / between, np.zeros_like(sums))
+        self._update(term, codes, sums, rounded=False)
+        return term
 
-    def sweep(self, groupings: list[Factor], *, rounded: bool) -> None:
-        """Refit each grouping in turn; the last sweep rounds the effects to what may be saved."""
-        for grouping in groupings:
-            slots = grouping.cut.slots[self._used]
-            self._move(
-                grouping, slots, group_sums(slots, self._residuals, grouping.cut.size), rounded=rounded
-            )
+    def adopt(self, term: FittedTerm) -> FittedTerm:
+        """Returns a copy of another fit's term, with this tally's respondents and with effects of zero."""
+        sizes = group_sum(term.factor.codes[self._occupied], self._sizes, term.factor.size)
+        return replace(term, sizes=np.where(term.sizes > 0, sizes, 0), effects=np.zeros_like(term.effects))
 
-    def _move(self, grouping: Factor, slots: Ints, sums: Floats, *, rounded: bool) -> None:
-        sizes = grouping.sizes
-        own = (sums + grouping.effects * sizes) * (sizes > 0)
+    def sweep(self, terms: list[FittedTerm], *, rounded: bool) -> None:
+        """Refits each term in turn. The last sweep must be `rounded`, to make the effects safe to save."""
+        for term in terms:
+            codes = term.factor.codes[self._occupied]
+            sums = group_sums(codes, self._residual_sums, term.factor.size)
+            self._update(term, codes, sums, rounded=rounded)
+
+    def _update(self, term: FittedTerm, codes: Ints, sums: Floats, *, rounded: bool) -> None:
+        """Refits one term, given the sum of residuals at each of its levels, and updates the residuals."""
+        partial_sums = np.where(term.sizes > 0, sums + term.effects * term.sizes, 0)
         if rounded:
-            grain = np.where(sizes < FEWEST_TO_SHOW, THIN_GRAIN, GRAIN)
-            own = np.round(own / grain) * grain
-        own[0] += grouping.correction  # which rests on counts alone, so needs no rounding
-        effects = own / (sizes + grouping.shrinkage[:, None])
-        effects = np.round(effects) if rounded else effects
-        step, grouping.effects = effects - grouping.effects, effects
-        self._squares -= (step * (2 * sums - step * sizes)).sum(axis=1)
-        for residuals, component in zip(self._residuals, step, strict=True):
-            residuals -= component[slots] * self._sizes
+            partial_sums = rounded_sums(partial_sums, term.sizes)
+        # The correction comes from counts of nonrespondents, so it discloses no value and is not rounded.
+        partial_sums[0] += term.correction
+        effects = partial_sums / (term.sizes + term.shrinkage[:, None])
+        if rounded:
+            effects = np.round(effects)
+        change = effects - term.effects
+        term.effects = effects
+        self._residual_squares -= (change * (2 * sums - change * term.sizes)).sum(axis=1)
+        for residual_sums, component in zip(self._residual_sums, change, strict=True):
+            residual_sums -= component[codes] * self._sizes

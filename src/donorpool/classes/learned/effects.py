@@ -1,129 +1,178 @@
-"""The model that lets thin cells borrow: a cell's score is a sum of effects, of columns and of pairs."""
+"""The additive model that gives each cell a score, which is its predicted mean of the target vector.
+
+    score(cell) = sum of main effects + sum of two-way interactions
+
+There is no intercept, since the target vectors are centred. One column can have several main effects, such
+as those of its coarse bands, its fine bands and its single levels.
+
+Terms enter by forward selection. Main effects are tried first, from the fewest levels to the most, so that
+a fine factor explains only what the coarser ones leave. They are then backfitted, corrected for nonresponse
+and fixed. Interactions of the strongest columns are fitted last, to the residuals of the main effects.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import combinations, permutations
+from itertools import chain, combinations, permutations
 
 import numpy as np
 
 from donorpool._util.arrays import Floats, group_sum
 from donorpool.classes.cells import CellTable
-from donorpool.classes.learned.backfit import Backfit, Factor
-from donorpool.classes.learned.nonresponse import corrections
-from donorpool.classes.learned.views import Cut, cut, offered_views
+from donorpool.classes.learned.backfit import Backfitter, FittedTerm
+from donorpool.classes.learned.nonresponse import nonresponse_corrections
+from donorpool.classes.learned.views import Factor, apply_view, candidate_views
 from donorpool.classes.tally import Tally
-from donorpool.clustering.kmeans import thinned
+from donorpool.clustering.kmeans import systematic_sample
 from donorpool.spec.saved_classes import FEWEST_TO_SHOW, Auxiliary, Scored, View
 
-EVIDENCE = 1.0
-# Pairs are many, and each lets a donor's own value pull its cell a little, so they are shrunk harder.
-MAIN_CAUTION, PAIR_CAUTION = 1.0, 2.0
-KINDS = (4, 12)  # a column with many levels enters a pair as this many kinds of level
-MOST_PAIRED_COLUMNS = 8
+# These multiply the shrinkage of a term. Interactions are shrunk harder because there are many of them, and
+# each lets a donor's own value pull its cell's score a little.
+MAIN_PENALTY = 1.0
+INTERACTION_PENALTY = 2.0
+# For interactions, a column's levels are merged into at most this many groups, first coarsely, then finely.
+COARSE_GROUPS = 4
+FINE_GROUPS = 12
+MOST_INTERACTING_COLUMNS = 8  # The number of pairs of columns grows with the square of this limit.
 
 
 @dataclass(frozen=True)
-class Fit:
-    mains: list[Factor]
-    pairs: list[Factor]
+class FittedModel:
+    """The terms that entered an additive model, and a row of scores for each cell."""
+
+    main_effects: list[FittedTerm]
+    interactions: list[FittedTerm]
     scores: Floats
 
     def refitted(self, tally: Tally) -> Scored:
-        """With effects from a resample, whose repeats would pass for signal in a new choice of groupings."""
-        backfit = Backfit(tally)
-        mains, pairs = ([backfit.adopt(grouping) for grouping in kind] for kind in (self.mains, self.pairs))
-        for groupings, sweeps in ((mains, 3), (pairs, 2)):
-            for sweep in range(1, sweeps + 1):
-                backfit.sweep(groupings, rounded=sweep == sweeps)
-        listed = [replace(new, sizes=old.sizes) for new, old in zip(mains, self.mains, strict=True)]
-        return replace(self, mains=listed, pairs=pairs).rule()
+        """Returns the saved form of the same terms, with their effects estimated from a resample.
 
-    def rule(self) -> Scored:
-        """Each column's coarsest grouping by code lists every level, so that a new code can be told."""
-        listed: set[str] = set()
+        The terms and their shrinkage are not chosen again, because a resample's repeated respondents would
+        look like signal.
+        """
+        fitter = Backfitter(tally)
+        mains = [fitter.adopt(term) for term in self.main_effects]
+        interactions = [fitter.adopt(term) for term in self.interactions]
+        for rounded in (False, False, True):
+            fitter.sweep(mains, rounded=rounded)
+        for rounded in (False, True):
+            fitter.sweep(interactions, rounded=rounded)
+        # A code that the resample lacks is still a known code, so it must stay listed.
+        mains = [replace(new, sizes=old.sizes) for new, old in zip(mains, self.main_effects, strict=True)]
+        return FittedModel(mains, interactions, self.scores).saved()
+
+    def saved(self) -> Scored:
+        """Returns the model in its saved form.
+
+        A column's first term lists all of its levels, even those with no effect, unless it has bands. A code
+        that the fit never saw can then be recognised by its absence.
+        """
+        columns: set[str] = set()
         terms = []
-        for grouping in self.mains:
-            view = grouping.cut.views[0]
-            terms.append(grouping.term(list_every_level=view.edges is None and view.column not in listed))
-            listed.add(view.column)
-        return Scored(terms=terms + [term for pair in self.pairs if (term := pair.term(False)).effects])
+        for term in self.main_effects:
+            (view,) = term.factor.views
+            terms.append(term.saved(list_every_level=view.edges is None and view.column not in columns))
+            columns.add(view.column)
+        interactions = [term.saved(list_every_level=False) for term in self.interactions]
+        return Scored(terms=terms + [term for term in interactions if term.effects])
 
 
-class EffectModel:
-    """The groupings that some cells offer, ready to be fitted to any tally of their respondents."""
+class AdditiveModel:
+    """The candidate terms for a table of cells, which can be fitted to any tally of its respondents.
+
+    Args:
+        cells: The cells to score.
+        auxiliaries: How each of their columns was read.
+        sizes: The number of respondents in each cell.
+        gaps: The number of nonrespondents in each cell.
+        min_respondents: The fewest respondents with which a level can have a main effect.
+    """
 
     def __init__(
-        self, cells: CellTable, auxiliaries: list[Auxiliary], sizes: Floats, gaps: Floats, fewest: int
+        self,
+        cells: CellTable,
+        auxiliaries: list[Auxiliary],
+        sizes: Floats,
+        gaps: Floats,
+        min_respondents: int,
     ) -> None:
-        self._gaps, self._fewest = gaps, fewest
-        self._cells, self._auxiliaries = cells, {auxiliary.name: auxiliary for auxiliary in auxiliaries}
-        self._cuts: dict[str, list[Cut]] = {}
+        self._cells = cells
+        self._auxiliaries = {auxiliary.name: auxiliary for auxiliary in auxiliaries}
+        self._gaps = gaps
+        self._min_respondents = min_respondents
+        # Each column's candidate factors are held twice: coded by the column's level, and coded by cell.
+        self._by_level: dict[str, list[Factor]] = {}
+        self._by_cell: dict[str, list[Factor]] = {}
         for name, column in cells.columns.items():
             counts = np.bincount(column.codes, sizes, column.size).astype(np.int64)
-            views = offered_views(column, counts, self._auxiliaries[name])
-            self._cuts[name] = [cut(view, column, self._auxiliaries[name]) for view in views]
-        self._by_cell = {
-            name: [by_level.at(cells.columns[name].codes) for by_level in cuts]
-            for name, cuts in self._cuts.items()
-        }
+            views = candidate_views(column, counts, self._auxiliaries[name])
+            self._by_level[name] = [apply_view(view, column, self._auxiliaries[name]) for view in views]
+            self._by_cell[name] = [factor.at(column.codes) for factor in self._by_level[name]]
 
     @property
     def is_wide(self) -> bool:
-        return len(self._cuts) > MOST_PAIRED_COLUMNS + 1
+        """Whether the model has so many columns that each fit is slow."""
+        return len(self._by_cell) > MOST_INTERACTING_COLUMNS + 1
 
-    def fit(self, tally: Tally) -> Fit:
-        backfit = Backfit(tally)
-        coarse_first = sorted((c for cuts in self._by_cell.values() for c in cuts), key=lambda c: c.size)
-        mains = [g for c in coarse_first if (g := backfit.offer(c, EVIDENCE, MAIN_CAUTION, self._fewest))]
-        backfit.sweep(mains, rounded=False)
+    def fit(self, tally: Tally) -> FittedModel:
+        """Selects terms, estimates their effects from a tally, and scores every cell."""
+        fitter = Backfitter(tally)
+        factors = sorted(chain.from_iterable(self._by_cell.values()), key=lambda factor: factor.size)
+        tried = [fitter.try_term(factor, MAIN_PENALTY, self._min_respondents) for factor in factors]
+        mains = [term for term in tried if term is not None]
+        fitter.sweep(mains, rounded=False)
         if mains and self._gaps.any():
-            found = corrections(mains, tally.sizes, self._gaps, backfit.variance)
-            for grouping, correction in zip(mains, found, strict=True):
-                grouping.correction = correction
-        backfit.sweep(mains, rounded=True)
-        offers = self._pairs(mains, tally)
-        pairs = [g for c in offers if (g := backfit.offer(c, EVIDENCE, PAIR_CAUTION, FEWEST_TO_SHOW))]
-        backfit.sweep(pairs, rounded=True)
-        scores = np.zeros((len(tally.vectors), self._cells.size))
-        for grouping in mains + pairs:
-            scores += np.take(grouping.effects, grouping.cut.slots, axis=1)
-        return Fit(mains, pairs, np.ascontiguousarray(scores.T))
+            corrections = nonresponse_corrections(mains, tally.sizes, self._gaps, fitter.variance)
+            for term, correction in zip(mains, corrections, strict=True):
+                term.correction = correction
+        fitter.sweep(mains, rounded=True)
 
-    def _pairs(self, mains: list[Factor], tally: Tally) -> Iterator[Cut]:
-        """Coarse pairs of the strongest columns, then a detailed column's groupings by each short one."""
-        effects = {name: self._level_effects(name, mains, len(tally.vectors)) for name in self._cuts}
-        counts = {n: group_sum(c.codes, tally.sizes, c.size) for n, c in self._cells.columns.items()}
-        strength = {name: (effects[name] ** 2 * counts[name]).sum() for name in effects}
-        varying = [name for name in effects if np.count_nonzero(counts[name]) > 1]
-        strongest = sorted(varying, key=lambda name: -strength[name])[:MOST_PAIRED_COLUMNS]
-        names = [name for name in effects if name in strongest]
+        pairs = self._candidate_interactions(mains, tally)
+        tried = [fitter.try_term(pair, INTERACTION_PENALTY, FEWEST_TO_SHOW) for pair in pairs]
+        interactions = [term for term in tried if term is not None]
+        fitter.sweep(interactions, rounded=True)
+
+        scores = np.zeros((len(tally.vectors), self._cells.size))
+        for term in mains + interactions:
+            scores += np.take(term.effects, term.factor.codes, axis=1)
+        return FittedModel(mains, interactions, np.ascontiguousarray(scores.T))
+
+    def _candidate_interactions(self, mains: list[FittedTerm], tally: Tally) -> Iterator[Factor]:
+        """Yields interactions between the columns with the strongest main effects, from coarse to fine."""
+        columns = self._cells.columns
+        effects = {name: self._level_effects(name, mains, len(tally.vectors)) for name in columns}
+        counts = {name: group_sum(column.codes, tally.sizes, column.size) for name, column in columns.items()}
+        levels = {name: np.count_nonzero(counts[name]) for name in columns}
+        strength = {name: (effects[name] ** 2 * counts[name]).sum() for name in columns if levels[name] > 1}
+        strongest = sorted(strength, key=lambda name: -strength[name])[:MOST_INTERACTING_COLUMNS]
+        names = [name for name in columns if name in strongest]
         if len(names) < 2:
             return
-        levels = {name: np.count_nonzero(counts[name]) for name in names}
-        for most in KINDS:
-            coarse = {
-                name: self._by_cell[name][-1]
-                if levels[name] <= most
-                else self._kinds(name, effects[name], counts[name], most)
-                for name in names
-            }
+        for most in (COARSE_GROUPS, FINE_GROUPS):
+            merged = {name: self._merged_levels(name, effects[name], counts[name], most) for name in names}
             for first, second in combinations(names, 2):
-                if most == KINDS[0] or max(levels[first], levels[second]) > KINDS[0]:
-                    yield coarse[first].crossed(coarse[second])
+                # Two columns with very few levels would give the same interaction in both rounds.
+                if most == COARSE_GROUPS or max(levels[first], levels[second]) > COARSE_GROUPS:
+                    yield merged[first].crossed(merged[second])
         for detailed, short in permutations(names, 2):
-            if levels[short] <= KINDS[-1] < levels[detailed]:
-                for grouping in self._by_cell[detailed][::-2][::-1]:
-                    yield grouping.crossed(self._by_cell[short][-1])
+            if levels[short] <= FINE_GROUPS < levels[detailed]:
+                # To save time, only every second view is tried, counting back from the finest.
+                for factor in reversed(self._by_cell[detailed][::-2]):
+                    yield factor.crossed(self._by_cell[short][-1])
 
-    def _level_effects(self, name: str, mains: list[Factor], components: int) -> Floats:
+    def _level_effects(self, name: str, mains: list[FittedTerm], components: int) -> Floats:
+        """Returns the sum of a column's main effects, by component and level of the column."""
         effects = np.zeros((components, self._cells.columns[name].size))
-        for by_level in self._cuts[name]:
-            for grouping in mains:
-                if grouping.cut.views == by_level.views:
-                    effects += grouping.effects[:, by_level.slots]
+        for factor in self._by_level[name]:
+            for term in mains:
+                if term.factor.views == factor.views:
+                    effects += term.effects[:, factor.codes]
         return effects
 
-    def _kinds(self, name: str, effects: Floats, counts: Floats, most: int) -> Cut:
-        *_, centres = thinned(effects.T, counts, 50 * KINDS[-1]).grow(most)
-        column, view = self._cells.columns[name], View(column=name, kinds=centres.astype(np.int64).tolist())
-        return cut(view, column, self._auxiliaries[name], effects).at(column.codes)
+    def _merged_levels(self, name: str, effects: Floats, counts: Floats, most: int) -> Factor:
+        """Returns a column as a factor of at most `most` levels, by k-means on its levels' main effects."""
+        if np.count_nonzero(counts) <= most:
+            return self._by_cell[name][-1]
+        *_, centres = systematic_sample(effects.T, counts, 50 * FINE_GROUPS).grow(most)
+        view = View(name, kinds=centres.astype(np.int64).tolist())
+        column = self._cells.columns[name]
+        return apply_view(view, column, self._auxiliaries[name], effects).at(column.codes)

@@ -1,103 +1,113 @@
-"""The default method: score each cell's distribution, let thin cells borrow, and cluster the scores."""
+"""The default method from start to end: fit the additive model, and cluster its scores into classes."""
 
-from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from donorpool._util.arrays import Floats, compress, factorize
+from donorpool._util.arrays import Bools, Floats, Ints, compress, factorize
 from donorpool.classes.cells import CellTable
-from donorpool.classes.learned.effects import EffectModel
-from donorpool.classes.learned.selection import capped, choose_count, cluster, reaches
+from donorpool.classes.learned.effects import AdditiveModel, FittedModel
+from donorpool.classes.learned.selection import CrossValidation, capped, cluster_scores, reaches
 from donorpool.classes.tally import Tally
 from donorpool.classes.training import Draft, Training
 from donorpool.clustering.kmeans import nearest
 from donorpool.spec.methods import Learned
-from donorpool.spec.saved_classes import Auxiliary, Pooling
+from donorpool.spec.saved_classes import Auxiliary, Pooling, Scored
 
-MOST_CELLS = 150_000  # beyond this, the fit sees a sample of about as many respondents
-MIN_DONORS = 10
+MOST_CELLS = 150_000  # With more cells than this, the model is fitted to about this many respondents.
+MIN_DONORS = 10  # By default a pool needs this many donors, or fewer in a file of under 200 respondents.
 
 
 def draft_learned(
     training: Training, cells: CellTable, auxiliaries: list[Auxiliary], method: Learned
 ) -> Draft:
-    roles, respondents = training.roles, training.respondents
-    sample, count_up, gaps = _sample(training, cells)
-    tally = count_up(None)
-    least = int(method.min_donors or np.clip(respondents // 20, 2, MIN_DONORS))
-    pooling = Pooling(min_donors=least, own_pool_donors=max(int(method.own_pool_donors), least))
+    """Learns classes from the respondents, and drops the auxiliaries that turn out to be of no use."""
+    roles = training.roles
+    sample, respondents, gaps = _fitting_sample(training, cells)
+    tally = respondents.tally(training.repeats)
+    min_donors = int(method.min_donors or np.clip(training.respondents // 20, 2, MIN_DONORS))
+    pooling = Pooling(min_donors=min_donors, own_pool_donors=max(int(method.own_pool_donors), min_donors))
 
-    model = EffectModel(sample, auxiliaries, tally.sizes, gaps, training.vectors.fewest_for_effect)
+    model = AdditiveModel(sample, auxiliaries, tally.sizes, gaps, training.vectors.fewest_for_effect)
     fit = model.fit(tally)
-    count, held_out = (
-        choose_count(model, tally, sample.crossed(roles.within), pooling, method)
-        if fit.scores.any()
-        else (1, [])
-    )
-    centres = cluster(fit.scores, tally.sizes, count, least)
-
+    validation = CrossValidation(model, sample.crossed(roles.within), pooling, method)
+    count, held_out = validation.choose_count(tally) if fit.scores.any() else (1, [])
+    centres = cluster_scores(fit.scores, tally.sizes, count, min_donors)
     reach = reaches(tally, nearest(fit.scores, centres), len(centres))
 
-    rule = fit.rule()
-    used = {view.column for term in rule.terms for view in term.views}
-    useless = [name for name in roles.by if name not in used]
-    serving = [
-        a
-        for a in auxiliaries
-        if a.name in used or a.name in roles.within or _shapes_pools(a, sample, tally, roles.by)
+    rule = fit.saved()
+    predictors = {view.column for term in rule.terms for view in term.views}
+    retained = [
+        auxiliary
+        for auxiliary in auxiliaries
+        if auxiliary.name in (*predictors, *roles.within)
+        or (auxiliary.name in roles.by and _can_define_pools(auxiliary, sample, tally))
     ]
     return Draft(
-        cells=cells.keeping([auxiliary.name for auxiliary in serving]),
-        auxiliaries=serving,
+        cells=cells.keeping([auxiliary.name for auxiliary in retained]),
+        auxiliaries=retained,
         rule=rule,
         centres=centres.astype(np.int64).tolist(),
         pooling=capped(pooling, method.max_classes, len(centres)),
-        useless=useless,
+        useless=[name for name in roles.by if name not in predictors],
         held_out=held_out,
         reaches=None if method.min_donors else reach.astype(np.int64).tolist(),
-        refit=lambda times: fit.refitted(count_up(times)),
+        refit=partial(_refitted, fit, respondents),
     )
 
 
 def fitted_share(respondents: int) -> float:
+    """Returns the sampling fraction for the fit, in a file that has too many cells to fit them all."""
     return MOST_CELLS / max(respondents, MOST_CELLS)
 
 
-def _sample(
-    training: Training, cells: CellTable
-) -> tuple[CellTable, Callable[[Floats | None], Tally], Floats]:
-    """The cells, a way to tally them, and their gaps. Of very many cells, those of a sample chosen by key."""
-    fitted, lacks, bins = training.responds, training.lacks, training.vectors.bins
-    responds, lacking = fitted, lacks
+@dataclass(frozen=True)
+class _FittedRespondents:
+    """The respondents that the model is fitted to: which records they are, and each one's cell and bin."""
+
+    records: Bools
+    cell: Ints
+    bin: Ints
+    cells: int
+    vectors: Floats
+
+    def tally(self, times: Floats | None) -> Tally:
+        """Counts the respondents, each once or as often as `times` says for its record."""
+        times = None if times is None else times[self.records]
+        return Tally.of(self.cell, self.bin, self.cells, self.vectors, times)
+
+
+def _refitted(fit: FittedModel, respondents: _FittedRespondents, times: Floats) -> Scored:
+    return fit.refitted(respondents.tally(times))
+
+
+def _fitting_sample(training: Training, cells: CellTable) -> tuple[CellTable, _FittedRespondents, Floats]:
+    """Returns the cells to fit the model to, their respondents, and the number of nonrespondents in each.
+
+    With very many cells these come from a sample, which is chosen by record key and not by row order.
+    """
+    respondents = training.responds
+    nonrespondents = training.lacks
+    bins = training.vectors.bins
+    sampled: Bools | slice = slice(None)
     if cells.size > MOST_CELLS:
-        chosen = training.sampled(fitted_share(training.respondents))
-        chosen &= responds | lacks
-        lacking = lacks & chosen
-        present, of_record = factorize(cells.of_record[chosen], cells.size)
-        cells = CellTable(
-            {n: column.take(present) for n, column in cells.columns.items()}, of_record, len(present)
-        )
-        fitted, responds, lacks, bins = (
-            responds & chosen,
-            responds[chosen],
-            lacks[chosen],
-            bins[chosen[responds]],
-        )
-    cell, vectors, size, repeats = (
-        compress(cells.of_record, responds),
-        training.vectors.vectors,
-        cells.size,
-        training.repeats,
-    )
-
-    def count_up(times: Floats | None) -> Tally:
-        times = repeats if times is None else times
-        return Tally.of(cell, bins, size, vectors, None if times is None else times[fitted])
-
-    return cells, count_up, training.counted(compress(cells.of_record, lacks), lacking, cells.size)
+        sampled = training.sampled(fitted_share(training.respondents)) & (respondents | nonrespondents)
+        bins = bins[sampled[respondents]]
+        respondents = respondents & sampled
+        nonrespondents = nonrespondents & sampled
+        present, of_record = factorize(cells.of_record[sampled], cells.size)
+        columns = {name: column.take(present) for name, column in cells.columns.items()}
+        cells = CellTable(columns, of_record, len(present))
+    cell = compress(cells.of_record, respondents[sampled])
+    gaps = training.counted(compress(cells.of_record, nonrespondents[sampled]), nonrespondents, cells.size)
+    return cells, _FittedRespondents(respondents, cell, bins, cells.size, training.vectors.vectors), gaps
 
 
-def _shapes_pools(auxiliary: Auxiliary, sample: CellTable, tally: Tally, by: tuple[str, ...]) -> bool:
-    """A `by` column without signal still defines own pools, unless, like an id, it would shatter them."""
+def _can_define_pools(auxiliary: Auxiliary, sample: CellTable, tally: Tally) -> bool:
+    """Whether a column that does not predict the target should still divide the cells.
+
+    It should, unless it is banded or, like an id, has under five respondents to a level.
+    """
     levels = np.count_nonzero(sample.columns[auxiliary.name].counts)
-    return auxiliary.name in by and auxiliary.edges is None and 5 * levels <= tally.count.sum()
+    return auxiliary.edges is None and bool(5 * levels <= tally.count.sum())

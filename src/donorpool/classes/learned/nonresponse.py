@@ -1,34 +1,46 @@
-"""What a level's own gaps say about its effect.
+"""Correcting a level's shrunken effect by what its rate of nonresponse says about it.
 
 Suppose that ages go missing more often under diagnoses of the old. A rare diagnosis with many gaps is then
-probably older than its prefix, and shrinking it to the prefix leaves a bias. The slope of nonresponse on
-each grouping's fitted effects measures that link, and Bayes' rule turns it into a correction.
+probably older than the others with its prefix, and shrinking it towards them leaves a bias. A regression of
+nonresponse on each term's fitted effects measures that link, and Bayes' rule turns it into a correction.
 """
 
 import numpy as np
 
 from donorpool._util.arrays import Floats
-from donorpool.classes.learned.backfit import Factor
+from donorpool.classes.learned.backfit import FittedTerm
+from donorpool.classes.learned.views import NO_EFFECT
 
 
-def corrections(groupings: list[Factor], respondents: Floats, gaps: Floats, variance: float) -> list[Floats]:
-    """What to add to each level's residual sum in the first component, whose residual `variance` this is."""
+def nonresponse_corrections(
+    terms: list[FittedTerm], respondents: Floats, gaps: Floats, variance: float
+) -> list[Floats]:
+    """Returns, for each term, what to add to each level's sum of residuals in the first component.
+
+    `respondents` and `gaps` are counts by cell, and `variance` is the residual variance of that component.
+    """
+    # A linear probability model predicts nonresponse from the effects, by weighted least squares.
     records = respondents + gaps
-    design = np.round([np.ones(len(gaps)), *(g.effects[0][g.cut.slots] for g in groupings)])
+    design = np.round([np.ones(len(gaps)), *(term.effects[0][term.factor.codes] for term in terms)])
     inverse = np.linalg.pinv((design * records) @ design.T, rcond=1e-12, hermitian=True)
     slopes = inverse @ (design @ gaps)
     rate = np.clip((slopes[:, None] * design).sum(axis=0), 0.02, 0.98)
-    surplus, noise = gaps - rate * records, rate * (1 - rate) * records
-    # Gaps that come in clumps say less than their number suggests, about the slopes and about a level.
-    clumping = max((surplus**2).sum(), noise.sum()) / records.sum()
-    slopes *= np.maximum(1 - np.diag(inverse) * clumping / np.maximum(slopes**2, 1e-300), 0)
-    found = []
-    for grouping, slope in zip(groupings, slopes[1:] * records.sum() / noise.sum(), strict=True):
-        extra, chance = (np.bincount(grouping.cut.slots, x, grouping.cut.size) for x in (surplus, noise))
-        unexplained = max((extra**2 - chance).sum() / (chance**2).sum(), 0)
-        correction = slope * variance * extra / (1 + unexplained * chance)
-        limit = np.sqrt(
-            variance * (grouping.sizes + grouping.shrinkage[0])
-        )  # one standard error of the effect
-        found.append(np.clip(correction, -limit, limit) * (np.arange(grouping.cut.size) > 0))
-    return found
+    excess_gaps = gaps - rate * records
+    binomial_variance = rate * (1 - rate) * records
+
+    # Each slope is shrunk by its sampling variance, which is larger if the gaps are overdispersed.
+    dispersion = max((excess_gaps**2).sum(), binomial_variance.sum()) / records.sum()
+    slopes *= np.maximum(1 - np.diag(inverse) * dispersion / np.maximum(slopes**2, 1e-300), 0)
+    log_odds_slopes = slopes[1:] * records.sum() / binomial_variance.sum()
+
+    corrections = []
+    for term, slope in zip(terms, log_odds_slopes, strict=True):
+        excess = np.bincount(term.factor.codes, excess_gaps, term.factor.size)
+        chance_variance = np.bincount(term.factor.codes, binomial_variance, term.factor.size)
+        overdispersion = max((excess**2 - chance_variance).sum() / (chance_variance**2).sum(), 0)
+        correction = slope * variance * excess / (1 + overdispersion * chance_variance)
+        correction[NO_EFFECT] = 0
+        # A correction may move an effect by at most one standard error.
+        limit = np.sqrt(variance * (term.sizes + term.shrinkage[0]))
+        corrections.append(np.clip(correction, -limit, limit))
+    return corrections

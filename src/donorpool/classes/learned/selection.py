@@ -1,123 +1,155 @@
-"""How many classes to form, judged by what a hot deck on them would lose on held-out respondents."""
+"""Clustering the cells' scores into classes by k-means, with their number chosen by cross-validation.
 
+In each fold the additive model is refitted to the training part, and its scores are clustered into ever more
+classes. Donor pools are formed from each clustering as the hot deck would form them. The loss is the sum of
+the squared distances from the held-out respondents' target vectors to the means of their pools.
+"""
+
+from dataclasses import dataclass
+from functools import reduce
 from itertools import islice
 
 import numpy as np
+from msgspec.structs import replace
 
 from donorpool._util.arrays import Bools, Floats, Ints, cross_classify, group_counts, group_sums
 from donorpool._util.threads import in_parallel
-from donorpool.classes.learned.effects import EffectModel
+from donorpool.classes.learned.effects import AdditiveModel
 from donorpool.classes.tally import Tally
-from donorpool.clustering.kmeans import nearest, thinned
+from donorpool.clustering.kmeans import nearest, systematic_sample
 from donorpool.clustering.neighbours import Sets, widen
 from donorpool.spec.methods import Learned
 from donorpool.spec.saved_classes import Pooling
 
-MOST_CLASSES = 400
-MOST_POINTS = 4000
-FINAL_PASSES = 6
-WIDE_FOLDS = 2  # with many columns each fold costs much, and the loss hardly depends on the count
-PARALLEL_CELLS = 5000
-# Finer classes leave less nonresponse bias, so they may give up this share of the best gain in accuracy.
+MOST_CLASSES = 400  # Cross-validation tries no more classes than this.
+MOST_POINTS = 4000  # With more cells than this, k-means runs on a sample of them.
+FINAL_PASSES = 6  # The chosen number of classes gets this many extra passes of k-means.
+WIDE_FOLDS = 2  # A model with many columns uses only this many folds, since its loss curve is nearly flat.
+PARALLEL_CELLS = 5000  # With more cells than this, it pays to run the folds in threads.
+# More classes leave less nonresponse bias, so the largest number is chosen whose gain in accuracy is within
+# this share of the best gain.
 TOLERANCE = 0.001
-FEWEST_FOR_CURVE = 50  # respondents; among fewer, one person's value could shape it
+FEWEST_FOR_CURVE = 50  # With fewer respondents the loss curve is not saved, as it could disclose a value.
 
 
 def own_pools(sizes: Floats, pooling: Pooling) -> Bools:
-    """The cells that keep their own pool, given their donors; under a cap, the largest."""
-    plenty = sizes >= (pooling.own_pool_donors or np.inf)
+    """Returns which cells have enough donors to be a donor pool by themselves, given the donors in each.
+
+    If the number of such pools is capped, the largest cells get them.
+    """
+    enough = sizes >= (np.inf if pooling.own_pool_donors is None else pooling.own_pool_donors)
     if pooling.max_own_pools is not None:
-        plenty[np.argsort(-sizes, kind="stable")[pooling.max_own_pools :]] = False
-    return plenty
+        enough[np.argsort(-sizes, kind="stable")[pooling.max_own_pools :]] = False
+    return enough
 
 
-def capped(pooling: Pooling, cap: int | None, classes: int) -> Pooling:
-    own = None if cap is None else int(cap) - classes
-    return Pooling(min_donors=pooling.min_donors, own_pool_donors=pooling.own_pool_donors, max_own_pools=own)
+def capped(pooling: Pooling, max_classes: int | None, classes: int) -> Pooling:
+    """Returns the rules for pools, limited so that classes and single-cell pools total `max_classes`."""
+    return replace(pooling, max_own_pools=None if max_classes is None else int(max_classes) - classes)
 
 
 def reaches(tally: Tally, labels: Ints, count: int) -> Floats:
-    """How far each class may widen. A donor from beyond its own spread costs more than a thin pool does."""
-    return np.ceil(tally.spread(labels, count) / 16) * 16
+    """Returns how far each class may widen its pool, which is its standard deviation, coarsely rounded up.
 
-
-def choose_count(
-    model: EffectModel, tally: Tally, groups: Ints, pooling: Pooling, method: Learned
-) -> tuple[int, list[tuple[int, float]]]:
-    """The number of classes, and for each number tried the share of held-out variance that pools explain.
-
-    The effects are refitted without each held-out part.
+    Donors from farther away would add more error than a small pool does.
     """
-    cap, firm = method.max_classes, method.min_donors is not None
-    most = min(cap or MOST_CLASSES, MOST_CLASSES, int(tally.count.sum()) // pooling.min_donors)
+    return np.ceil(tally.standard_deviations(labels, count) / 16) * 16
 
-    def curve(fold: tuple[Tally, Tally]) -> tuple[list[int], list[float]]:
-        (training, held_out), counts, losses = fold, [], []
-        scores = model.fit(training).scores
-        for centres in thinned(scores, training.sizes, MOST_POINTS).grow(most):
+
+def cluster_scores(scores: Floats, sizes: Floats, count: int, min_donors: int) -> Floats:
+    """Returns the centres of at most `count` classes, in rising order of their first component.
+
+    Each cell is weighted by its respondents, `sizes`. A class with under `min_donors` is dissolved, and its
+    cells join the nearest remaining classes.
+    """
+    sample = systematic_sample(scores, sizes, MOST_POINTS)
+    *_, centres = sample.grow(count)
+    centres = sample.refine(centres, FINAL_PASSES).centres
+    centres = centres[np.lexsort(centres.T[::-1])]
+    scores = scores[sizes > 0]
+    sizes = sizes[sizes > 0]
+    labels = nearest(scores, centres)
+    while len(centres) > 1:
+        donors = np.bincount(labels, sizes, len(centres))
+        smallest = int(donors.argmin())
+        if donors[smallest] >= min_donors:
+            break
+        centres = np.delete(centres, smallest, axis=0)
+        displaced = labels == smallest
+        labels[labels > smallest] -= 1
+        labels[displaced] = nearest(scores[displaced], centres)
+    return centres
+
+
+@dataclass(frozen=True)
+class CrossValidation:
+    """The choice of a number of classes for one model. `groups` has each cell's `within` group."""
+
+    model: AdditiveModel
+    groups: Ints
+    pooling: Pooling
+    method: Learned
+
+    def choose_count(self, tally: Tally) -> tuple[int, list[tuple[int, float]]]:
+        """Returns the best number of classes, and each number tried with its held-out R²."""
+        respondents = int(tally.count.sum())
+        most = min(
+            self.method.max_classes or MOST_CLASSES, MOST_CLASSES, respondents // self.pooling.min_donors
+        )
+        if most <= 1:
+            return 1, []
+        folds = list(islice(tally.folds(), WIDE_FOLDS if self.model.is_wide else None))
+        if not folds:
+            return 1, []
+        threads = tally.cells > PARALLEL_CELLS
+        curves = in_parallel(lambda fold: self._loss_curve(*fold, most), folds, worthwhile=threads)
+        # The folds may have reached different numbers of classes, so their curves are interpolated.
+        candidates = np.unique(np.concatenate([counts for counts, _ in curves]))
+        loss = reduce(np.add, [np.interp(candidates, counts, losses) for counts, losses in curves])
+        gain = np.round(loss[0] - loss, 3)
+        # If every cell is its own pool then all numbers tie, and the largest serves best for widening.
+        count = int(candidates[gain >= (1 - TOLERANCE) * gain.max()].max())
+        total_squares = sum(held_out.squares.sum() for _, held_out in folds)
+        if total_squares == 0 or respondents < FEWEST_FOR_CURVE:
+            return count, []
+        r_squared = np.round(-loss / total_squares, 4) + 0.0  # Adding zero turns -0.0 into 0.0.
+        return count, list(zip(candidates.tolist(), r_squared.tolist(), strict=True))
+
+    def _loss_curve(self, training: Tally, held_out: Tally, most: int) -> tuple[list[int], list[float]]:
+        """Returns rising numbers of classes and one fold's loss at each, until the loss clearly rises."""
+        counts = []
+        losses = []
+        scores = self.model.fit(training).scores
+        for centres in systematic_sample(scores, training.sizes, MOST_POINTS).grow(most):
             counts.append(len(centres))
-            rules = capped(pooling, cap, len(centres))
-            losses.append(_loss(scores, centres, training, held_out, groups, rules, firm))
+            losses.append(self._loss(nearest(scores, centres), centres, training, held_out))
             if len(losses) > 4 and min(losses[-3:]) > min(losses) + 0.005 * (losses[0] - min(losses)):
                 break
         return counts, losses
 
-    folds = list(islice(tally.folds(), 0 if most <= 1 else WIDE_FOLDS if model.is_wide else None))
-    curves = in_parallel(curve, folds, worthwhile=tally.cells > PARALLEL_CELLS)
-    if not curves:
-        return 1, []
-    candidates = np.unique(np.concatenate([counts for counts, _ in curves]))
-    loss = sum(np.interp(candidates, counts, losses) for counts, losses in curves)
-    gain = np.round(np.asarray(loss)[0] - loss, 3)
-    # Where own pools serve every cell, all counts tie, and the finest is best for widening.
-    count = int(candidates[gain >= (1 - TOLERANCE) * gain.max()].max())
-    squares = sum(held_out.squares.sum() for _, held_out in folds)
-    if not squares or tally.count.sum() < FEWEST_FOR_CURVE:
-        return count, []
-    explained = np.round(-np.asarray(loss) / squares, 4) + 0.0
-    return count, list(zip(candidates.tolist(), explained.tolist(), strict=True))
+    def _loss(self, labels: Ints, centres: Floats, training: Tally, held_out: Tally) -> float:
+        """Returns the held-out loss when the cells are in the classes `labels`.
 
-
-def cluster(scores: Floats, sizes: Floats, count: int, min_donors: int) -> Floats:
-    """Centres, in rising order of the first component. One with too few donors yields to its neighbours."""
-    cloud = thinned(scores, sizes, MOST_POINTS)
-    *_, centres = cloud.grow(count)
-    centres = cloud.refine(centres, FINAL_PASSES).centres
-    centres = centres[np.lexsort(centres.T[::-1])]
-    scores, sizes = scores[sizes > 0], sizes[sizes > 0]
-    labels = nearest(scores, centres)
-    while len(centres) > 1:
-        donors = np.bincount(labels, sizes, len(centres))
-        thinnest = int(donors.argmin())
-        if donors[thinnest] >= min_donors:
-            break
-        centres, orphans = np.delete(centres, thinnest, axis=0), labels == thinnest
-        labels -= labels > thinnest
-        labels[orphans] = nearest(scores[orphans], centres)
-    return centres
-
-
-def _loss(
-    scores: Floats,
-    centres: Floats,
-    training: Tally,
-    held_out: Tally,
-    groups: Ints,
-    pooling: Pooling,
-    firm: bool,
-) -> float:
-    """The held-out respondents' squared distance from their pools' mean vectors, less a constant."""
-    labels = nearest(scores, centres)
-    (group, label), unit = cross_classify([groups, labels], len(groups))
-    table = group_sums(unit, np.vstack([training.sums, training.sizes]), len(group))
-    asked, stocked = np.flatnonzero(held_out.sizes), np.flatnonzero(table[-1])
-    thin = np.flatnonzero((table[-1] < pooling.min_donors) & (group_counts(unit[asked], len(group)) > 0))
-    if len(thin):
-        reach = np.full(len(centres), np.inf) if firm else reaches(training, labels, len(centres))
-        sets = [Sets(group[units], centres[label[units]]) for units in (thin, stocked)]
-        request, member = widen(sets[0], reach[label[thin]], sets[1], table[-1, stocked], pooling.min_donors)
-        table[:, thin] = group_sums(request, table[:, stocked[member]], len(thin))
-    own = np.vstack([training.sums[:, asked], training.sizes[asked]])
-    pool = np.where(own_pools(training.sizes, pooling)[asked], own, table[:, unit[asked]])
-    mean = pool[:-1] / np.maximum(pool[-1], 1)
-    return float((mean * (mean * held_out.sizes[asked] - 2 * held_out.sums[:, asked])).sum())
+        The sum of squares of the held-out vectors is left out, since it is the same for any classes.
+        """
+        pooling = capped(self.pooling, self.method.max_classes, len(centres))
+        # A pool is one class in one group. Its column of `totals` has its sum of vectors and, last, its size.
+        (group, label), pool_of_cell = cross_classify([self.groups, labels], len(labels))
+        cell_totals = np.vstack([training.sums, training.sizes])
+        totals = group_sums(pool_of_cell, cell_totals, len(group))
+        tested = np.flatnonzero(held_out.sizes)
+        needed = group_counts(pool_of_cell[tested], len(group)) > 0
+        small = np.flatnonzero(needed & (totals[-1] < pooling.min_donors))
+        if len(small):
+            # A minimum that the user set must be met, however far away the donors are.
+            reach = np.full(len(centres), np.inf)
+            if self.method.min_donors is None:
+                reach = reaches(training, labels, len(centres))
+            occupied = np.flatnonzero(totals[-1])
+            pools, donors = (Sets(group[which], centres[label[which]]) for which in (small, occupied))
+            pool, member = widen(pools, reach[label[small]], donors, totals[-1, occupied], pooling.min_donors)
+            totals[:, small] = group_sums(pool, totals[:, occupied[member]], len(small))
+        is_own_pool = own_pools(training.sizes, pooling)[tested]
+        used = np.where(is_own_pool, cell_totals[:, tested], totals[:, pool_of_cell[tested]])
+        mean = used[:-1] / np.maximum(used[-1], 1)
+        return float((mean * (mean * held_out.sizes[tested] - 2 * held_out.sums[:, tested])).sum())

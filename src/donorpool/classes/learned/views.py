@@ -1,4 +1,9 @@
-"""The groupings that a column offers, coarse to fine, so that the user declares no hierarchy."""
+"""The factors that the additive model can derive from an auxiliary column.
+
+A view is a rule for grouping a column's levels: into quantile bands, by a prefix of their codes, by similar
+effects, or not at all. Applied to a column, it gives a factor. Each column offers views from coarse to fine,
+so a rare code such as 4107 borrows from 410, 41 and 4 without the user declaring a hierarchy.
+"""
 
 from dataclasses import dataclass
 
@@ -11,82 +16,99 @@ from donorpool.clustering.kmeans import nearest
 from donorpool.columns.column import NEARLY_ALL, UNKNOWN, Column
 from donorpool.spec.saved_classes import Auxiliary, View
 
-SILENT = 0  # the slot of levels about which a view says nothing
-BANDS = (3, 9, 27)
-LONGEST_PREFIX = 8
-FEWEST_LEVELS_TO_GROUP = 8
-UNKNOWN_KEY = ""  # no level is blank
+NO_EFFECT = 0  # Every factor keeps this level for values that it cannot place. Its effect is always zero.
+BAND_COUNTS = (3, 9, 27)  # A numeric column offers a view with each of these numbers of quantile bands.
+MOST_PREFIX_VIEWS = 8  # A column of codes offers at most this many lengths of prefix.
+MOST_UNGROUPED_LEVELS = 8  # A column with no more levels than this offers neither bands nor prefixes.
+UNKNOWN_KEY = ""  # The effect of an unknown value is saved under this key, which no real value has.
 
 
 @dataclass(frozen=True)
-class Cut:
-    """A view applied to a column: the slot of each level or cell, and each slot's key in saved effects."""
+class Factor:
+    """A categorical predictor in the additive model.
+
+    Attributes:
+        views: The view that defines it, or the two views of an interaction.
+        codes: The factor's level for each level of the column or, after `at`, for each cell.
+        keys: For each of the factor's levels, the key under which its effect is saved.
+    """
 
     views: tuple[View, ...]
-    slots: Ints
+    codes: Ints
     keys: list[str]
 
     @property
     def size(self) -> int:
         return len(self.keys)
 
-    def at(self, codes: Ints) -> Cut:
-        return Cut(self.views, self.slots[codes], self.keys)
+    def at(self, column_codes: Ints) -> Factor:
+        """Returns the factor with a code for each cell, given each cell's level of the column."""
+        return Factor(self.views, self.codes[column_codes], self.keys)
 
-    def crossed(self, other: Cut) -> Cut:
-        """Both cuts must be by cell."""
-        pair = np.multiply(self.slots, other.size, dtype=np.int64) + other.slots
-        pair[(self.slots == SILENT) | (other.slots == SILENT)] = SILENT
-        distinct, slots = factorize(np.append(pair, SILENT), self.size * other.size)
-        left, right = np.divmod(distinct, other.size)
-        keys = [
-            f"{self.keys[a]} & {other.keys[b]}" for a, b in zip(left.tolist(), right.tolist(), strict=True)
-        ]
-        return Cut(self.views + other.views, slots[:-1].astype(np.int64), keys)
+    def crossed(self, other: Factor) -> Factor:
+        """Returns the interaction of two factors on the same cells, with a level for each pair present."""
+        pair = np.multiply(self.codes, other.size, dtype=np.int64) + other.codes
+        pair[(self.codes == NO_EFFECT) | (other.codes == NO_EFFECT)] = NO_EFFECT
+        # The appended entry reserves the level NO_EFFECT, even if no cell has it.
+        distinct, codes = factorize(np.append(pair, NO_EFFECT), self.size * other.size)
+        pairs = (divmod(number, other.size) for number in distinct.tolist())
+        keys = [f"{self.keys[left]} & {other.keys[right]}" for left, right in pairs]
+        return Factor(self.views + other.views, codes[:-1].astype(np.int64), keys)
 
 
-def cut(view: View, column: Column, auxiliary: Auxiliary, effects: Floats | None = None) -> Cut:
-    """The slot of each level. A view by kinds needs the levels' own `effects`."""
+def apply_view(view: View, column: Column, auxiliary: Auxiliary, effects: Floats | None = None) -> Factor:
+    """Returns the factor that a view makes of a column, with a code for each of the column's levels.
+
+    A view that groups levels by similar effects needs `effects`, the main effects of the column's levels.
+    """
     if view.kinds is not None:
         assert effects is not None
-        slots = nearest(effects.T, np.array(view.kinds, np.float64)) + 1
+        codes = nearest(effects.T, np.array(view.kinds, np.float64)) + 1
         keys = [f"kind {number + 1}" for number in range(len(view.kinds))]
     elif view.edges is not None:
-        slots, keys = band_of(column.numbers, view.edges), band_labels(view.edges, column.form == "date")
+        codes = band_of(column.numbers, view.edges)
+        keys = band_labels(view.edges, column.form == "date")
     elif view.prefix is not None:
-        slots, keys = column.levels.prefixes(view.prefix)
+        codes, keys = column.levels.prefixes(view.prefix)
     else:
-        slots, keys = np.arange(column.size), column.keys[1:].to_list()
-    slots = slots.astype(np.int64)
-    slots[UNKNOWN] = len(keys) + 1 if auxiliary.unknown_is_level else SILENT
-    return Cut((view,), slots, ["\0", *keys, UNKNOWN_KEY])
+        codes = np.arange(column.size)
+        keys = column.keys[1:].to_list()
+    codes = codes.astype(np.int64)
+    codes[UNKNOWN] = len(keys) + 1 if auxiliary.unknown_is_level else NO_EFFECT
+    return Factor((view,), codes, ["\0", *keys, UNKNOWN_KEY])
 
 
-def offered_views(column: Column, counts: Ints, auxiliary: Auxiliary) -> list[View]:
-    """`counts` are the respondents at each level. Digits are offered both as a quantity and as a code."""
-    name, seen = column.name, counts[1:] > 0
-    levels = int(seen.sum())
+def candidate_views(column: Column, counts: Ints, auxiliary: Auxiliary) -> list[View]:
+    """Returns the views of a column that the model may use, given the respondents at each of its levels.
+
+    Whole numbers may be a quantity or a code, so they can offer both bands and prefixes. The last view is
+    always the column's levels, ungrouped.
+    """
+    observed = counts[1:] > 0
+    levels = int(observed.sum())
     views: list[View] = []
-    if levels > FEWEST_LEVELS_TO_GROUP:
+    if levels > MOST_UNGROUPED_LEVELS:
         if counts[~np.isnan(column.numbers)].sum() >= NEARLY_ALL * counts[1:].sum():
-            for bands in BANDS:
+            for bands in BAND_COUNTS:
                 edges = band_edges(column.numbers, counts, bands)
-                if 0 < len(edges) < 0.7 * levels and View(column=name, edges=edges) not in views:
-                    views.append(View(column=name, edges=edges))
-        whole = column.form == "number" and not (column.numbers[1:][seen] % 1).any()
-        if auxiliary.edges is None and (column.form == "code" or (whole and levels > 100)):
-            views += _prefix_views(name, column.keys[1:].filter(pl.Series(seen)))
-    return [*views, View(column=name)]
+                # Bands that are nearly as many as the levels would only repeat the ungrouped view.
+                if 0 < len(edges) < 0.7 * levels and View(column.name, edges=edges) not in views:
+                    views.append(View(column.name, edges=edges))
+        whole_numbers = column.form == "number" and not (column.numbers[1:][observed] % 1).any()
+        if auxiliary.edges is None and (column.form == "code" or (whole_numbers and levels > 100)):
+            views += _prefix_views(column.name, column.keys[1:].filter(pl.Series(observed)))
+    return [*views, View(column.name)]
 
 
 def _prefix_views(name: str, keys: pl.Series) -> list[View]:
+    """Returns a view for each length of prefix that makes over 20% more groups than the view before it."""
     views: list[View] = []
     groups = 1
     for length in range(1, min(int(keys.str.len_chars().to_numpy().max()), 64)):
         distinct = keys.str.slice(0, length).n_unique()
-        if distinct == len(keys) or len(views) == LONGEST_PREFIX:
+        if distinct == len(keys) or len(views) == MOST_PREFIX_VIEWS:
             break
         if distinct > 1.2 * groups:
-            views.append(View(column=name, prefix=length))
+            views.append(View(name, prefix=length))
             groups = distinct
     return views

@@ -1,7 +1,6 @@
-"""An office's own table from codes to classes."""
+"""Imputation classes that an office supplies, as a table that gives the class of each code."""
 
 import numpy as np
-import polars as pl
 
 from donorpool._util.arrays import first_members
 from donorpool.classes.cells import CellTable
@@ -19,74 +18,68 @@ from donorpool.spec.saved_classes import Auxiliary, Listed, Pooling
 def draft_grouping(
     training: Training, cells: CellTable, auxiliaries: list[Auxiliary], method: Grouping
 ) -> Draft:
-    """Codes that the table lacks share a catch-all. The R² is Langlet's, over cells large enough to score."""
-    rule, names = _read(training, cells, method)
-    labels, scores = look_up(cells, rule), CellScores(training, cells, Scores())
+    """Reads the classes from a table. The codes that the table lacks form one more class.
+
+    The R² covers the cells that Langlet's method would cluster, so that the two can be compared.
+    """
+    rule, names = _read_grouping(training, cells, method)
+    labels = look_up(cells, rule)
+    scorer = CellScores(training, cells, Scores())
     if (labels == rule.otherwise).all():
         raise DataError(
             f"No value of {listed(rule.columns)} is in the grouping. Check that it spells codes as the data "
             "does, leading zeros included."
         )
-    unit = cells.crossed(rule.columns)
-    count = int(unit.max()) + 1
-    sizes, found = scores.target.merged(unit, count).sizes, scores.of(unit, count)
+    row = cells.crossed(rule.columns)
+    first_cell = first_members(row)
+    sizes = scorer.target.merged(row, len(first_cell)).sizes
+    scores = scorer.of(row, len(first_cell))
     _, ordinary = special_groups(cells, training.roles.by, method.special)
-    large = (sizes >= Langlet.min_observations) & ordinary[first_members(unit)]
-    points = np.column_stack(list(found.values()))[large]
-    return Draft(
-        cells=cells,
-        auxiliaries=auxiliaries,
-        rule=rule,
-        centres=centres_of(training, cells, labels, len(names)),
-        pooling=Pooling(min_donors=int(method.min_donors)),
-        names=names,
-        fit=fit_of(list(found), points, sizes[large], labels[first_members(unit)[large]])
-        if large.any()
-        else None,
-    )
+    large = (sizes >= Langlet.min_observations) & ordinary[first_cell]
+    points = np.column_stack(list(scores.values()))[large]
+    fit = fit_of(list(scores), points, sizes[large], labels[first_cell[large]]) if large.any() else None
+    centres = centres_of(training, cells, labels, len(names))
+    return Draft(cells, auxiliaries, rule, centres, Pooling(int(method.min_donors)), names=names, fit=fit)
 
 
-def _read(training: Training, cells: CellTable, method: Grouping) -> tuple[Listed, list[str | None]]:
-    known = [*training.roles.by, *training.roles.within]
-    if not training.roles.by:
+def _read_grouping(training: Training, cells: CellTable, method: Grouping) -> tuple[Listed, list[str | None]]:
+    """Returns the office's table as a rule, and the names of its classes."""
+    roles = training.roles
+    if not roles.by:
         raise SettingsError("A grouping needs the column that it groups. Name it in by.")
-    table = Records(method.table, training.roles.by).table
-    columns = [name for name in known if table.find(name)]
+    table = Records(method.table, roles.by).table
+    columns = [name for name in (*roles.by, *roles.within) if table.find(name)]
     others = [name for name in table.names if name.strip() and name not in map(table.find, columns)]
     if method.column is None and len(others) != 1:
         raise SettingsError(
             f"The grouping in {table.label} needs one column of classes, and has {listed(others) or 'none'}. "
             "Name it with --grouping-column (Python: Grouping(column=))."
         )
-    exact = [name for name in columns if name in training.declared.exact or name in training.roles.within]
-    records = Records(method.table, [*columns, method.column or others[0]], reading=Reading(exact=exact))
-    classes = records.column(method.column or others[0], "by")
+    class_column = method.column or others[0]
+    exact = [name for name in columns if name in training.declared.exact or name in roles.within]
+    records = Records(method.table, [*columns, class_column], reading=Reading(exact=exact))
+    classes = records.column(class_column, "by")
     if not classes.known.all():
-        raise DataError(
-            f"In {records.place(int(classes.known.argmin()))}, the class is empty. Give each row one."
-        )
-    rows = CellTable.of(
-        [records.column(name, "by", cells.columns[name].form) for name in columns], records.size
-    )
-    number = classes.codes[first_members(rows.of_record)]
-    if (clash := number[rows.of_record] != classes.codes).any():
+        place = records.place(int(classes.known.argmin()))
+        raise DataError(f"In {place}, the class is empty. Give each row one.")
+    codes = [records.column(name, "by", cells.columns[name].form) for name in columns]
+    rows = CellTable.of(codes, records.size)
+    numbers = classes.codes[first_members(rows.of_record)]
+    if (clash := numbers[rows.of_record] != classes.codes).any():
         row = int(clash.argmax())
         raise DataError(
             f"In {records.place(row)}, {rows.describe(int(rows.of_record[row]))} is in "
             f"{quoted(classes.labels[int(classes.codes[row])])}, and elsewhere in another. Keep one row."
         )
-    entries = list(zip(values_of(rows, columns, np.arange(rows.size)), number.tolist(), strict=True))
-    starred = (
-        pl.Series([values[0] for values, _ in entries], dtype=pl.String).str.ends_with("*").fill_null(False)
-    )
-    if starred.any() and len(columns) > 1:
+    listing = []
+    patterns = []
+    for values, number in zip(values_of(rows, columns, np.arange(rows.size)), numbers.tolist(), strict=True):
+        if values[0] is not None and values[0].endswith("*"):
+            patterns.append((values[0], number))
+        else:
+            listing.append((values, number))
+    if patterns and len(columns) > 1:
         raise DataError(
             f"The grouping in {table.label} has prefixes and several columns. List its codes in full."
         )
-    rule = Listed(
-        columns=columns,
-        cells=[entry for entry, star in zip(entries, starred, strict=True) if not star],
-        patterns=[(str(values[0]), n) for (values, n), star in zip(entries, starred, strict=True) if star],
-        otherwise=classes.size,
-    )
-    return rule, [*classes.labels[1:], "not listed"]
+    return Listed(columns, listing, patterns, otherwise=classes.size), [*classes.labels[1:], "not listed"]

@@ -1,4 +1,9 @@
-"""Langlet's method: set some cells aside, score the rest, and cluster them into the rows of a matrix."""
+"""Langlet's method of forming imputation classes.
+
+The user's special groups are set aside, and cells with few respondents go to a catch-all class. The other
+cells are scored by statistics of the target and clustered, weighted by their size. The classes are the rows
+of an imputation matrix, and the `within` groups are its columns.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -6,85 +11,85 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from donorpool._util.arrays import Bools, Floats, Ints, factorize, first_members, group_sums
+from donorpool._util.arrays import Bools, Floats, Ints, factorize, first_members, group_sum
 from donorpool._util.names import Names, as_names
 from donorpool.classes.cells import CellTable
-from donorpool.classes.listed.agreement import compare_groups, discoveries
 from donorpool.classes.listed.cell_scores import CellScores, fit_of, standardised
-from donorpool.classes.listed.listing import centres_of, look_up, matching, values_of
+from donorpool.classes.listed.homogeneity import compare_groups, discoveries
+from donorpool.classes.listed.listing import NO_CLASS, centres_of, look_up, match_patterns, values_of
 from donorpool.classes.training import Draft, Training
 from donorpool.clustering.fastclus import KMeans, kmeans
 from donorpool.clustering.statistics import explained
 from donorpool.clustering.ward import cut_merges, ward_merges
 from donorpool.errors import SettingsError, quoted
 from donorpool.spec.methods import Langlet
-from donorpool.spec.saved_classes import Agreement, Auxiliary, Listed, Pooling
+from donorpool.spec.saved_classes import Auxiliary, HomogeneityTest, Listed, Pooling
 
-MOST_GROUPS = 50
-MOST_CLUSTERS = 1000
-MOST_FOR_WARD = 20_000
+MOST_GROUPS = 50  # A matrix that treats the `within` groups separately can have at most this many of them.
+MOST_CLUSTERS = 1000  # More clusters than this would be slow to find, and little different from plain cells.
+MOST_FOR_WARD = 20_000  # Ward's method takes at most this many cells, since its time grows with the square.
 
 
 @dataclass(frozen=True)
-class _Units:
-    """What is clustered: `by` combinations or, where `split`, single cells. A cell in none has -1."""
+class _ClusterItems:
+    """The items to be clustered. An item is a combination of `by` values, or one `within` group of it.
+
+    Attributes:
+        of_cell: Each cell's item, or -1 if the cell is not clustered.
+        first_cell: Each item's first cell.
+        split: Whether each item is a single `within` group of its combination.
+    """
 
     of_cell: Ints
-    example: Ints
+    first_cell: Ints
     split: Bools
 
 
 def draft_langlet(
     training: Training, cells: CellTable, auxiliaries: list[Auxiliary], method: Langlet
 ) -> Draft:
-    by, within = list(training.roles.by), list(training.roles.within)
-    row, group = cells.crossed(by), np.where(cells.all_known(within), cells.crossed(within), -1)
-    _check(method, by, within, group)
-    scores = CellScores(training, cells, method.scoring)
+    """Forms classes by Langlet's method: first the special groups, then the clusters, then the catch-all."""
+    by = list(training.roles.by)
+    within = list(training.roles.within)
+    row = cells.crossed(by)
+    group = np.where(cells.all_known(within), cells.crossed(within), -1)
+    _check_settings(method, by, within, group)
+    scorer = CellScores(training, cells, method.scoring)
     patterns, ordinary = special_groups(cells, by, method.special)
 
     split = np.full(cells.size, method.matrix == "separate")
-    agreement: list[Agreement] = []
+    tests: list[HomogeneityTest] = []
     if method.matrix == "tested":
-        split, agreement = _tested(scores, cells, by, row, ordinary & (group >= 0), method.min_observations)
-    units = _units(scores, row, split, ordinary & ~(split & (group < 0)), method.min_observations)
+        split, tests = _test_rows(scorer, cells, by, row, ordinary & (group >= 0), method.min_observations)
+    items = _items(scorer, row, split, ordinary & ~(split & (group < 0)), method.min_observations)
 
-    listing, fit, count = [], None, len(method.special)
-    if len(units.example):
-        names, points, weights = _points(scores, units, cells, within, method)
-        clustering = _Clustering(
-            points, weights, group[units.example] * (method.matrix == "separate"), method
-        )
-        wanted = min(method.clusters, (method.max_classes or 2**62) - len(method.special) - 1)
-        labels = clustering.labels(wanted)
+    listing = []
+    fit = None
+    names: list[str | None] = [str(name) for name in method.special]
+    if len(items.first_cell):
+        score_names, points, weights = _scored_items(scorer, items, cells, within, method)
+        matrix = np.where(method.matrix == "separate", group[items.first_cell], 0)
+        clustering = _MatrixClustering(points, weights, matrix, method)
+        room = method.clusters if method.max_classes is None else method.max_classes - len(names) - 1
+        labels = clustering.labels(min(method.clusters, room))
         fit = replace(
-            fit_of(names, points, weights, labels),
+            fit_of(score_names, points, weights, labels),
             seeding=", ".join(dict.fromkeys(clustering.seedings)),
             curve=clustering.curve(labels),
-            components=scores.components(units.of_cell, len(units.example), weights),
-            agreement=agreement,
+            components=scorer.components(items.of_cell, len(points), weights),
+            agreement=tests,
         )
-        values = values_of(cells, by + within, units.example)
-        listing = [
-            (own if alone else own[: len(by)], count + 1 + label)
-            for own, alone, label in zip(values, units.split.tolist(), labels.tolist(), strict=True)
-        ]
-        count += int(labels.max()) + 1
-    rule = Listed(
-        columns=by + within * bool(split.any()), cells=listing, patterns=patterns, otherwise=count + 1
-    )
-    return Draft(
-        cells=cells,
-        auxiliaries=auxiliaries,
-        rule=rule,
-        centres=centres_of(training, cells, look_up(cells, rule), count + 1),
-        pooling=Pooling(min_donors=int(method.min_donors)),
-        names=[*map(str, method.special), *[None] * (count - len(method.special)), "catch-all"],
-        fit=fit,
-    )
+        all_values = values_of(cells, by + within, items.first_cell)
+        for values, is_split, label in zip(all_values, items.split.tolist(), labels.tolist(), strict=True):
+            listing.append((values if is_split else values[: len(by)], len(names) + 1 + label))
+        names += [None] * (int(labels.max()) + 1)
+    names.append("catch-all")
+    rule = Listed(by + within if split.any() else by, listing, patterns, otherwise=len(names))
+    centres = centres_of(training, cells, look_up(cells, rule), len(names))
+    return Draft(cells, auxiliaries, rule, centres, Pooling(int(method.min_donors)), names=names, fit=fit)
 
 
-def _check(method: Langlet, by: list[str], within: list[str], group: Ints) -> None:
+def _check_settings(method: Langlet, by: list[str], within: list[str], group: Ints) -> None:
     if method.special and not by:
         raise SettingsError("Special groups are codes of the first by column. Name that column.")
     if method.matrix != "pooled" and not (within and len(np.unique(group)) <= MOST_GROUPS):
@@ -101,77 +106,85 @@ def _check(method: Langlet, by: list[str], within: list[str], group: Ints) -> No
 def special_groups(
     cells: CellTable, by: Sequence[str], groups: Mapping[str, Names]
 ) -> tuple[list[tuple[str, int]], Bools]:
-    """The special groups' patterns, and the cells that are in none of them."""
-    patterns = [(code, n) for n, codes in enumerate(groups.values(), 1) for code in as_names(codes)]
+    """Returns each code of the special groups with its class number, and which cells are in no such group."""
     if not groups:
-        return patterns, np.ones(cells.size, np.bool_)
-    first = cells.columns[by[0]]
-    special = matching(first, patterns)[first.codes]
+        return [], np.ones(cells.size, np.bool_)
+    patterns = [(code, number) for number, codes in enumerate(groups.values(), 1) for code in as_names(codes)]
+    column = cells.columns[by[0]]
+    special = match_patterns(column, patterns)[column.codes]
     for number, name in enumerate(groups, 1):
         if number not in special:
             raise SettingsError(
-                f"No value of {quoted(first.name)} falls in the special group {quoted(name)}. "
+                f"No value of {quoted(column.name)} falls in the special group {quoted(name)}. "
                 "Check its codes; a prefix is written as in V3*."
             )
-    return patterns, np.equal(special, 0)
+    return patterns, np.equal(special, NO_CLASS)
 
 
-def _tested(
-    scores: CellScores, cells: CellTable, by: list[str], row: Ints, usable: Bools, fewest: int
-) -> tuple[Bools, list[Agreement]]:
-    statistic, freedom, p_value = compare_groups(
-        scores.target, np.where(usable, row, -1), int(row.max()) + 1, fewest
-    )
-    differs, tested = discoveries(p_value), np.flatnonzero(freedom)
-    return differs[row], [
-        Agreement(
-            values,
-            round(float(statistic[r]), 3),
-            int(freedom[r]),
-            float(f"{p_value[r]:.3g}"),
-            bool(differs[r]),
-        )
-        for r, values in zip(tested, values_of(cells, by, first_members(row)[tested]), strict=True)
-    ]
+def _test_rows(
+    scorer: CellScores, cells: CellTable, by: list[str], row: Ints, usable: Bools, fewest: int
+) -> tuple[Bools, list[HomogeneityTest]]:
+    """Returns which cells are in a `by` combination whose `within` groups differ, and the tests made."""
+    first_cell = first_members(row)
+    statistic, df, p_value = compare_groups(scorer.target, np.where(usable, row, -1), len(first_cell), fewest)
+    differs = discoveries(p_value)
+    tested = np.flatnonzero(df)
+    tests = []
+    for index, values in zip(tested, values_of(cells, by, first_cell[tested]), strict=True):
+        chi_square = round(float(statistic[index]), 3)
+        rounded_p = float(f"{p_value[index]:.3g}")
+        tests.append(HomogeneityTest(values, chi_square, int(df[index]), rounded_p, bool(differs[index])))
+    return differs[row], tests
 
 
-def _units(scores: CellScores, row: Ints, split: Bools, usable: Bools, fewest: int) -> _Units:
-    """Those with too few respondents are left to the catch-all."""
-    unit = np.where(split, len(row) + np.arange(len(row)), row)
-    usable = usable & (np.bincount(unit, scores.target.sizes * usable)[unit] >= fewest)
+def _items(scorer: CellScores, row: Ints, split: Bools, usable: Bools, fewest: int) -> _ClusterItems:
+    """Returns the items that the `usable` cells form, without those that have under `fewest` respondents."""
+    # A split cell is an item by itself, so it gets a number above those of all the `by` combinations.
+    item = np.where(split, len(row) + np.arange(len(row)), row)
+    respondents = np.bincount(item, np.where(usable, scorer.target.sizes, 0))
+    usable = usable & (respondents[item] >= fewest)
     of_cell = np.full(len(row), -1)
-    of_cell[usable] = factorize(unit[usable], 2 * len(row))[1]
-    example = np.flatnonzero(usable)[first_members(of_cell[usable])]
-    return _Units(of_cell, example, split[example])
+    of_cell[usable] = factorize(item[usable], 2 * len(row))[1]
+    first_cell = np.flatnonzero(usable)[first_members(of_cell[usable])]
+    return _ClusterItems(of_cell, first_cell, split[first_cell])
 
 
-def _points(
-    scores: CellScores, units: _Units, cells: CellTable, within: list[str], method: Langlet
+def _scored_items(
+    scorer: CellScores, items: _ClusterItems, cells: CellTable, within: list[str], method: Langlet
 ) -> tuple[list[str], Floats, Floats]:
-    count = len(units.example)
-    found = pooled = scores.of(units.of_cell, count)
+    """Returns the names of the scores, a row of scores for each item, and each item's weight.
+
+    In a joint matrix an item has scores for each `within` group. Where the group has too few respondents,
+    the item's pooled scores stand in.
+    """
+    count = len(items.first_cell)
+    pooled = scorer.of(items.of_cell, count)
+    by_group = {}
     if method.matrix == "joint":
-        found = {}
         group = cells.crossed(within)
-        for cell in first_members(group)[cells.all_known(within)[first_members(group)]]:
-            sets = np.where(group == group[cell], units.of_cell, -1)
-            enough = scores.target.merged(sets, count).sizes >= method.min_observations
-            for name, values in scores.of(sets, count).items():
-                found[f"{name} ({cells.title(cell, within)})"] = np.where(enough, values, pooled[name])
-    points = np.column_stack(list((found or pooled).values()))
-    weights = scores.target.merged(units.of_cell, count).sizes if method.weighted else np.ones(count)
-    return (
-        list(found or pooled),
-        standardised(points, weights) if method.scoring.standardise else points,
-        weights,
-    )
+        first_cell = first_members(group)
+        for cell in first_cell[cells.all_known(within)[first_cell]]:
+            sets = np.where(group == group[cell], items.of_cell, -1)
+            enough = scorer.target.merged(sets, count).sizes >= method.min_observations
+            for name, values in scorer.of(sets, count).items():
+                by_group[f"{name} ({cells.title(cell, within)})"] = np.where(enough, values, pooled[name])
+    scores = by_group or pooled
+    points = np.column_stack(list(scores.values()))
+    weights = scorer.target.merged(items.of_cell, count).sizes if method.weighted else np.ones(count)
+    return list(scores), standardised(points, weights) if method.scoring.standardise else points, weights
 
 
-class _Clustering:
-    """Clusters the units of each matrix on their own, and numbers the clusters by their first score."""
+class _MatrixClustering:
+    """Clusters the items of each imputation matrix separately, by k-means or by Ward's method.
+
+    Attributes:
+        seedings: The name of the seeding that each clustering so far has used.
+    """
 
     def __init__(self, points: Floats, weights: Floats, matrix: Ints, method: Langlet) -> None:
-        self._points, self._weights, self._method = points, weights, method
+        self._points = points
+        self._weights = weights
+        self._method = method
         self._matrices = [np.flatnonzero(matrix == number) for number in np.unique(matrix)]
         self._settings = method.clustering if isinstance(method.clustering, KMeans) else KMeans()
         self.seedings: list[str] = []
@@ -181,27 +194,31 @@ class _Clustering:
                     f"A hierarchy takes at most {MOST_FOR_WARD:,} cells, and there are {len(points):,}. "
                     "Use k-means, or raise min_observations."
                 )
-            self._merges = [ward_merges(points[part], weights[part]) for part in self._matrices]
+            self._merges = [ward_merges(points[items], weights[items]) for items in self._matrices]
 
     def labels(self, count: int) -> Ints:
+        """Returns each item's cluster, with up to `count` to a matrix, in order of their mean first score."""
         labels = np.full(len(self._points), -1)
-        for index, part in enumerate(self._matrices):
-            points, weights = self._points[part], self._weights[part]
+        for index, items in enumerate(self._matrices):
+            weights = self._weights[items]
             if self._method.clustering == "ward":
-                found, seeding = cut_merges(self._merges[index], count), "ward"
+                cluster = cut_merges(self._merges[index], count)
+                self.seedings.append("ward")
             else:
-                partition = kmeans(points, weights, count, self._settings)
-                found, seeding = partition.labels, partition.seeding
-            mass, total = group_sums(found, np.array([weights, weights * points[:, 0]]), int(found.max()) + 1)
-            labels[part] = labels.max() + 1 + np.argsort(np.argsort(total / mass, kind="stable"))[found]
-            self.seedings.append(seeding)
+                partition = kmeans(self._points[items], weights, count, self._settings)
+                cluster = partition.labels
+                self.seedings.append(partition.seeding)
+            means = group_sum(cluster, weights * self._points[items, 0]) / group_sum(cluster, weights)
+            rank = np.argsort(np.argsort(means, kind="stable"))
+            labels[items] = labels.max() + 1 + rank[cluster]
         return labels
 
     def curve(self, chosen: Ints) -> list[tuple[int, float]]:
-        """Pooled R² by the number of clusters formed. Given seeds allow only their own number."""
-        others = self._method.curve if isinstance(self._settings.seeds[0], str) else ()
-        found = {
+        """Returns numbers of clusters with their pooled R², including that of the `chosen` clustering."""
+        # Seeds that the user gave fix the number of clusters, so no other number can be tried.
+        counts = self._method.curve if isinstance(self._settings.seeds[0], str) else ()
+        r_squared = {
             int(labels.max()) + 1: round(explained(self._points, self._weights, labels).pooled, 6)
-            for labels in (*map(self.labels, others), chosen)
+            for labels in (*map(self.labels, counts), chosen)
         }
-        return sorted(found.items())
+        return sorted(r_squared.items())
