@@ -1,1 +1,1 @@
-"""Frames and files in, and the same table out with its gaps filled."""
+"""Reading frames and files as tables, and writing them back with their gaps filled."""

@@ -1,4 +1,4 @@
-"""What a statistical package keeps beside its data."""
+"""The data dictionary of a SAS, SPSS or Stata file: its labels, formats and missing-value definitions."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -6,14 +6,17 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Dictionary:
-    """By column. Special missing values are spelt as in `.A`, among the `values` and the data alike.
+    """The metadata that a statistical package stores beside its data. Mappings are keyed by column name.
 
     Attributes:
-        family: The package, whose own `formats` and `extras` these are.
-        labels: Each column's label.
-        values: Each column's value labels.
-        ranges: SPSS's user-defined missing values, each a lowest and a highest.
-        numeric: The columns of numbers or dates, which are held as text if they have special values.
+        family: The package that wrote the file: "sas", "spss" or "stata". It is empty for other formats.
+        title: The label of the file as a whole.
+        labels: The variable labels.
+        values: The value labels. A special missing value is spelt as in the data, for example `.A`.
+        ranges: The user-defined missing values of SPSS, as ranges from `lo` to `hi`.
+        formats: The display formats, which only the same package understands.
+        numeric: The columns of numbers or dates. One that has special missing values is held as text.
+        extras: Further arguments for pyreadstat's writer, which apply only to a file of the same package.
     """
 
     family: str = ""
@@ -26,5 +29,6 @@ class Dictionary:
     extras: dict[str, Any] = field(default_factory=dict)
 
     def value_label(self, name: str, code: str) -> str | None:
-        spelt = {str(value).removesuffix(".0"): label for value, label in self.values.get(name, {}).items()}
-        return spelt.get(code)
+        """Return the label of a code in the named column, or None if it has no label."""
+        labels = {str(value).removesuffix(".0"): label for value, label in self.values.get(name, {}).items()}
+        return labels.get(code)

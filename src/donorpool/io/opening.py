@@ -1,51 +1,42 @@
-"""From whatever a caller passes as data to a table."""
+"""Opening whatever a caller passes as data, a frame or a path, as a `Table`."""
 
 import os
 import sys
-from collections.abc import Callable, Sequence
-from importlib import import_module
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
-lazy import pandas as pd
 
 from donorpool.errors import FileError, SettingsError, quoted
-from donorpool.io.formats import STATISTICAL, TABBED, ending, input_format
-from donorpool.io.frames import ArrayTable, LazyTable, PandasTable, PolarsTable
-from donorpool.io.parquet.parquet_file import ParquetTable
-from donorpool.io.reading import Reading
-from donorpool.io.table import Table
-from donorpool.io.text.text_file import TextTable
+from donorpool.io.file_formats import reader_for
+from donorpool.io.frames import ArrayTable, LazyTable, PolarsTable
+from donorpool.io.output import FilePath
+from donorpool.io.reading import Reading, ReadRequest
+from donorpool.io.table import Frame, Table
+lazy from donorpool.io.arrow_table import ArrowTable
+lazy from donorpool.io.pandas_table import PandasTable
 
-type Data = (
-    pl.DataFrame | pl.LazyFrame | pd.DataFrame | ArrowStream | np.ndarray[Any, Any] | str | os.PathLike[str]
-)
+type Data = Frame | ArrowStream | FilePath
+"""A table that a caller passes in: a frame, any source of Arrow data, or the path of a file or folder."""
 
 
 class ArrowStream(Protocol):
+    """Any object that exports a table through the Arrow PyCapsule interface."""
+
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
 
 
 def open_table(data: Data, wanted: Sequence[str], reading: Reading, *, keyed: bool = False) -> Table:
-    """`wanted` are the columns that the job names; in a text file or sheet they show where the header is."""
+    """Open a frame, file or folder as a table. `ReadRequest` explains the other arguments."""
     if isinstance(data, str | os.PathLike):
-        path = Path(data).expanduser()
-        if not (path.is_file() or path.is_dir()):
-            fact = "is not an ordinary file" if path.exists() else "does not exist"
-            raise FileError(f"{quoted(path)} {fact}. Check the path.")
-        try:
-            return _open_file(path, wanted, reading, keyed)
-        except OSError as error:
-            raise FileError(
-                f"{quoted(Path(error.filename or path))} cannot be opened ({error.strerror or error}). "
-                "Check the path, and who may read it."
-            ) from error
+        return _open_path(Path(data).expanduser(), ReadRequest(wanted, reading, keyed))
     if isinstance(data, pl.DataFrame):
         return PolarsTable(data)
     if isinstance(data, pl.LazyFrame):
         return LazyTable(data.collect())
+    # Importing pandas is slow, and a caller who passes a pandas frame has imported it already.
     if "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame):
         return PandasTable(data)
     if isinstance(data, np.ndarray):
@@ -56,29 +47,20 @@ def open_table(data: Data, wanted: Sequence[str], reading: Reading, *, keyed: bo
             "it with toArrow(), or write it to a file."
         )
     if hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema"):
-        return _reader("arrow_table").ArrowTable(data)  # type: ignore[no-any-return]
+        return ArrowTable(data)
     raise SettingsError(
         f"The data is a {type(data).__name__}. Pass a Polars, pandas or Arrow table, or a path."
     )
 
 
-def _open_file(path: Path, wanted: Sequence[str], reading: Reading, keyed: bool) -> Table:
-    kind = input_format(path)
-    openers: dict[str, Callable[[], Table]] = {
-        "text": lambda: TextTable(path, wanted, reading, keyed),
-        "fixed": lambda: _reader("text.fixed_width").FixedTable(path, reading),
-        "parquet": lambda: ParquetTable(path),
-        "folder": lambda: _reader("parquet.parquet_folder").FolderTable(path),
-        "arrow": lambda: _reader("arrow_table").ArrowTable(path),
-        "workbook": lambda: _reader("excel.workbook").WorkbookTable(path, wanted, reading, keyed),
-        **dict.fromkeys(
-            STATISTICAL, lambda: _reader("statpack.package_file").PackageTable(path, kind, reading)
-        ),
-    }
-    fixed = kind == "text" and reading.layout is not None and ending(path) not in (".csv", *TABBED)
-    return openers["fixed" if fixed else kind]()
-
-
-def _reader(module: str) -> Any:
-    """On first use, since start-up is most of a small job."""
-    return import_module(f"donorpool.io.{module}")
+def _open_path(path: Path, request: ReadRequest) -> Table:
+    if not (path.is_file() or path.is_dir()):
+        fact = "is not an ordinary file" if path.exists() else "does not exist"
+        raise FileError(f"{quoted(path)} {fact}. Check the path.")
+    try:
+        return reader_for(path)(path, request)
+    except OSError as error:
+        raise FileError(
+            f"{quoted(Path(error.filename or path))} cannot be opened ({error.strerror or error}). "
+            "Check the path, and who may read it."
+        ) from error

@@ -9,21 +9,35 @@ from pathlib import Path
 import polars as pl
 
 from donorpool.errors import FileError, quoted
-from donorpool.io.formats import output_format as check_table_name
-from donorpool.io.writers import Accompanied, Folder, Writer, table_writer
+from donorpool.io.file_formats import writer_factory_for
+from donorpool.io.frames import PolarsTable
+from donorpool.io.patch import Patch
+from donorpool.io.table import Table
+from donorpool.io.writers import FolderWriter, Writer, WriterWithSidecars
 
-__all__ = ["Writer", "check_destinations", "check_table_name", "table_writer", "write_all"]
+__all__ = ["FilePath", "Writer", "check_destinations", "check_table_name", "table_writer", "write_all"]
 
 type FilePath = str | os.PathLike[str]
 
 
+def table_writer(table: Table | pl.DataFrame, path: Path, patch: Patch | None = None) -> Writer:
+    """Return a writer of the patched table, in the format that the ending of `path` names."""
+    source = PolarsTable(table) if isinstance(table, pl.DataFrame) else table
+    return writer_factory_for(path, source.path)(source, patch or Patch(), path)
+
+
+def check_table_name(path: Path, source: Path | None = None) -> None:
+    """Raise a `FileError` unless the ending of `path` names a format in which `source` can be written."""
+    writer_factory_for(path, source)
+
+
 def check_destinations(destinations: Sequence[Path], inputs: Iterable[Path | None]) -> None:
-    taken = [(path, "an input") for path in inputs if path is not None]
+    """Raise a `FileError` if a destination cannot be written, or would replace an input or another output."""
+    in_use = [(path, "an input") for path in inputs if path is not None]
     for path in destinations:
-        for other, role in taken:
-            if path.resolve() == other.resolve() or (
-                path.exists() and other.exists() and path.samefile(other)
-            ):
+        for other, role in in_use:
+            is_same_file = path.exists() and other.exists() and path.samefile(other)
+            if is_same_file or path.resolve() == other.resolve():
                 raise FileError(f"{quoted(path)} is already {role} of this run. Write to another file.")
             if other.resolve() in path.resolve().parents:
                 raise FileError(f"{quoted(path)} is inside {role} of this run. Write elsewhere.")
@@ -33,33 +47,32 @@ def check_destinations(destinations: Sequence[Path], inputs: Iterable[Path | Non
             raise FileError(
                 f"The folder {quoted(path.parent)} does not exist. Create it, or write elsewhere."
             )
-        taken.append((path, "an output"))
+        in_use.append((path, "an output"))
 
 
 def write_all(outputs: Sequence[tuple[Path, Writer]], inputs: Iterable[Path | None] = ()) -> None:
-    """Write each file beside its destination, and move them into place only when all are complete."""
-    beside = [pair for _, write in outputs if isinstance(write, Accompanied) for pair in write.others.items()]
-    outputs = [*outputs, *beside]
+    """Write a draft of each output beside its destination, and move the drafts there once all are whole."""
+    sidecars = [write.sidecars for _, write in outputs if isinstance(write, WriterWithSidecars)]
+    outputs = [*outputs, *(output for files in sidecars for output in files.items())]
     check_destinations([path for path, _ in outputs], inputs)
     finals = {path: path.resolve() for path, _ in outputs}
-    drafts = {
-        path: own.with_name(f".{own.name[:100]}.{os.urandom(4).hex()}.part") for path, own in finals.items()
-    }
+    drafts = {path: _draft_path(final) for path, final in finals.items()}
     try:
         with ExitStack() as stack:
-            unnamed: dict[Path, str] = {}
+            unnamed_files: dict[Path, str] = {}
             for path, write in outputs:
-                if isinstance(write, Folder):
+                if isinstance(write, FolderWriter):
                     write.write(drafts[path])
                     continue
-                name = _unnamed(finals[path].parent, stack)
-                unnamed |= {path: name} if name else {}
-                with Path(name or drafts[path]).open("wb" if name else "xb") as file:
+                if handle := _open_unnamed_file(finals[path].parent, stack):
+                    unnamed_files[path] = handle
+                with Path(handle or drafts[path]).open("wb" if handle else "xb") as file:
                     if finals[path].exists():
                         shutil.copymode(finals[path], file.name)
                     write(file)
-            for path, name in unnamed.items():
-                os.link(name, drafts[path], src_dir_fd=0, follow_symlinks=True)  # so Python calls linkat
+            for path, handle in unnamed_files.items():
+                # Passing src_dir_fd makes Python call linkat, which can give an unnamed file a name.
+                os.link(handle, drafts[path], src_dir_fd=0, follow_symlinks=True)
         for path, draft in drafts.items():
             draft.replace(finals[path])
     except (OSError, TypeError, ValueError, pl.exceptions.PolarsError) as error:
@@ -70,14 +83,26 @@ def write_all(outputs: Sequence[tuple[Path, Writer]], inputs: Iterable[Path | No
         ) from error
     finally:
         for draft in drafts.values():
-            shutil.rmtree(draft) if draft.is_dir() else draft.unlink(missing_ok=True)
+            if draft.is_dir():
+                shutil.rmtree(draft)
+            else:
+                draft.unlink(missing_ok=True)
 
 
-def _unnamed(folder: Path, stack: ExitStack) -> str | None:
-    """Where the system has them, a file that vanishes with the process unless it is given a name."""
+def _draft_path(final: Path) -> Path:
+    """Return a hidden, unique path beside an output. The name is cut short to suit any file system."""
+    return final.with_name(f".{final.name[:100]}.{os.urandom(4).hex()}.part")
+
+
+def _open_unnamed_file(folder: Path, stack: ExitStack) -> str | None:
+    """Create a file that vanishes if the process is killed, and return a path by which it can be opened.
+
+    Only Linux has such files (`O_TMPFILE`), so on other systems the result is None.
+    """
     try:
         descriptor = os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666)
     except AttributeError, OSError:
         return None
     stack.callback(os.close, descriptor)
-    return name if Path(name := f"/proc/self/fd/{descriptor}").exists() else None
+    handle = f"/proc/self/fd/{descriptor}"
+    return handle if Path(handle).exists() else None

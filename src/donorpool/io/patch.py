@@ -1,7 +1,7 @@
-"""The only changes that a table undergoes, and how they are laid over it."""
+"""The changes that a job makes to a table, and how they are applied to whole columns or batch by batch."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -17,53 +17,82 @@ _NUMPY_TYPES = (pl.Int32, pl.Int64, pl.Float32, pl.Float64)
 
 @dataclass(frozen=True)
 class Fill:
-    """Values for some rows of one column, in its own type. `sources` are the rows that they come from."""
+    """New values for some rows of one column.
+
+    Attributes:
+        rows: The rows that get a value, in ascending order.
+        values: The value for each of those rows, in the type of the column.
+        sources: The row of each value's donor, if every value is copied from this same column. A writer can
+            then copy the donor's cell exactly as the file stores it.
+    """
 
     rows: Ints
     values: pl.Series
     sources: Ints | None = None
 
+    @property
+    def dtype(self) -> pl.DataType:
+        return self.values.dtype
+
     def within(self, start: int, end: int) -> Fill:
-        """Its part in a range of rows, counted from the start of that. Its rows must be in order."""
+        """Return the values for the rows from `start` up to `end`, with those rows renumbered from 0."""
         first, last = np.searchsorted(self.rows, [start, end]).tolist()
         return Fill(self.rows[first:last] - start, self.values[first:last])
 
+    def applied_to(self, column: pl.Series) -> pl.Series:
+        """Return a copy of the column with these values in their rows."""
+        return scatter(column, self.rows, self.values)
+
     def alone(self, height: int) -> pl.Series:
-        """A column of these values, with null in every other row."""
-        return scatter(self.values.clear(height), self.rows, self.values)
+        """Return a column of `height` rows that holds these values, and null in every other row."""
+        return self.applied_to(self.values.clear(height))
 
 
 @dataclass(frozen=True)
 class Patch:
-    """Filled values, flags and other new columns, and columns dropped. A new column may be mostly empty."""
+    """Everything that differs between an input table and an output table.
+
+    Attributes:
+        fills: The new values of existing columns, by column name.
+        flags: The imputation flags and other columns that are written whole, by name. One that is mostly
+            null may be given as a `Fill`, to save memory.
+        dropped: The names of the columns that the output leaves out.
+    """
 
     fills: dict[str, Fill] = field(default_factory=dict)
     flags: dict[str, pl.Series | Fill] = field(default_factory=dict)
     dropped: frozenset[str] = frozenset()
 
     def without(self, names: Sequence[str]) -> Patch:
+        """Return a patch with the same fills whose output lacks the named columns."""
         flags = {name: flag for name, flag in self.flags.items() if name not in names}
         return Patch(self.fills, flags, frozenset(names))
 
     def whole_flags(self, height: int) -> dict[str, pl.Series]:
-        return {name: own.alone(height) if isinstance(own, Fill) else own for name, own in self.flags.items()}
+        """Return each of the flags as a full column, for a table of `height` rows."""
+        return {name: _flag_values(flag, height) for name, flag in self.flags.items()}
 
     def within(self, start: int, end: int) -> Patch:
-        flags = {
-            n: own.within(start, end) if isinstance(own, Fill) else own[start:end]
-            for n, own in self.flags.items()
-        }
-        return replace(
-            self, fills={name: fill.within(start, end) for name, fill in self.fills.items()}, flags=flags
-        )
+        """Return the patch for the rows from `start` up to `end`, with those rows renumbered from 0."""
+        fills = {name: fill.within(start, end) for name, fill in self.fills.items()}
+        flags = {name: _flag_within(flag, start, end) for name, flag in self.flags.items()}
+        return Patch(fills, flags, self.dropped)
+
+
+def _flag_values(flag: pl.Series | Fill, height: int) -> pl.Series:
+    return flag.alone(height) if isinstance(flag, Fill) else flag
+
+
+def _flag_within(flag: pl.Series | Fill, start: int, end: int) -> pl.Series | Fill:
+    return flag.within(start, end) if isinstance(flag, Fill) else flag.slice(start, end - start)
 
 
 def scatter(column: pl.Series, rows: Ints, values: pl.Series) -> pl.Series:
-    """A copy of the column with new values in some rows."""
+    """Return a copy of the column with new values in some rows."""
     if column.dtype == pl.Null:
         column = values.clear(len(column))
     if len(column) > LONG and column.dtype == values.dtype in _NUMPY_TYPES and not values.has_nulls():
-        return _scattered_numbers(column, rows, values.to_numpy())
+        return _scatter_in_numpy(column, rows, values.to_numpy())
     if column.dtype.is_integer() or column.dtype.is_float():
         return column.clone().scatter(pl.Series(rows).cast(pl.get_index_type()), values)
     source = np.arange(len(column), dtype=np.uint32)
@@ -71,51 +100,60 @@ def scatter(column: pl.Series, rows: Ints, values: pl.Series) -> pl.Series:
     return pl.concat([column, values]).gather(source)
 
 
-def _scattered_numbers(column: pl.Series, rows: Ints, values: NDArray[Any]) -> pl.Series:
-    """NumPy asks the system for large pages, so its fresh memory costs a fraction of Polars'."""
-    numbers, known = np.zeros(len(column), values.dtype), column.is_not_null().to_numpy(writable=True)
+def _scatter_in_numpy(column: pl.Series, rows: Ints, values: NDArray[Any]) -> pl.Series:
+    """Scatter into a long column of numbers. NumPy allocates in large pages, much faster than Polars."""
+    numbers = np.zeros(len(column), values.dtype)
+    is_present = column.is_not_null().to_numpy(writable=True)
     if column.count():
         in_blocks(
             lambda block: np.copyto(numbers[block], column[block].fill_null(0).to_numpy()), len(column), LONG
         )
-    numbers[rows], known[rows] = values, True
-    return pl.select(pl.when(pl.Series(known)).then(pl.Series(numbers))).to_series().alias(column.name)
+    numbers[rows] = values
+    is_present[rows] = True
+    return pl.select(pl.when(pl.Series(is_present)).then(pl.Series(numbers))).to_series().alias(column.name)
 
 
-def overlay(
-    frame: pl.LazyFrame, order: Sequence[str], changes: dict[str, pl.Series], dropped: Collection[str] = ()
-) -> pl.LazyFrame:
-    """A table with some columns replaced or dropped, and others added at the end."""
-    final = [name for name in dict.fromkeys([*order, *changes]) if name not in dropped]
-    kept = [pl.nth(index) for index, name in enumerate(order) if name not in changes and name not in dropped]
-    parts = ([frame.select(kept)] if kept else []) + ([pl.LazyFrame(changes)] if changes else [])
-    joined = pl.concat(parts, how="horizontal")
-    # By position, because Polars would take a name such as ^a$ for a pattern.
-    position = {name: index for index, name in enumerate(joined.collect_schema())}
-    return joined.select(pl.nth(position[name]) for name in final)
+def overlay(frame: pl.DataFrame, changes: dict[str, pl.Series], dropped: Collection[str]) -> pl.DataFrame:
+    """Return a frame with the changed columns replaced or added at the end, and the dropped ones left out."""
+    columns = {column.name: column for column in frame} | changes
+    return pl.DataFrame({name: column for name, column in columns.items() if name not in dropped})
 
 
-def streamed(frame: pl.LazyFrame, order: Sequence[str], patch: Patch) -> pl.LazyFrame:
-    """The same, patched batch by batch, so that no column is ever held whole."""
-    types, row = frame.collect_schema().dtypes(), pl.nth(0)
-    columns = {name: pl.nth(place) for place, name in enumerate(order, 1)}
+def streamed(frame: pl.LazyFrame, names: Sequence[str], patch: Patch) -> pl.LazyFrame:
+    """Return a query that patches a frame batch by batch, so that no column is ever held whole.
+
+    The frame's columns take the given names. They are selected by position, because Polars would read a name
+    such as `^a$` as a pattern.
+    """
+    dtypes = frame.collect_schema().dtypes()
+    columns = {name: pl.nth(position) for position, name in enumerate(names, 1)}
     for name, fill in patch.fills.items():
-        dtype = types[order.index(name)]
-        work = partial(_patched_batch, fill)
-        columns[name] = pl.map_batches(
-            [row, columns[name]], work, fill.values.dtype if dtype == pl.Null else dtype, is_elementwise=True
-        )
-    for name, own in patch.flags.items():
-        dtype = own.values.dtype if isinstance(own, Fill) else own.dtype
-        columns[name] = pl.map_batches([row], partial(_patched_batch, own), dtype, is_elementwise=True)
-    kept = (column.alias(name) for name, column in columns.items() if name not in patch.dropped)
-    return frame.with_row_index("(row from donorpool)").select(kept)
+        dtype = dtypes[names.index(name)]
+        filled_dtype = fill.dtype if dtype == pl.Null else dtype
+        columns[name] = by_batch(partial(_filled_batch, fill), filled_dtype, columns[name])
+    for name, flag in patch.flags.items():
+        columns[name] = by_batch(partial(_flag_batch, flag), flag.dtype)
+    output = (column.alias(name) for name, column in columns.items() if name not in patch.dropped)
+    return frame.with_row_index("(row from donorpool)").select(output)
 
 
-def _patched_batch(change: pl.Series | Fill, batch: Sequence[pl.Series]) -> pl.Series:
-    rows, *own = batch
+def by_batch(compute: Callable[..., pl.Series], dtype: pl.DataType, *columns: pl.Expr) -> pl.Expr:
+    """Return an expression that calls `compute(start, end, *columns)` on each batch of rows in a query.
+
+    The first column of the query must be its row index, from which the range of each batch is known.
+    """
+    return pl.map_batches([pl.nth(0), *columns], partial(_compute_batch, compute), dtype, is_elementwise=True)
+
+
+def _compute_batch(compute: Callable[..., pl.Series], batch: Sequence[pl.Series]) -> pl.Series:
+    rows, *columns = batch
     start = int(rows[0]) if len(rows) else 0
-    if isinstance(change, pl.Series):
-        return change.slice(start, len(rows))
-    part = change.within(start, start + len(rows))
-    return scatter(own[0], part.rows, part.values) if own else part.alone(len(rows))
+    return compute(start, start + len(rows), *columns)
+
+
+def _filled_batch(fill: Fill, start: int, end: int, column: pl.Series) -> pl.Series:
+    return fill.within(start, end).applied_to(column)
+
+
+def _flag_batch(flag: pl.Series | Fill, start: int, end: int) -> pl.Series:
+    return _flag_values(_flag_within(flag, start, end), end - start)

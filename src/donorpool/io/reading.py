@@ -1,36 +1,55 @@
-"""What a user can say about how a table is to be read."""
+"""The settings with which a user says how a table is to be read."""
 
 import codecs
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from os import PathLike
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 from donorpool._util.names import Names, as_names
 from donorpool.columns.meaning import Kind
 from donorpool.errors import SettingsError, check_choice, quoted
 
-Missing = Mapping[str, object] | None
+type Missing = Mapping[str, object] | None
+"""The codes that stand for a missing value: one code or a list of codes for each column name."""
 
 
 @dataclass(frozen=True)
 class Reading:
-    """Settles what a table leaves ambiguous. An error names the field that it needs.
+    """Settings for reading a table, for the cases in which its content alone is ambiguous.
+
+    Most tables need none. When one is needed, the error message names it.
 
     Attributes:
-        kind: Columns to take as "number" or "category", whatever their values suggest.
-        exact: Columns whose text means just what it says: `NA` is a value, and `f` is not `F`.
-        encoding: The encoding of a text file, which the output keeps.
-        separator: The separator of a text file. By default, the one that splits the header.
-        decimal: The decimal mark, where numbers such as `1,234` could be read either way.
-        dates: A strftime pattern, where dates such as `01/02/2024` could be read either way.
-        sheet: A workbook's sheet. By default, the one that has the named columns.
-        layout: For fixed-width text: a table of each column's name, start and width or end; or else each
-            column's first and last position, by name.
-        catalog: A SAS catalog of value labels. By default, one with the data's own name.
+        kind: For each named column, whether to treat it as a `"number"` or a `"category"`, whatever its
+            values suggest.
+        exact: The columns whose text is taken literally, so that `NA` is a value and `f` differs from `F`.
+        encoding: The encoding of a text file, which the output keeps, or of a SAS, SPSS or Stata file.
+        separator: The field separator of a text file. By default it is detected from the header.
+        decimal: The decimal mark, for numbers such as `1,234` that could be read in two ways.
+        dates: A `strftime` pattern, for dates such as `01/02/2024` that could be read in two ways.
+        sheet: The sheet to read from a workbook. By default it is the one that has the job's columns.
+        layout: The layout of a fixed-width text file. It is either the path of a CSV file with the columns
+            `name`, `start`, `width` or `end`, and optionally `decimals`, or a mapping from each column's name
+            to its first and last position. Positions count from 1.
+        catalog: The path of a SAS catalog of value labels. By default it is the `.sas7bcat` file that has
+            the same name as the data, if there is one.
+
+    Raises:
+        SettingsError: If a kind, the decimal mark, the separator or the encoding is not valid.
+
+    Example:
+        In this column `NA` is the code of Namibia, so only the last record has a gap.
+
+        >>> import donorpool as dp
+        >>> import polars as pl
+        >>> trips = pl.DataFrame({"country": ["NA", "NA", None]})
+        >>> result = dp.impute(trips, "country", reading=dp.Reading(exact="country"))
+        >>> result.data["country"].to_list()
+        ['NA', 'NA', 'NA']
     """
 
-    kind: Mapping[str, Kind] = field(default_factory=dict)
+    kind: Mapping[str, Kind] = frozendict()
     exact: Names = None
     encoding: str = "utf-8"
     separator: str | None = None
@@ -45,6 +64,9 @@ class Reading:
             raise SettingsError(
                 f"kind is {quoted(self.kind)}. Give kinds by column, as in {{'age': 'number'}}."
             )
+        object.__setattr__(self, "kind", frozendict(self.kind))
+        if isinstance(self.layout, Mapping):
+            object.__setattr__(self, "layout", frozendict(self.layout))
         for column, kind in self.kind.items():
             check_choice(f"The kind of {quoted(column)}", kind, get_args(Kind))
         if self.decimal is not None:
@@ -52,6 +74,7 @@ class Reading:
         if self.separator is not None and (len(self.separator.encode()) != 1 or self.separator in '"\r\n'):
             raise SettingsError(f"The separator {quoted(self.separator)} is unusable. Give one such as ';'.")
         try:
+            # Encoding a string also rejects the codecs that are not for text, such as base64.
             "".encode(codecs.lookup(self.encoding).name)
         except LookupError:
             raise SettingsError(
@@ -59,8 +82,22 @@ class Reading:
             ) from None
 
 
+class ReadRequest(NamedTuple):
+    """What a job tells the reader of a file.
+
+    Attributes:
+        wanted: The columns that the job names, by which the header of a text file or sheet is found.
+        reading: The user's settings.
+        keyed: Whether the job names an id column.
+    """
+
+    wanted: Sequence[str]
+    reading: Reading
+    keyed: bool
+
+
 def as_codes(missing: Missing) -> dict[str, tuple[str, ...]]:
-    """Codes that stand for a gap, by column, as text.
+    """Return the missing-value codes of each column as a tuple of strings.
 
     >>> as_codes({"age": 999, "sex": ["?", 9]})
     {'age': ('999',), 'sex': ('?', '9')}

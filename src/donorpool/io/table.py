@@ -1,10 +1,10 @@
-"""What every file and frame offers: named columns in, and the same table out with a patch applied."""
+"""The base class of every input, file or frame: it reads columns by name, and writes a patched copy."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any
 
 import numpy as np
 import polars as pl
@@ -18,156 +18,199 @@ from donorpool.columns.distinct import category_places, distinct_values
 from donorpool.errors import FileError, quoted
 from donorpool.io.dictionary import Dictionary
 from donorpool.io.formats import files_of
-from donorpool.io.patch import Patch, overlay, scatter
+from donorpool.io.patch import Patch, overlay
+from donorpool.io.text.dialect import Dialect
+from donorpool.notes import Note
 
-type Frame = pl.DataFrame | pd.DataFrame | pa.Table
-"""A table that a caller gets back, from the library that the input came from. A file gives a Polars frame."""
+type Frame = pl.DataFrame | pl.LazyFrame | pd.DataFrame | pa.Table | np.ndarray[Any, Any]
+"""A table that a caller gets back, of the same kind as the input. A file gives a Polars `DataFrame`."""
 type Series = pl.Series | pd.Series[Any] | pa.Array
 """A column that a caller gets back, from the library that the input came from."""
 type Cleaner = Callable[[pl.Series], pl.Series]
+"""A function that prepares a column for analysis, for example by turning missing-value codes into nulls."""
 
 
 class Table(ABC):
-    """A table's records. Each column is read once, and only if a job names it."""
+    """The records of a file or frame. Each column is read once, and only if a job asks for it.
+
+    A subclass sets `names` and implements `_read` and `to_polars`. It must pickle, because a result holds it.
+
+    Attributes:
+        path: The absolute path of the file or folder, or None for a frame.
+        label: What error messages call the table.
+        name: What the audit calls the table.
+        names: The names of the columns, as the input spells them.
+        notes: Remarks on how the input was read.
+        dictionary: The labels and formats of a SAS, SPSS or Stata file. It is empty for other inputs.
+        also_read: Other files that were needed to read this one, such as a layout.
+        usual_decimal: The decimal mark to assume in a number such as `1,234`, or None if neither is likely.
+        decimal_mark: The decimal mark with which new numbers are written as text.
+    """
 
     usual_decimal: str | None = "."
     decimal_mark = "."
-    """The one for new numbers."""
 
     def __init__(self, path: Path | None = None) -> None:
         self.path = None if path is None else path.resolve()
         self.label = "the table" if path is None else quoted(path)
         self.name = "input" if path is None else str(path)
-        self._stamp = self._current_stamp()
         self.names: list[str] = []
-        self.notes: list[str] = []
+        self.notes: list[Note] = []
         self.dictionary = Dictionary()
         self.also_read: list[Path] = []
+        self._stamps = self._file_stamps()
         self._columns: dict[str, pl.Series] = {}
-        self._widths: dict[str, pl.DataType] = {}
-        """The own types of columns that are held in narrower ones."""
-        self._coded: dict[str, tuple[pl.Series, Ints]] = {}
+        # An integer column may be cached in a narrower type than the file's, which is then recorded here.
+        self._stored_dtypes: dict[str, pl.DataType] = {}
+        # A dictionary-encoded column is cached as its distinct values and each row's index into them.
+        self._encoded: dict[str, tuple[pl.Series, Ints]] = {}
 
     @abstractmethod
-    def _read(self, wanted: list[str]) -> pl.DataFrame: ...
+    def _read(self, wanted: list[str]) -> pl.DataFrame:
+        """Read the named columns from the input, in that order."""
+
+    @abstractmethod
+    def to_polars(self, patch: Patch) -> pl.DataFrame:
+        """Return the whole table, with the patch applied, as a Polars frame."""
 
     def scan(self, patch: Patch) -> pl.LazyFrame:
-        """The whole table with the patch applied."""
-        return cast(pl.DataFrame, self.patched(patch)).lazy()
+        """Return the patched table as a query, which streams from the file if the format allows it."""
+        return self.to_polars(patch).lazy()
+
+    def patched(self, patch: Patch) -> Frame:
+        """Return the patched table as the kind of frame that the caller passed in."""
+        return self.to_polars(patch)
 
     def special_codes(self, name: str) -> tuple[str, ...]:
-        """The values in a column that the file itself declares missing."""
+        """Return the values in a column that the file itself declares to be missing."""
         return ()
 
-    def _current_stamp(self) -> list[tuple[int, int]]:
+    def check_unchanged(self) -> None:
+        """Raise a `FileError` if the file has changed, since a patch fits only the rows it was made for."""
+        if self._file_stamps() != self._stamps:
+            raise FileError(f"{self.label} has changed or gone since it was read. Run the job again.")
+
+    def _file_stamps(self) -> list[tuple[int, int]]:
         files = [] if self.path is None else files_of(self.path)
         return [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, files)]
 
-    def check_unchanged(self) -> None:
-        """A file is read again for writing, and a patch fits only the rows that it was made for."""
-        if self._current_stamp() != self._stamp:
-            raise FileError(f"{self.label} has changed or gone since it was read. Run the job again.")
-
     def find(self, name: str) -> str | None:
+        """Return the table's spelling of a column name, or None if it has no such column."""
         return names.find(name, self.names, self.label)
 
     def require(self, name: str) -> str:
+        """Return the table's spelling of a column name, or raise an error if it has no such column."""
         return names.require(name, self.names, self.label)
 
     def load(self, wanted: Sequence[str], coded: Collection[str] = ()) -> None:
-        """Read these columns in one pass. A large file's `coded` columns are held as small numbers."""
-        held = self._columns.keys() | self._coded.keys()
-        if unread := [name for name in dict.fromkeys(map(self.require, wanted)) if name not in held]:
+        """Read and cache these columns. Those in `coded` may be dictionary-encoded, to save memory."""
+        cached = self._columns.keys() | self._encoded.keys()
+        if unread := [name for name in dict.fromkeys(map(self.require, wanted)) if name not in cached]:
             self._load(unread, {self.require(name) for name in coded})
 
     def _load(self, wanted: list[str], coded: set[str]) -> None:
-        self._columns |= {name: own.alias("") for name, own in zip(wanted, self._read(wanted), strict=True)}
+        for name, column in zip(wanted, self._read(wanted), strict=True):
+            self._columns[name] = column.alias("")
 
-    def _hold(self, name: str, column: pl.Series, dtype: pl.DataType) -> None:
-        column = column.alias("")
-        values, places = (
-            category_places(column) if isinstance(column.dtype, pl.Categorical) else distinct_values(column)
-        )
-        self._coded[name] = (
-            values.alias("").cast(dtype),
-            places.astype(np.int8) if len(values) < 2**7 else places,
-        )
+    def _cache_encoded(self, name: str, column: pl.Series, dtype: pl.DataType) -> None:
+        """Cache a column as its distinct values, in the type `dtype`, and each row's index into them."""
+        encode = category_places if isinstance(column.dtype, pl.Categorical) else distinct_values
+        values, indices = encode(column.alias(""))
+        if len(values) < 2**7:
+            indices = indices.astype(np.int8)
+        self._encoded[name] = (values.alias("").cast(dtype), indices)
 
     def forget(self) -> None:
+        """Free the memory of the cached columns, except for the dictionary-encoded ones, which are small."""
         self._columns.clear()
-        self._widths.clear()
+        self._stored_dtypes.clear()
 
     def column(self, name: str, rows: Ints | None = None, *, narrow: bool = False) -> pl.Series:
-        """Its values in all rows or some, in the table's own type or, if `narrow`, perhaps a shorter one."""
+        """Return a column's values in the given rows, or in all rows.
+
+        With `narrow`, integers may come in a narrower type than the file's, which saves a copy.
+        """
         if name not in self._columns:
             self.load([name])
             name = self.require(name)
-        if name in self._coded:
-            values, places = self._coded[name]
-            return values.gather(places if rows is None else places[rows]).alias(_plain(name))
-        held = self._columns[name] if rows is None else self._columns[name].gather(rows)
-        return (held.cast(self._widths[name]) if name in self._widths and not narrow else held).alias(
-            _plain(name)
-        )
+        if name in self._encoded:
+            values, indices = self._encoded[name]
+            column = values.gather(indices if rows is None else indices[rows])
+        else:
+            column = self._columns[name] if rows is None else self._columns[name].gather(rows)
+            if name in self._stored_dtypes and not narrow:
+                column = column.cast(self._stored_dtypes[name])
+        return column.alias(_series_name(name))
 
     def distinct(self, name: str, rows: Ints | None = None) -> tuple[pl.Series, Ints]:
-        """The values that occur, after a leading null, and each row's place among them."""
+        """Return a column's distinct values, after a leading null, and each row's index into them."""
         self.load([name])
-        if (coded := self._coded.get(self.require(name))) is None:
+        if self.require(name) not in self._encoded:
             return distinct_values(self.column(name, rows))
+        values, indices = self._encoded[self.require(name)]
         if rows is None:
-            return coded
-        present, places = factorize(np.append(coded[1][rows], 0), len(coded[0]))
-        return coded[0].gather(present), places[:-1]
+            return values, indices
+        # The appended 0 keeps the leading null among the values, even if none of these rows is null.
+        with_null = np.append(indices[rows], 0)
+        present, new_indices = factorize(with_null, len(values))
+        return values.gather(present), new_indices[:-1]
 
     def dtype(self, name: str) -> pl.DataType:
         return self.column(name, np.zeros(0, np.int64)).dtype
 
     @property
     def height(self) -> int:
-        held = [*map(len, self._columns.values()), *(len(places) for _, places in self._coded.values())]
-        return held[0] if held else len(self.column(self.names[0]))
+        """The number of records."""
+        lengths = [*map(len, self._columns.values()), *(len(rows) for _, rows in self._encoded.values())]
+        return lengths[0] if lengths else len(self.column(self.names[0]))
 
     def changes(self, patch: Patch) -> dict[str, pl.Series]:
-        """Every column that the patch touches, in full."""
-        flags = in_background(partial(patch.whole_flags, self.height), self.height > LONG)
-        return {
-            n: scatter(self.column(n), fill.rows, fill.values) for n, fill in patch.fills.items()
-        } | flags()
+        """Return, in full, every column that the patch fills or adds."""
+        get_flags = in_background(partial(patch.whole_flags, self.height), self.height > LONG)
+        filled = {name: fill.applied_to(self.column(name)) for name, fill in patch.fills.items()}
+        return filled | get_flags()
 
-    @abstractmethod
-    def patched(self, patch: Patch) -> Any:
-        """The patched table as the kind of frame that the caller expects."""
+    def stacked(self, patches: Iterable[Patch], clean: Cleaner) -> Frame:
+        """Return one patched copy of the table after another, in the long form of the R package mice.
 
-    def stacked(self, patches: Iterable[Patch], cleaned: Cleaner) -> Any:
-        """The table under each patch in turn, numbered from 0 in `.imp`, with its rows numbered in `.id`."""
-        whole = pl.DataFrame([cleaned(column) for column in self.scan(Patch()).collect()])
-        parts, rows = [], pl.int_range(1, whole.height + 1, eager=True).alias(".id")
+        The column `.imp` numbers the copies from 0, and `.id` numbers the rows of each copy from 1.
+        """
+        return self._long_form(patches, clean)
+
+    def _long_form(self, patches: Iterable[Patch], clean: Cleaner) -> pl.DataFrame:
+        original = pl.DataFrame([clean(column) for column in self.scan(Patch()).collect()])
+        row_numbers = pl.int_range(1, original.height + 1, eager=True).alias(".id")
+        copies = []
         for number, patch in enumerate(patches):
             changes = {
-                name: cleaned(self.retyped(new).alias(name)) for name, new in self.changes(patch).items()
+                name: clean(self.retyped(new).alias(name)) for name, new in self.changes(patch).items()
             }
-            part = overlay(whole.lazy(), whole.columns, changes, patch.dropped).collect()
-            parts.append(
-                pl.DataFrame([pl.repeat(number, part.height, eager=True).alias(".imp"), rows, *part])
-            )
-        return pl.concat(parts, how="vertical_relaxed")
+            copy = overlay(original, changes, patch.dropped)
+            imputation = pl.repeat(number, copy.height, eager=True).alias(".imp")
+            copies.append(pl.DataFrame([imputation, row_numbers, *copy]))
+        return pl.concat(copies, how="vertical_relaxed")
 
     def retyped(self, column: pl.Series) -> pl.Series:
-        """A column that is held as text, in the type that a frame should have."""
+        """Return a column in the type that a caller should see, if this format holds its values as text."""
         return column
 
-    def like(self, frame: pl.DataFrame) -> Any:
-        """One of our own tables as the kind of frame that the caller expects."""
+    def _retyped_frame(self, frame: pl.DataFrame) -> pl.DataFrame:
         return pl.DataFrame([self.retyped(column) for column in frame]) if frame.width else frame
 
-    def series_like(self, column: pl.Series) -> Any:
-        """A value for each record, as the kind of series that the caller expects."""
+    def _patch_and_retype(self, original: pl.DataFrame, patch: Patch) -> pl.DataFrame:
+        return self._retyped_frame(overlay(original, self.changes(patch), patch.dropped))
+
+    def like(self, frame: pl.DataFrame) -> Frame:
+        """Convert a table of results, such as the audit, to the library that the input came from."""
+        return self._retyped_frame(frame)
+
+    def series_like(self, column: pl.Series) -> Series:
+        """Convert a column with a value for each record to the library that the input came from."""
         return column
 
     def write_text(self, patch: Patch, file: IO[bytes], separator: str | None) -> None:
-        """Without a separator, a text file keeps its own dialect, and anything else gets commas."""
-        self.scan(patch).sink_csv(file, separator=separator or ",")
+        """Write delimited text. With no separator, a text file keeps its dialect and others get commas."""
+        Dialect(separator or ",").write(self.scan(patch), file, header=True)
 
     def write_parquet(self, patch: Patch, file: IO[bytes]) -> None:
         self.scan(patch).sink_parquet(file)
@@ -176,6 +219,6 @@ class Table(ABC):
         self.scan(patch).sink_ipc(file)
 
 
-def _plain(name: str) -> str:
-    """Polars would take a series named ^a$ or * for a pattern."""
+def _series_name(name: str) -> str:
+    """Put a space before a column name such as `^a$` or `*`, which Polars would read as a pattern."""
     return f" {name}" if name == "*" or (name.startswith("^") and name.endswith("$")) else name

@@ -1,9 +1,9 @@
-"""Values as a workbook's cells, and a new workbook of them."""
+"""Converting values to the cells of a workbook, and writing a new workbook."""
 
+import math
 from datetime import date
 from typing import IO, Any
 
-import numpy as np
 import openpyxl
 import polars as pl
 from openpyxl.cell import WriteOnlyCell
@@ -11,22 +11,31 @@ from openpyxl.utils.exceptions import IllegalCharacterError
 
 from donorpool.errors import quoted
 
-MOST_ROWS, MOST_COLUMNS, LONGEST_TEXT = 2**20, 2**14, 2**15 - 1
+# These are Excel's limits on the size of a sheet and on the characters in a cell.
+MOST_ROWS = 2**20
+MOST_COLUMNS = 2**14
+LONGEST_TEXT = 2**15 - 1
 
 
 def cell_values(column: pl.Series) -> list[Any]:
-    """Text where a cell would change a value: past 15 digits, before 1900, with a time zone, or infinite."""
-    if column.dtype.is_float():
-        return [str(value) if value in (np.inf, -np.inf) else value for value in column.fill_nan(None)]
-    long = column.dtype.is_integer() and column.cast(pl.Float64).abs().ge(1e15).any()
-    old = column.dtype in (pl.Date, pl.Datetime) and (column.cast(pl.Date) < date(1900, 3, 1)).any()
-    plain = column.dtype.is_integer() or column.dtype.is_temporal() or column.dtype == pl.Boolean
-    zoned = getattr(column.dtype, "time_zone", None)
-    return (column if plain and not (long or old or zoned) else column.cast(pl.String)).to_list()
+    """Return a column's values for cells, as text wherever Excel would otherwise change them.
+
+    Excel has no infinity or time zones, keeps only 15 digits, and miscounts dates before March 1900.
+    """
+    dtype = column.dtype
+    if dtype.is_float():
+        return [str(value) if value in (math.inf, -math.inf) else value for value in column.fill_nan(None)]
+    if dtype.is_integer():
+        fits = not column.cast(pl.Float64).abs().ge(1e15).any()
+    elif dtype in (pl.Date, pl.Datetime):
+        fits = not getattr(dtype, "time_zone", None) and not (column.cast(pl.Date) < date(1900, 3, 1)).any()
+    else:
+        fits = dtype.is_temporal() or dtype == pl.Boolean
+    return (column if fits else column.cast(pl.String)).to_list()
 
 
-def put(cell: Any, value: Any) -> Any:
-    """Text stays text, whatever it starts with."""
+def set_value(cell: Any, value: Any) -> Any:
+    """Set a cell's value and return the cell. Text that starts with `=` stays text, and is not a formula."""
     if isinstance(value, str) and len(value) > LONGEST_TEXT:
         raise ValueError(f"a cell holds at most {LONGEST_TEXT:,} characters")
     try:
@@ -38,15 +47,18 @@ def put(cell: Any, value: Any) -> Any:
     return cell
 
 
-def write_workbook(frame: pl.DataFrame, file: IO[bytes]) -> None:
+def write_new_workbook(frame: pl.DataFrame, file: IO[bytes]) -> None:
     if frame.height >= MOST_ROWS or frame.width > MOST_COLUMNS:
         raise ValueError(f"a sheet holds at most {MOST_ROWS - 1:,} records and {MOST_COLUMNS:,} columns")
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet("data")
     sheet.freeze_panes = "A2"
     columns = [[column.name, *cell_values(column)] for column in frame]
+    # All text is checked first, because openpyxl cannot cleanly abandon a sheet that it has begun to write.
     for text in {value for column in columns for value in column if isinstance(value, str)}:
-        put(WriteOnlyCell(sheet), text)  # a sheet that has begun cannot be dropped quietly
+        set_value(WriteOnlyCell(sheet), text)
     for row in zip(*columns, strict=True):
-        sheet.append([put(WriteOnlyCell(sheet), value) if isinstance(value, str) else value for value in row])
+        sheet.append(
+            [set_value(WriteOnlyCell(sheet), item) if isinstance(item, str) else item for item in row]
+        )
     book.save(file)

@@ -12,93 +12,100 @@ import polars as pl
 from donorpool.columns.distinct import categorised
 from donorpool.errors import FileError
 from donorpool.io.parquet.splicing import splice
-from donorpool.io.patch import Patch, scatter, streamed
+from donorpool.io.patch import Patch, streamed
 from donorpool.io.table import Table
+lazy from donorpool.io.parquet.arrow_copy import copy_patched, schema_for_splicing
 
-_SCHEMA = "ARROW:schema"
+_ARROW_SCHEMA = "ARROW:schema"
+"""The metadata key under which a Parquet file records the Arrow types of its columns."""
 
 
 class ScannedTable(Table):
-    """One that Polars scans, column by column."""
+    """A Parquet file or folder that Polars scans. A subclass sets `_query` to the scan of all its columns."""
 
-    _source: pl.LazyFrame
+    _query: pl.LazyFrame
 
     def _load(self, wanted: list[str], coded: set[str]) -> None:
-        """One by one, so that only one is ever held at its full width."""
-        types = self._source.collect_schema()
+        """Read the columns one at a time, so that at most one is in memory before it has been compacted."""
+        dtypes = self._query.collect_schema()
         for name in sorted(wanted, key=lambda name: name not in coded):
-            own, dtype = pl.nth(self.names.index(name)), types[name]
+            column = pl.nth(self.names.index(name))
+            dtype = dtypes[name]
             if name in coded and dtype == pl.String:
-                self._hold(name, self._selected([categorised(own)]).to_series(), dtype)
+                self._cache_encoded(name, self._select(categorised(column)).to_series(), dtype)
             elif name in coded and dtype.is_integer():
-                self._hold(name, self._narrowed(own), dtype)
+                self._cache_encoded(name, self._read_integers(column), dtype)
             elif dtype.is_integer():
-                self._columns[name], self._widths[name] = self._narrowed(own).rechunk().alias(""), dtype
+                self._columns[name] = self._read_integers(column).rechunk().alias("")
+                self._stored_dtypes[name] = dtype
             else:
                 super()._load([name], coded)
 
-    def _narrowed(self, column: pl.Expr) -> pl.Series:
-        """Whole numbers in four bytes as they are read, if they fit."""
+    def _read_integers(self, column: pl.Expr) -> pl.Series:
+        """Read a column of integers in four bytes each if they fit, and otherwise in the file's type."""
         with suppress(FileError):
-            return self._selected([column.cast(pl.Int32)]).to_series()
-        return self._selected([column]).to_series()
+            return self._select(column.cast(pl.Int32)).to_series()
+        return self._select(column).to_series()
 
     def _read(self, wanted: list[str]) -> pl.DataFrame:
-        return self._selected([pl.nth(self.names.index(name)) for name in wanted])
+        return self._select(*(pl.nth(self.names.index(name)) for name in wanted))
 
-    def _selected(self, columns: list[pl.Expr]) -> pl.DataFrame:
+    def _select(self, *columns: pl.Expr) -> pl.DataFrame:
         try:
-            return self._source.select(columns).collect()
+            return self._query.select(columns).collect()
         except (pl.exceptions.PolarsError, OSError) as error:
-            raise self._damaged(error) from error
+            raise self._damage_error(error) from error
 
     def scan(self, patch: Patch) -> pl.LazyFrame:
-        return streamed(self._source, self.names, patch)
+        return streamed(self._query, self.names, patch)
 
-    def patched(self, patch: Patch) -> pl.DataFrame:
+    def to_polars(self, patch: Patch) -> pl.DataFrame:
         return self.scan(patch).collect()
 
-    def _damaged(self, error: Exception) -> FileError:
+    def _damage_error(self, error: Exception) -> FileError:
         reason = str(error).partition("\n")[0]
         return FileError(f"{self.label} cannot be read as Parquet ({reason}). Export it again.")
 
 
 class ParquetTable(ScannedTable):
+    """One Parquet file."""
+
+    path: Path
+
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        self._source = pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
+        self._query = pl.scan_parquet(self.path, glob=False, hive_partitioning=False)
         try:
             with path.open("rb") as file:
-                self._metadata = pl.read_parquet_metadata(file)
-            self.names = self._source.collect_schema().names()
+                self._arrow_schema = pl.read_parquet_metadata(file).get(_ARROW_SCHEMA)
+            self.names = self._query.collect_schema().names()
         except pl.exceptions.PolarsError as error:
-            raise self._damaged(error) from error
+            raise self._damage_error(error) from error
 
     def write_parquet(self, patch: Patch, file: IO[bytes]) -> None:
-        assert self.path is not None
-        types, schema = self._source.collect_schema(), None
-        if self._metadata.get(_SCHEMA) == _described(types):
-            schema = _described(self.scan(patch).collect_schema())
-        if schema is None or not (patch.fills or patch.flags):
-            from donorpool.io.parquet import arrow_copy
-
-            if (schema := arrow_copy.plain_schema(self.path, patch)) is None:
-                arrow_copy.copy_patched(self.path, patch, file)
-                return
+        """Splice the changed columns into a copy of the file or, failing that, copy it through Arrow."""
+        # If Polars would record the same types as the file has, then PyArrow need not be imported.
+        polars_keeps_types = self._arrow_schema == _arrow_schema_of(self._query)
+        if polars_keeps_types and (patch.fills or patch.flags):
+            schema: str | None = _arrow_schema_of(self.scan(patch))
+        else:
+            schema = schema_for_splicing(self.path, patch)
+        if schema is None:
+            copy_patched(self.path, patch, file)
+            return
         self.load(list(patch.fills))
         with self.path.open("rb") as source:
-            splice(source, partial(self._changes_in, patch), patch.dropped, {_SCHEMA: schema}, file)
+            splice(source, partial(self._changes_within, patch), patch.dropped, {_ARROW_SCHEMA: schema}, file)
 
-    def _changes_in(self, patch: Patch, start: int, end: int) -> pl.DataFrame:
-        own, rows = patch.within(start, end), np.arange(start, end)
-        filled = {
-            name: scatter(self.column(name, rows), fill.rows, fill.values) for name, fill in own.fills.items()
-        }
-        return pl.DataFrame(filled | own.whole_flags(end - start))
+    def _changes_within(self, patch: Patch, start: int, end: int) -> pl.DataFrame:
+        part = patch.within(start, end)
+        rows = np.arange(start, end)
+        filled = {name: fill.applied_to(self.column(name, rows)) for name, fill in part.fills.items()}
+        return pl.DataFrame(filled | part.whole_flags(end - start))
 
 
-def _described(types: pl.Schema) -> str:
-    """The Arrow schema that Polars would store. If a file has the same, Polars loses nothing of its types."""
-    empty = io.BytesIO()
-    pl.DataFrame(schema=types).write_parquet(empty)
-    return pl.read_parquet_metadata(empty.getvalue())[_SCHEMA]
+def _arrow_schema_of(query: pl.LazyFrame) -> str:
+    """Return the encoded Arrow schema that Polars would record if it wrote this query to Parquet."""
+    empty_file = io.BytesIO()
+    pl.DataFrame(schema=query.collect_schema()).write_parquet(empty_file)
+    return pl.read_parquet_metadata(empty_file.getvalue())[_ARROW_SCHEMA]

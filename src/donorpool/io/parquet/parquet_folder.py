@@ -1,73 +1,91 @@
-"""A folder of Parquet files as one table, with any columns that its subfolders' names hold."""
+"""A folder of Parquet files as one table, with the partition columns that its subfolders' names hold."""
 
 from dataclasses import replace
+from functools import partial
+from itertools import accumulate, pairwise
 from pathlib import Path
 from urllib.parse import unquote
 
-import numpy as np
 import polars as pl
 
-from donorpool._util.arrays import offsets
 from donorpool.errors import FileError, listed, quoted
 from donorpool.io.formats import files_of
 from donorpool.io.parquet.parquet_file import ParquetTable, ScannedTable
 from donorpool.io.patch import Patch
+from donorpool.io.table import Table
 from donorpool.io.text.text_file import losslessly_typed
+from donorpool.io.writers import FolderWriter, Writer
 
-_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
 class FolderTable(ScannedTable):
+    """A folder of Parquet files with the same columns, which may be partitioned as in `area=01/a.parquet`."""
+
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         self._files = [file.relative_to(path) for file in files_of(path)]
         if not self._files:
             raise FileError(f"The folder {self.label} holds no Parquet file. Name one that does, or a file.")
         self._parts = [ParquetTable(path / file) for file in self._files]
-        keys = [dict(unquote(n).split("=", 1) for n in file.parent.parts if "=" in n) for file in self._files]
-        stored = self._parts[0].names
-        for part, own in zip(self._parts, keys, strict=True):
-            if odd := (set(part.names) ^ set(stored)) | (set(own) ^ set(keys[0])):
+        self._partitions = self._partition_columns()
+        self.names = [*self._parts[0].names, *self._partitions]
+        scans = [part.scan(Patch()) for part in self._parts]
+        dtypes = self._common_dtypes([scan.collect_schema() for scan in scans])
+        self._heights = [scan.select(pl.len()).collect().item() for scan in scans]
+        queries = []
+        for index, (part, scan) in enumerate(zip(self._parts, scans, strict=True)):
+            stored = [pl.nth(part.names.index(name)).cast(dtype) for name, dtype in dtypes.items()]
+            keys = [
+                pl.lit(values[index], values.dtype).alias(name) for name, values in self._partitions.items()
+            ]
+            queries.append(scan.select(stored).with_columns(keys))
+        self._query = pl.concat(queries)
+
+    def _partition_columns(self) -> dict[str, pl.Series]:
+        """Return each file's value of every partition column, after checking that all have the same columns."""
+        keys = [_partition_keys(file) for file in self._files]
+        first = self._parts[0]
+        for part, part_keys in zip(self._parts, keys, strict=True):
+            if unshared := (set(part.names) ^ set(first.names)) | (set(part_keys) ^ set(keys[0])):
                 raise FileError(
-                    f"{part.label} and {self._parts[0].label} differ in the columns {listed(sorted(odd))}. "
+                    f"{part.label} and {first.label} differ in the columns {listed(sorted(unshared))}. "
                     "Keep only one table's parts in the folder."
                 )
-        self._keys = {
-            name: losslessly_typed(pl.Series(name, [own[name] for own in keys]).replace(_NO_VALUE, None))
-            for name in keys[0]
-            if name not in stored
-        }
-        self.names = [*stored, *self._keys]
-        scans = [part.scan(Patch()) for part in self._parts]
-        schemas = [scan.collect_schema() for scan in scans]
-        self._types = {
-            name: next((s[name] for s in schemas if s[name] != pl.Null), pl.Null) for name in stored
+        texts = [pl.Series(name, [key[name] for key in keys]) for name in keys[0] if name not in first.names]
+        return {column.name: losslessly_typed(column.replace(_NULL_PARTITION, None)) for column in texts}
+
+    def _common_dtypes(self, schemas: list[pl.Schema]) -> dict[str, pl.DataType]:
+        """Return the type of each stored column. Files must agree on it, unless theirs holds only nulls."""
+        dtypes = {
+            name: next((schema[name] for schema in schemas if schema[name] != pl.Null), pl.Null())
+            for name in self._parts[0].names
         }
         for part, schema in zip(self._parts, schemas, strict=True):
-            if odd := {name for name in stored if schema[name] not in (self._types[name], pl.Null)}:
+            if unlike := sorted(name for name in dtypes if schema[name] not in (dtypes[name], pl.Null)):
                 raise FileError(
-                    f"In {part.label}, {listed(sorted(odd))} has another type than before. Make them alike."
+                    f"In {part.label}, {listed(unlike)} has another type than before. Make them alike."
                 )
-        self._starts = offsets(np.array([scan.select(pl.len()).collect().item() for scan in scans]))
-        self._source = pl.concat(
-            scan.select(
-                pl.nth(part.names.index(name)).cast(self._types[name]) for name in stored
-            ).with_columns(
-                pl.lit(values[index], values.dtype).alias(name) for name, values in self._keys.items()
-            )
-            for index, (part, scan) in enumerate(zip(self._parts, scans, strict=True))
-        )
+        return dtypes
 
     def write_copy(self, patch: Patch, folder: Path) -> None:
-        """Part by part, under the same names."""
-        if moved := [name for name, fill in patch.fills.items() if name in self._keys and len(fill.rows)]:
-            raise ValueError(f"filling {quoted(moved[0])} would move records to other subfolders")
-        stored = replace(
-            patch, fills={name: fill for name, fill in patch.fills.items() if name not in self._keys}
-        )
-        for index, (part, file) in enumerate(zip(self._parts, self._files, strict=True)):
-            start, end = map(int, self._starts[index : index + 2])
+        """Write a patched copy of each file to a new folder, under the same relative path."""
+        for name, fill in patch.fills.items():
+            if name in self._partitions and len(fill.rows):
+                raise ValueError(f"filling {quoted(name)} would move records to other subfolders")
+        fills = {name: fill for name, fill in patch.fills.items() if name not in self._partitions}
+        row_ranges = pairwise(accumulate(self._heights, initial=0))
+        for part, file, (start, end) in zip(self._parts, self._files, row_ranges, strict=True):
             (folder / file).parent.mkdir(parents=True, exist_ok=True)
             with (folder / file).open("xb") as output:
-                part.write_parquet(stored.within(start, end), output)
+                part.write_parquet(replace(patch, fills=fills).within(start, end), output)
             part.forget()
+
+
+def folder_writer(table: Table, patch: Patch) -> Writer:
+    assert isinstance(table, FolderTable), "Only a folder is written as a folder."
+    return FolderWriter(partial(table.write_copy, patch))
+
+
+def _partition_keys(file: Path) -> dict[str, str]:
+    return dict(unquote(folder).split("=", 1) for folder in file.parent.parts if "=" in folder)

@@ -1,119 +1,164 @@
-"""A Parquet file's copy in which only the changed columns are encoded anew. The rest go byte for byte."""
+"""Copying a Parquet file so that only the changed columns are encoded, and the rest go byte for byte.
+
+Decoding every column of a wide file would take most of a job's time and twice its memory.
+"""
 
 import io
 from collections.abc import Callable, Collection, Iterator
+from itertools import accumulate, batched, pairwise
 from typing import IO, Any, NamedTuple
 
-import numpy as np
 import polars as pl
 
-from donorpool._util.arrays import offsets
 from donorpool._util.threads import MOST_THREADS, in_parallel
-from donorpool.io.parquet.footer import BINARY, LIST, MAGIC, STRUCT, Struct, read_footer, write_footer
+from donorpool.io.parquet import thrift
+from donorpool.io.parquet.thrift import ThriftStruct, ThriftValue
 
-# The numbers of fields in parquet.thrift: of the file, a schema's element, a row group, and a column's chunk.
-SCHEMA, GROUPS, LABELS, ORDERS = 2, 4, 5, 7
-NAME, CHILDREN = 4, 5
-CHUNKS, BYTES, ROWS = 1, 2, 3
-START, ABOUT = 2, 3
-UNPACKED, PACKED, PAGES, BLOOM_FILTER = 6, 7, (9, 10, 11), (14, 15)
-I64, BLOCK = 6, 2**22
-SPARK_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"  # which would hide the new columns from Spark
+# These are the numbers of fields in parquet.thrift, each named after its struct.
+FILE_SCHEMA = 2
+FILE_ROW_GROUPS = 4
+FILE_KEY_VALUES = 5
+FILE_COLUMN_ORDERS = 7
+ELEMENT_NAME = 4
+ELEMENT_CHILD_COUNT = 5
+GROUP_CHUNKS, GROUP_BYTES, GROUP_ROW_COUNT = range(1, 4)
+CHUNK_OFFSET, CHUNK_METADATA = range(2, 4)
+METADATA_UNCOMPRESSED_BYTES, METADATA_COMPRESSED_BYTES = range(6, 8)
+METADATA_PAGE_OFFSETS = (9, 10, 11)
+METADATA_BLOOM_FILTER = (14, 15)
+PAIR_KEY, PAIR_VALUE = range(1, 3)
+
+COPY_BYTES = 2**22
+"""The number of bytes that are copied at a time, which limits the memory that a large column takes."""
+SPARK_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"
+"""The key of Spark's own copy of the schema. It is dropped, because it would hide new columns from Spark."""
+_ORDER_BY_TYPE = {1: ThriftValue(thrift.STRUCT, {})}
+"""The column order which says that a column's statistics follow the usual order of its type."""
+
+type ChangedColumns = Callable[[int, int], pl.DataFrame]
+"""A function that returns the new and changed columns for the rows from a start up to an end."""
 
 
-class _Field(NamedTuple):
-    """A top-level column: its elements of the schema, and the places of its leaves among a group's chunks."""
+class _SchemaColumn(NamedTuple):
+    """A top-level column: its schema elements, and the positions of its leaves among a row group's chunks."""
 
-    elements: list[Struct]
+    elements: list[ThriftStruct]
     leaves: range
-
-
-def _items(struct: Struct, number: int) -> list[Any]:
-    return struct[number][1][1] if number in struct else []
-
-
-def _children(element: Struct) -> int:
-    return int(element[CHILDREN][1]) if CHILDREN in element else 0
-
-
-def _fields(footer: Struct) -> dict[str, _Field]:
-    fields, elements, leaves = {}, iter(_items(footer, SCHEMA)[1:]), 0
-    for first in elements:
-        own = [first]
-        while len(own) <= sum(map(_children, own)):
-            own.append(next(elements))
-        count = sum(not _children(element) for element in own)
-        fields[first[NAME][1].decode()], leaves = _Field(own, range(leaves, leaves + count)), leaves + count
-    return fields
-
-
-def _encoded(frame: pl.DataFrame) -> tuple[IO[bytes], Struct]:
-    content = io.BytesIO()
-    frame.rechunk().write_parquet(content, row_group_size=frame.height or None)
-    return content, read_footer(content)
-
-
-def _copied(chunk: Struct, source: IO[bytes], file: IO[bytes]) -> Struct:
-    """Page indexes and Bloom filters lie elsewhere in the file, and are left behind."""
-    about = {number: field for number, field in chunk[ABOUT][1].items() if number not in BLOOM_FILTER}
-    pages = [number for number in PAGES if about.get(number, [0, 0])[1] > 0]
-    start, here, length = min(about[number][1] for number in pages), file.tell(), about[PACKED][1]
-    source.seek(start)
-    for done in range(0, length, BLOCK):
-        file.write(source.read(min(BLOCK, length - done)))
-    if file.tell() != here + length:
-        raise ValueError("the input ends too soon")
-    about |= {number: [I64, about[number][1] - start + here] for number in pages}
-    return {START: [I64, 0], ABOUT: [STRUCT, about]}
 
 
 def splice(
     source: IO[bytes],
-    changes: Callable[[int, int], pl.DataFrame],
+    changes: ChangedColumns,
     dropped: Collection[str],
-    labels: dict[str, str],
+    metadata: dict[str, str],
     file: IO[bytes],
 ) -> None:
-    """`changes` gives the new and changed columns for a range of rows. `labels` replace those of the file."""
-    footer, blank = read_footer(source), _encoded(changes(0, 0))[1]
-    old, new = _fields(footer), _fields(blank)
-    final = {name: field for name, field in (old | new).items() if name not in dropped}
-    groups = [group for group in _items(footer, GROUPS) if group[ROWS][1]]
-    starts, written = offsets(np.array([group[ROWS][1] for group in groups], np.int64)).tolist(), []
-
-    def encoded() -> Iterator[tuple[IO[bytes], Struct]]:
-        for first in range(0, len(groups), MOST_THREADS):
-            numbers = range(first, min(first + MOST_THREADS, len(groups)))
-            yield from in_parallel(lambda number: _encoded(changes(*starts[number : number + 2])), numbers)
-
-    file.write(MAGIC)
-    for group, (content, own) in zip(groups, encoded(), strict=True):
-        (changed,) = _items(own, GROUPS)
-        origins = {name: (changed, content) if name in new else (group, source) for name in final}
-        chunks = [
-            _copied(_items(origins[name][0], CHUNKS)[leaf], origins[name][1], file)
-            for name, field in final.items()
-            for leaf in field.leaves
-        ]
-        size = sum(chunk[ABOUT][1][UNPACKED][1] for chunk in chunks)
-        written.append({CHUNKS: [LIST, [STRUCT, chunks]], BYTES: [I64, size], ROWS: group[ROWS]})
-
-    root = _items(footer, SCHEMA)[0]
-    root[CHILDREN][1] = len(final)
-    lists = {
-        SCHEMA: [root, *(element for field in final.values() for element in field.elements)],
-        GROUPS: written,
+    """Copy `source` to `file` with some columns changed, added or dropped, and with `metadata` updated."""
+    footer = thrift.read_footer(source)
+    _, empty_footer = _encode(changes(0, 0))
+    changed = _schema_columns(empty_footer)
+    columns = {
+        name: column for name, column in (_schema_columns(footer) | changed).items() if name not in dropped
     }
-    pairs = {pair[1][1]: pair for pair in _items(footer, LABELS) if pair[1][1] != SPARK_SCHEMA}
-    pairs |= {
-        key.encode(): {1: [BINARY, key.encode()], 2: [BINARY, text.encode()]} for key, text in labels.items()
+    groups = [group for group in _items(footer, FILE_ROW_GROUPS) if group[GROUP_ROW_COUNT].value]
+
+    file.write(thrift.MAGIC)
+    new_groups = []
+    for group, (encoded, encoded_footer) in zip(groups, _encode_groups(groups, changes), strict=True):
+        (encoded_group,) = _items(encoded_footer, FILE_ROW_GROUPS)
+        chunks: list[ThriftStruct] = []
+        for name, column in columns.items():
+            origin_group, origin = (encoded_group, encoded) if name in changed else (group, source)
+            chunks += [
+                _copy_chunk(_items(origin_group, GROUP_CHUNKS)[leaf], origin, file) for leaf in column.leaves
+            ]
+        size = sum(chunk[CHUNK_METADATA].value[METADATA_UNCOMPRESSED_BYTES].value for chunk in chunks)
+        sizes = {GROUP_BYTES: ThriftValue(thrift.I64, size), GROUP_ROW_COUNT: group[GROUP_ROW_COUNT]}
+        new_groups.append({GROUP_CHUNKS: _struct_list(chunks), **sizes})
+
+    root = _items(footer, FILE_SCHEMA)[0] | {ELEMENT_CHILD_COUNT: ThriftValue(thrift.I32, len(columns))}
+    elements = [element for column in columns.values() for element in column.elements]
+    footer[FILE_SCHEMA] = _struct_list([root, *elements])
+    footer[FILE_ROW_GROUPS] = _struct_list(new_groups)
+    footer[FILE_KEY_VALUES] = _struct_list(_updated_key_values(footer, metadata))
+    if FILE_COLUMN_ORDERS in footer:
+        old_orders = _items(footer, FILE_COLUMN_ORDERS)
+        leaves = [(name, leaf) for name, column in columns.items() for leaf in column.leaves]
+        orders = [_ORDER_BY_TYPE if name in changed else old_orders[leaf] for name, leaf in leaves]
+        footer[FILE_COLUMN_ORDERS] = _struct_list(orders)
+    thrift.write_footer(footer, file)
+
+
+def _items(struct: ThriftStruct, number: int) -> list[Any]:
+    """Return the items of a field that is a list, or no items if the struct lacks that field."""
+    return struct[number].value.value if number in struct else []
+
+
+def _struct_list(items: list[ThriftStruct]) -> ThriftValue:
+    return ThriftValue(thrift.LIST, ThriftValue(thrift.STRUCT, items))
+
+
+def _child_count(element: ThriftStruct) -> int:
+    return int(element[ELEMENT_CHILD_COUNT].value) if ELEMENT_CHILD_COUNT in element else 0
+
+
+def _schema_columns(footer: ThriftStruct) -> dict[str, _SchemaColumn]:
+    """Split the schema, which is a tree listed depth first from its root, into its top-level columns."""
+    columns = {}
+    remaining = iter(_items(footer, FILE_SCHEMA)[1:])
+    first_leaf = 0
+    for top in remaining:
+        elements = [top]
+        while len(elements) <= sum(map(_child_count, elements)):
+            elements.append(next(remaining))
+        leaves = range(first_leaf, first_leaf + sum(_child_count(element) == 0 for element in elements))
+        columns[top[ELEMENT_NAME].value.decode()] = _SchemaColumn(elements, leaves)
+        first_leaf = leaves.stop
+    return columns
+
+
+def _encode(frame: pl.DataFrame) -> tuple[IO[bytes], ThriftStruct]:
+    """Write a frame to memory as a Parquet file of one row group, and return that file and its footer."""
+    content = io.BytesIO()
+    frame.rechunk().write_parquet(content, row_group_size=frame.height or None)
+    return content, thrift.read_footer(content)
+
+
+def _encode_groups(
+    groups: list[ThriftStruct], changes: ChangedColumns
+) -> Iterator[tuple[IO[bytes], ThriftStruct]]:
+    """Encode the changed columns of each row group, a few groups at a time so that memory stays small."""
+    starts = accumulate((group[GROUP_ROW_COUNT].value for group in groups), initial=0)
+    for row_ranges in batched(pairwise(starts), MOST_THREADS, strict=False):
+        yield from in_parallel(lambda rows: _encode(changes(*rows)), row_ranges)
+
+
+def _copy_chunk(chunk: ThriftStruct, source: IO[bytes], file: IO[bytes]) -> ThriftStruct:
+    """Copy the pages of a column chunk, and return its entry for the new footer.
+
+    Page indexes and Bloom filters are left behind, because they lie elsewhere in the file.
+    """
+    metadata = {
+        n: field for n, field in chunk[CHUNK_METADATA].value.items() if n not in METADATA_BLOOM_FILTER
     }
-    lists[LABELS] = list(pairs.values())
-    if ORDERS in footer:
-        by_type = {1: [STRUCT, {}]}
-        lists[ORDERS] = [
-            by_type if n in new else _items(footer, ORDERS)[leaf]
-            for n, f in final.items()
-            for leaf in f.leaves
-        ]
-    write_footer(footer | {number: [LIST, [STRUCT, items]] for number, items in lists.items()}, file)
+    offsets = {n: metadata[n].value for n in METADATA_PAGE_OFFSETS if n in metadata and metadata[n].value > 0}
+    old_start = source.seek(min(offsets.values()))
+    new_start = file.tell()
+    length = metadata[METADATA_COMPRESSED_BYTES].value
+    for copied in range(0, length, COPY_BYTES):
+        file.write(source.read(min(COPY_BYTES, length - copied)))
+    if file.tell() != new_start + length:
+        raise ValueError("the input ends too soon")
+    metadata |= {n: ThriftValue(thrift.I64, offset - old_start + new_start) for n, offset in offsets.items()}
+    return {CHUNK_OFFSET: ThriftValue(thrift.I64, 0), CHUNK_METADATA: ThriftValue(thrift.STRUCT, metadata)}
+
+
+def _updated_key_values(footer: ThriftStruct, metadata: dict[str, str]) -> list[ThriftStruct]:
+    pairs = {pair[PAIR_KEY].value: pair for pair in _items(footer, FILE_KEY_VALUES)}
+    pairs.pop(SPARK_SCHEMA, None)
+    for key, text in metadata.items():
+        pairs[key.encode()] = {
+            PAIR_KEY: ThriftValue(thrift.BINARY, key.encode()),
+            PAIR_VALUE: ThriftValue(thrift.BINARY, text.encode()),
+        }
+    return list(pairs.values())

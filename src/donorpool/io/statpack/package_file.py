@@ -10,9 +10,10 @@ import pyreadstat
 from donorpool.columns.column import as_text
 from donorpool.errors import FileError, printable, quoted
 from donorpool.io.dictionary import Dictionary
-from donorpool.io.patch import Patch, overlay
-from donorpool.io.reading import Reading
-from donorpool.io.statpack.packages import TAG, dated, transport_fields
+from donorpool.io.patch import Patch
+from donorpool.io.reading import Reading, ReadRequest
+from donorpool.io.statpack import packages
+from donorpool.io.statpack.packages import SPECIAL_MISSING
 from donorpool.io.table import Table
 
 READERS = {
@@ -21,131 +22,120 @@ READERS = {
     "sas": pyreadstat.read_sas7bdat,
     "xport": pyreadstat.read_xport,
 }
-_TYPES = {"int8": pl.Int32, "int16": pl.Int32, "int32": pl.Int32, "float": pl.Float32, "string": pl.String}
+_DTYPES = {"int8": pl.Int32, "int16": pl.Int32, "int32": pl.Int32, "float": pl.Float32, "string": pl.String}
 
 
 class PackageTable(Table):
-    """A column with special missing values, such as `.R`, is held as text, with its numbers or dates."""
+    """A SAS, SPSS or Stata file. A column with special missing values, such as `.R`, is held as text."""
 
-    def __init__(self, path: Path, kind: str, reading: Reading) -> None:
+    path: Path
+
+    def __init__(self, kind: str, path: Path, request: ReadRequest) -> None:
         super().__init__(path)
-        self._file, self._kind, self._family = path.resolve(), kind, kind.replace("xport", "sas")
-        self._encoding = None if reading.encoding == "utf-8" else reading.encoding
-        self._metadata = about = self._parsed(metadataonly=True)[1]
-        self.names = list(about.column_names)
-        formats = {name: text for name, text in about.original_variable_types.items() if text}
-        values = about.variable_value_labels | self._catalogued(reading, formats)
-        numeric = frozenset(name for name in self.names if about.readstat_variable_types[name] != "string")
-        extras = {"variable_measure": about.variable_measure, "note": about.notes or None}
-        self.dictionary = Dictionary(
-            family=self._family,
-            title=about.file_label or "",
-            labels={name: label for name, label in about.column_names_to_labels.items() if label},
-            values={
-                name: {
-                    f".{v}" if name in numeric and isinstance(v, str) else v: text for v, text in own.items()
-                }
-                for name, own in values.items()
-            },
-            ranges=about.missing_ranges,
-            formats=formats,
-            numeric=numeric,
-            extras=extras | {"variable_display_width": about.variable_display_width}
-            if kind == "spss"
-            else {"table_name": about.table_name}
-            if self._family == "sas"
-            else {},
+        self._kind = kind
+        self._family = packages.family_of(kind)
+        # Without an encoding, pyreadstat uses the one that the file declares.
+        self._encoding = None if request.reading.encoding == "utf-8" else request.reading.encoding
+        _, self._metadata = self._parse(metadataonly=True)
+        self.names = list(self._metadata.column_names)
+        self.dictionary = self._read_dictionary(request.reading)
+
+    def _read_dictionary(self, reading: Reading) -> Dictionary:
+        metadata = self._metadata
+        formats = {name: text for name, text in metadata.original_variable_types.items() if text}
+        numeric = frozenset(name for name in self.names if metadata.readstat_variable_types[name] != "string")
+        values = metadata.variable_value_labels | self._read_catalog(reading, formats)
+        for name in numeric & values.keys():
+            # pyreadstat gives a special missing value as a bare letter.
+            values[name] = {f".{v}" if isinstance(v, str) else v: label for v, label in values[name].items()}
+        extras = {}
+        if self._family == "spss":
+            extras["variable_measure"] = metadata.variable_measure
+            extras["note"] = metadata.notes or None
+            extras["variable_display_width"] = metadata.variable_display_width
+        elif self._family == "sas":
+            extras["table_name"] = metadata.table_name
+        labels = {name: label for name, label in metadata.column_names_to_labels.items() if label}
+        title = metadata.file_label or ""
+        return Dictionary(
+            self._family, title, labels, values, metadata.missing_ranges, formats, numeric, extras
         )
 
-    def special_codes(self, name: str) -> tuple[str, ...]:
-        column, ranges = self.column(name), self.dictionary.ranges.get(name, [])
-        if ranges:
-            values = column.unique().drop_nulls().sort()
-            special = np.logical_or.reduce([(values >= own["lo"]) & (values <= own["hi"]) for own in ranges])
-            return tuple(as_text(values.filter(special)).drop_nulls())
-        if column.dtype == pl.String and name in self.dictionary.numeric:
-            return tuple(column.filter(column.str.contains(TAG)).unique().sort())
-        return ()
-
-    def patched(self, patch: Patch) -> pl.DataFrame:
-        self.load(self.names)
-        whole = pl.LazyFrame({name: self.column(name) for name in self.names})
-        frame = overlay(whole, self.names, self.changes(patch), patch.dropped).collect()
-        return pl.DataFrame([self.retyped(column) for column in frame])
-
-    def retyped(self, column: pl.Series) -> pl.Series:
-        """As numbers or dates again, once no special value is left."""
-        held = column.dtype == pl.String and column.name in self.dictionary.numeric
-        return untagged(column) if held and not column.str.contains(TAG).any() else column
-
-    def _read(self, wanted: list[str]) -> pl.DataFrame:
-        found = self._parsed(usecols=wanted)[0]
-        rows = len(found[wanted[0]])
-        letters = (
-            transport_fields(self._file, self._metadata, rows, "r") if self._kind == "xport" and rows else {}
-        )
-        return pl.DataFrame([self._column(name, found.pop(name), letters.get(name)) for name in wanted])
-
-    def _column(self, name: str, values: Any, letters: Any) -> pl.Series:
-        dtype = _TYPES.get(self._metadata.readstat_variable_types[name], pl.Float64)
-        if dtype == pl.String:
-            return pl.Series(name, list(values), pl.String)
-        tags = pl.Series(dtype=pl.String).clear(len(values))
-        if str in set(map(type, values)):
-            tags = pl.Series([f".{value}" if isinstance(value, str) else None for value in values])
-            values = [None if isinstance(value, str) else value for value in values]
-        numbers = pl.Series(name, list(values), pl.Float64, strict=False).fill_nan(None).cast(dtype)
-        if letters is not None and numbers.has_nulls():
-            gaps = np.flatnonzero(numbers.is_null().to_numpy() & (letters != ord(".")))
-            tags = (
-                tags.scatter(gaps, [f".{chr(letter)}" for letter in letters[gaps].tolist()])
-                if len(gaps)
-                else tags
-            )
-        if name not in self.dictionary.ranges:
-            numbers = dated(numbers, self._family, self.dictionary.formats.get(name, ""))
-        return as_text(numbers).zip_with(tags.is_null(), tags) if tags.count() else numbers
-
-    def _parsed(self, **options: Any) -> Any:
-        special = {} if self._kind == "xport" else {"user_missing": True}
-        try:
-            return READERS[self._kind](
-                self._file,
-                output_format="dict",
-                encoding=self._encoding,
-                disable_datetime_conversion=True,
-                **special | options,
-            )
-        except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
-            raise FileError(
-                f"{self.label} cannot be read ({printable(str(error))}). Export it again or, if its text is "
-                "the cause, name its encoding, as in --encoding cp1252 (Python: Reading(encoding=))."
-            ) from None
-
-    def _catalogued(self, reading: Reading, formats: dict[str, str]) -> dict[str, Any]:
-        path = Path(reading.catalog or self._file.with_suffix(".sas7bcat")).expanduser()
+    def _read_catalog(self, reading: Reading, formats: dict[str, str]) -> dict[str, Any]:
+        """Return each column's value labels from a SAS catalog, which stores them by the name of a format."""
+        path = Path(reading.catalog or self.path.with_suffix(".sas7bcat")).expanduser()
         if self._family != "sas" or not (reading.catalog or path.is_file()):
             return {}
         try:
-            sets = pyreadstat.read_sas7bcat(path, encoding=self._encoding, output_format="dict")[
-                1
-            ].value_labels
+            _, catalog = pyreadstat.read_sas7bcat(path, encoding=self._encoding, output_format="dict")
         except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
             raise FileError(
                 f"{quoted(path)} is no SAS catalog ({printable(str(error))}). Check it."
             ) from None
         self.also_read.append(path.resolve())
-        sets = {name.rstrip("."): labels for name, labels in sets.items()}
-        return {
-            name: sets[key] for name, text in formats.items() if (key := text.rstrip("0123456789.")) in sets
-        }
+        by_format = {name.rstrip("."): labels for name, labels in catalog.value_labels.items()}
+        format_names = {column: text.rstrip("0123456789.") for column, text in formats.items()}
+        return {column: by_format[name] for column, name in format_names.items() if name in by_format}
 
+    def special_codes(self, name: str) -> tuple[str, ...]:
+        column = self.column(name)
+        if ranges := self.dictionary.ranges.get(name):
+            values = column.unique().drop_nulls().sort()
+            in_each_range = [(values >= bounds["lo"]) & (values <= bounds["hi"]) for bounds in ranges]
+            return tuple(as_text(values.filter(np.logical_or.reduce(in_each_range))).drop_nulls())
+        if column.dtype == pl.String and name in self.dictionary.numeric:
+            return tuple(column.filter(column.str.contains(SPECIAL_MISSING)).unique().sort())
+        return ()
 
-def untagged(texts: pl.Series) -> pl.Series:
-    """The numbers or dates of a column that is held as text, with null for its special values."""
-    texts = texts.set(texts.str.contains(TAG).fill_null(False), None)
-    if texts.str.contains(r"^\d\d:").any():
-        return texts.str.to_time()
-    if not texts.str.contains(r"^\d{4}-\d\d-").any():
-        return texts.cast(pl.Float64)
-    return texts.str.to_datetime(time_unit="us") if texts.str.contains(":").any() else texts.str.to_date()
+    def to_polars(self, patch: Patch) -> pl.DataFrame:
+        self.load(self.names)
+        return self._patch_and_retype(pl.DataFrame({name: self.column(name) for name in self.names}), patch)
+
+    def retyped(self, column: pl.Series) -> pl.Series:
+        """Convert a column that is held as text to numbers or dates, if no special missing value is left."""
+        held_as_text = column.dtype == pl.String and column.name in self.dictionary.numeric
+        if held_as_text and not column.str.contains(SPECIAL_MISSING).any():
+            return packages.without_special_missing(column)
+        return column
+
+    def _read(self, wanted: list[str]) -> pl.DataFrame:
+        values, _ = self._parse(usecols=wanted)
+        height = len(values[wanted[0]])
+        first_bytes = {}
+        if self._kind == "xport" and height:
+            first_bytes = packages.map_first_bytes(self.path, self._metadata, height, "r")
+        return pl.DataFrame(
+            [self._to_series(name, values.pop(name), first_bytes.get(name)) for name in wanted]
+        )
+
+    def _to_series(self, name: str, values: Any, first_bytes: Any) -> pl.Series:
+        """Convert the values that pyreadstat read. `first_bytes` is given only for a SAS transport file."""
+        dtype = _DTYPES.get(self._metadata.readstat_variable_types[name], pl.Float64)
+        if dtype == pl.String:
+            return pl.Series(name, list(values), pl.String)
+        special = pl.Series(dtype=pl.String).clear(len(values))
+        if str in set(map(type, values)):
+            special = pl.Series([f".{value}" if isinstance(value, str) else None for value in values])
+            values = [None if isinstance(value, str) else value for value in values]
+        numbers = pl.Series(name, list(values), pl.Float64, strict=False).fill_nan(None).cast(dtype)
+        if first_bytes is not None and numbers.has_nulls():
+            is_special = numbers.is_null().to_numpy() & (first_bytes != ord("."))
+            if len(rows := np.flatnonzero(is_special)):
+                special = special.scatter(rows, [f".{chr(byte)}" for byte in first_bytes[rows].tolist()])
+        # SPSS declares missing values as ranges of numbers, so a column that has them must stay numeric.
+        if name not in self.dictionary.ranges:
+            numbers = packages.decode_dates(numbers, self._family, self.dictionary.formats.get(name, ""))
+        return as_text(numbers).zip_with(special.is_null(), special) if special.count() else numbers
+
+    def _parse(self, **options: Any) -> Any:
+        """Read the file with pyreadstat, and return its values by column and its metadata."""
+        options |= {"output_format": "dict", "encoding": self._encoding, "disable_datetime_conversion": True}
+        if self._kind != "xport":
+            options["user_missing"] = True
+        try:
+            return READERS[self._kind](self.path, **options)
+        except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
+            raise FileError(
+                f"{self.label} cannot be read ({printable(str(error))}). Export it again or, if its text is "
+                "the cause, name its encoding, as in --encoding cp1252 (Python: Reading(encoding=))."
+            ) from None

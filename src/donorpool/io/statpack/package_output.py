@@ -1,8 +1,8 @@
-"""Writing SPSS, Stata and SAS transport files, with the labels and special values of the source."""
+"""Writing SPSS, Stata and SAS transport files, with the labels and special missing values of the input."""
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -11,109 +11,108 @@ import pyreadstat
 from donorpool._util.progress import warn
 from donorpool.errors import FileError, listed, printable, quoted
 from donorpool.io.dictionary import Dictionary
-from donorpool.io.statpack.package_file import READERS, untagged
-from donorpool.io.statpack.packages import CLOCKS, LONG_FORM, TAG, TIMES, transport_fields
+from donorpool.io.formats import ending
+from donorpool.io.patch import Patch
+from donorpool.io.statpack import packages
+from donorpool.io.statpack.package_file import READERS
+from donorpool.io.table import Table
+from donorpool.io.writers import Writer
 
-_NAMES = {"spss": r"[^\W\d_][\w.@#$]{0,63}", "stata": r"[^\W\d]\w{0,31}", "sas": r"[A-Za-z_]\w{0,31}"}
+_VALID_NAMES = {"spss": r"[^\W\d_][\w.@#$]{0,63}", "stata": r"[^\W\d]\w{0,31}", "sas": r"[A-Za-z_]\w{0,31}"}
+_LARGEST_STATA_INTEGER = 2e9
+"""A round limit below the largest value of Stata's `long` type. Larger integers are written as doubles."""
+_DISK_FULL = "the disk took no more"
+
+type ValueLabels = dict[str, dict[Any, str]]
+type MissingLetters = dict[str, pl.Series]
+"""For each column, the letter of every row's special missing value, or null in a row that has none."""
 
 
-def write_package(frame: pl.DataFrame, about: Dictionary, kind: str, name: Path, draft: Path) -> None:
-    """`draft` is written, to become the file `name`."""
-    family = kind.replace("xport", "sas")
-    formats = {n: text for n, text in about.formats.items() if about.family == family and n in frame.columns}
-    frame = frame.rename(LONG_FORM[family], strict=False)
-    columns, tags = [], {}
+def package_writer(kind: str, table: Table, patch: Patch, path: Path) -> Writer:
+    """Return a writer of the patched table as the kind of file named: "spss", "stata" or "xport"."""
+    return lambda file: _write_package(table.to_polars(patch), table.dictionary, kind, path, Path(file.name))
+
+
+def _write_package(frame: pl.DataFrame, dictionary: Dictionary, kind: str, path: Path, draft: Path) -> None:
+    """Write a frame to `draft`, which will later be moved to `path`."""
+    family = packages.family_of(kind)
+    same_family = dictionary.family == family
+    formats = {name: text for name, text in dictionary.formats.items() if same_family and name in frame}
+    frame = frame.rename(packages.LONG_FORM[family], strict=False)
+    columns = []
+    letters = {}
     for column in frame:
-        if column.dtype == pl.String and column.name in about.numeric:
-            tags[column.name] = column.set(~column.str.contains(TAG).fill_null(False), None).str.slice(1)
-            column = untagged(column)
-        column, spelling = _time_of_day(column, about, family)
-        formats |= {column.name: spelling} if spelling else {}
-        if (
-            family == "sas"
-            and column.dtype.is_float()
-            and not column.abs().fill_nan(None).replace(0, 1).is_between(1e-78, 1e75).all()
-        ):
-            raise ValueError(f"{quoted(column.name)} has numbers beyond the range of a transport file")
-        _check_special(column, tags.get(column.name), about, family, name)
+        if column.dtype == pl.String and column.name in dictionary.numeric:
+            is_special = column.str.contains(packages.SPECIAL_MISSING).fill_null(False)
+            letters[column.name] = column.set(~is_special, None).str.slice(1)
+            column = packages.without_special_missing(column)
+        if column.dtype == pl.Time:
+            column = packages.TIMES[family].encode(column)
+            if not same_family:
+                formats[column.name] = packages.TIMES[family].default_format
+        _check_storable(column, letters.get(column.name), dictionary, family, path)
         if column.dtype in (pl.Date, pl.Datetime):
-            clock = CLOCKS[family][column.dtype != pl.Date]
-            column = clock.numbers(column.dt.replace_time_zone(None) if column.dtype != pl.Date else column)
-            formats.setdefault(column.name, clock.usual)
-        columns.append(_plain(column))
+            is_date = column.dtype == pl.Date
+            encoding = packages.DATES[family] if is_date else packages.DATETIMES[family]
+            column = encoding.encode(column if is_date else column.dt.replace_time_zone(None))
+            formats.setdefault(column.name, encoding.default_format)
+        columns.append(_as_numbers_or_text(column))
+
     options: dict[str, Any] = {
-        "file_label": about.title,
-        "column_labels": about.labels,
+        "file_label": dictionary.title,
+        "column_labels": dictionary.labels,
         "variable_format": formats,
     }
-    options |= about.extras if about.family == family else {}
+    if same_family:
+        options |= dictionary.extras
     try:
+        labels = _storable_labels(dictionary, columns, family)
         if family == "spss":
-            ranges = {
-                n: [own["lo"] if own["lo"] == own["hi"] else own for own in r]
-                for n, r in about.ranges.items()
-            }
-            options |= {
-                "missing_ranges": ranges,
-                "variable_value_labels": _value_labels(about, columns, family),
-            }
-            pyreadstat.write_sav(
-                pl.DataFrame(columns), draft, compress=name.suffix.lower() == ".zsav", **options
-            )
+            _write_spss(columns, dictionary, labels, draft, options | {"compress": ending(path) == ".zsav"})
         elif family == "stata":
-            _write_stata(columns, tags, _value_labels(about, columns, family), draft, options)
+            _write_stata(columns, letters, labels, draft, options)
         else:
-            _write_transport(columns, tags, draft, options)
+            _write_transport(columns, letters, draft, options)
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, OverflowError) as error:
         if "write data" in str(error):
-            raise OSError("the disk took no more") from None
-        odd = [column for column in frame.columns if not re.fullmatch(_NAMES[family], column)]
+            raise OSError(_DISK_FULL) from None
+        invalid = [name for name in frame.columns if not re.fullmatch(_VALID_NAMES[family], name)]
         raise FileError(
-            f"{quoted(name)} cannot hold this table ({printable(str(error))}). Its package limits names, "
-            f"with their flags' endings. Rename {listed(odd) or 'the column'}, or write another format."
+            f"{quoted(path)} cannot hold this table ({printable(str(error))}). Its package limits names, "
+            f"with their flags' endings. Rename {listed(invalid) or 'the column'}, or write another format."
         ) from None
-    _check_whole(draft, kind, frame)
-    kept = (
-        _value_labels(about, columns, family)
-        if family != "sas"
-        else about.values
-        if about.family == family
-        else {}
-    )
-    if lost := [
-        n for n, own in about.values.items() if n in frame.columns and len(kept.get(n, ())) < len(own)
-    ]:
-        warn(f"{quoted(name)} has no place for some value labels of {listed(lost)}.")
+    _check_complete(draft, kind, frame)
+    labelled = [name for name in dictionary.values if name in frame]
+    if lost := [name for name in labelled if len(labels.get(name, ())) < len(dictionary.values[name])]:
+        warn(f"{quoted(path)} has no place for some value labels of {listed(lost)}.")
 
 
-def _check_whole(path: Path, kind: str, frame: pl.DataFrame) -> None:
-    """pyreadstat can miss that a disk is full, so read the file back."""
+def _check_complete(path: Path, kind: str, frame: pl.DataFrame) -> None:
+    """Read a new file back and raise an `OSError` if it is short, as pyreadstat can miss a full disk."""
+    read = READERS[kind]
     try:
-        found, metadata = READERS[kind](
+        values, _ = read(
             path, usecols=frame.columns[-1:], output_format="dict", disable_datetime_conversion=True
         )
-        if kind == "xport" and frame.height:  # which has no count of rows, and pads its last card
-            metadata = READERS[kind](path, metadataonly=True, output_format="dict")[1]
-            transport_fields(path, metadata, frame.height, "r")
-            whole = path.stat().st_size % 80 == 0
+        if kind == "xport" and frame.height:
+            # A transport file does not record its number of rows, but mapping too many raises ValueError.
+            _map_first_bytes(path, frame.height, "r")
+            is_complete = path.stat().st_size % packages.TRANSPORT_RECORD_BYTES == 0
         else:
-            whole = len(next(iter(found.values()))) == frame.height
+            is_complete = len(next(iter(values.values()))) == frame.height
     except pyreadstat.ReadstatError, ValueError:
-        whole = False
-    if not whole:
-        raise OSError("the disk took no more")
+        is_complete = False
+    if not is_complete:
+        raise OSError(_DISK_FULL)
 
 
-def _time_of_day(column: pl.Series, about: Dictionary, family: str) -> tuple[pl.Series, str | None]:
-    """In the package's own unit, with a format unless it has one from the same package."""
-    if column.dtype != pl.Time:
-        return column, None
-    _, usual, per_second = TIMES[family]
-    return column.to_physical() / (1e9 / per_second), None if about.family == family else usual
+def _map_first_bytes(path: Path, height: int, mode: Literal["r", "r+"]) -> dict[str, Any]:
+    _, metadata = pyreadstat.read_xport(path, metadataonly=True, output_format="dict")
+    return packages.map_first_bytes(path, metadata, height, mode)
 
 
-def _plain(column: pl.Series) -> pl.Series:
-    """Numbers or text. Whole numbers that a double would change stay text."""
+def _as_numbers_or_text(column: pl.Series) -> pl.Series:
+    """Convert a column to a type that the packages have. Integers that a double would round become text."""
     if column.dtype == pl.Boolean:
         return column.cast(pl.Int8)
     if column.dtype.is_integer():
@@ -123,14 +122,21 @@ def _plain(column: pl.Series) -> pl.Series:
     return column.dt.to_string("iso") if column.dtype.is_temporal() else column.cast(pl.String)
 
 
-def _check_special(
-    column: pl.Series, tags: pl.Series | None, about: Dictionary, family: str, path: Path
+def _check_storable(
+    column: pl.Series, letters: pl.Series | None, dictionary: Dictionary, family: str, path: Path
 ) -> None:
-    """In another package, a special missing value would become a blank or, worse, a value."""
-    lost = [f".{tag}" for tag in (() if tags is None else tags.drop_nulls().unique().sort())]
-    lost = lost if family == "spss" else [tag for tag in lost if tag == "._" and family == "stata"]
-    for own in about.ranges.get(column.name, ()) if family != "spss" else ():
-        lost += column.filter((column >= own["lo"]) & (column <= own["hi"])).head(1).to_list()
+    """Refuse a number that is out of range, or a special missing value that the package cannot mark as such."""
+    if family == "sas" and column.dtype.is_float():
+        # A transport file holds IBM floating-point numbers, whose range is narrower than that of a double.
+        magnitudes = column.abs().fill_nan(None).replace(0, 1)
+        if not magnitudes.is_between(1e-78, 1e75).all():
+            raise ValueError(f"{quoted(column.name)} has numbers beyond the range of a transport file")
+    special = [] if letters is None else [f".{letter}" for letter in letters.drop_nulls().unique().sort()]
+    # SPSS has no lettered missing values, and Stata lacks only `._`. SPSS alone has missing ranges.
+    lost = [code for code in special if family == "spss" or (family == "stata" and code == "._")]
+    if family != "spss":
+        for bounds in dictionary.ranges.get(column.name, ()):
+            lost += column.filter((column >= bounds["lo"]) & (column <= bounds["hi"])).head(1).to_list()
     if lost:
         raise FileError(
             f"{quoted(path)} has no way to mark {quoted(lost[0])} in {quoted(column.name)} as a special "
@@ -138,55 +144,81 @@ def _check_special(
         )
 
 
-def _value_labels(about: Dictionary, columns: list[pl.Series], family: str) -> dict[str, dict[Any, str]]:
-    """Those that the package can hold: Stata labels whole numbers and letters, and SPSS no letters."""
-    found = {}
-    for column in (column for column in columns if column.name in about.values):
-        labels, worded = about.values[column.name].items(), column.dtype == pl.String
+def _storable_labels(dictionary: Dictionary, columns: list[pl.Series], family: str) -> ValueLabels:
+    """Return the value labels that survive in a file of this package.
+
+    SPSS labels values of the column's type, and Stata labels integers and lettered missing values. SAS keeps
+    labels in a separate catalog, which still applies if the input came from SAS.
+    """
+    if family == "sas":
+        return dictionary.values if dictionary.family == "sas" else {}
+    storable: ValueLabels = {}
+    for column in columns:
+        labels = dictionary.values.get(column.name, {})
+        of_text = {value: label for value, label in labels.items() if isinstance(value, str)}
+        of_numbers = {value: label for value, label in labels.items() if not isinstance(value, str)}
         if family == "spss":
-            found[column.name] = {value: text for value, text in labels if isinstance(value, str) == worded}
-        elif not worded:
-            found[column.name] = {
-                v[1].lower(): t for v, t in labels if isinstance(v, str) and v[1:].isalpha()
+            storable[column.name] = of_text if column.dtype == pl.String else of_numbers
+        elif column.dtype != pl.String:
+            storable[column.name] = {
+                code[1].lower(): text for code, text in of_text.items() if code[1:].isalpha()
             }
-            found[column.name] |= {
-                int(v): t for v, t in labels if not isinstance(v, str) and float(v).is_integer()
-            }
-    return {name: labels for name, labels in found.items() if labels}
+            storable[column.name] |= {int(n): text for n, text in of_numbers.items() if float(n).is_integer()}
+    return {name: labels for name, labels in storable.items() if labels}
+
+
+def _write_spss(
+    columns: list[pl.Series], dictionary: Dictionary, labels: ValueLabels, path: Path, options: dict[str, Any]
+) -> None:
+    # SPSS allows three single missing values but only one range, so a range of one value is written singly.
+    missing = {
+        name: [bounds["lo"] if bounds["lo"] == bounds["hi"] else bounds for bounds in ranges]
+        for name, ranges in dictionary.ranges.items()
+    }
+    pyreadstat.write_sav(
+        pl.DataFrame(columns), path, missing_ranges=missing, variable_value_labels=labels, **options
+    )
 
 
 def _write_stata(
     columns: list[pl.Series],
-    tags: dict[str, pl.Series],
-    labels: dict[str, Any],
+    letters: MissingLetters,
+    labels: ValueLabels,
     path: Path,
     options: dict[str, Any],
 ) -> None:
-    special = {name: [value for value in own if isinstance(value, str)] for name, own in labels.items()}
-    for index, column in enumerate(columns):
+    missing = {}
+    stored = []
+    for column in columns:
+        declared = {value for value in labels.get(column.name, ()) if isinstance(value, str)}
         if column.dtype.is_integer():
-            column = column.cast(pl.Float64 if column.cast(pl.Float64).abs().gt(2e9).any() else pl.Int32)
-        if column.name in tags and tags[column.name].count():
-            letters = tags[column.name].str.to_lowercase()
-            special[column.name] = [*special.get(column.name, ()), *letters.drop_nulls().unique()]
-            small = ((column % 1 == 0) & (column.abs() <= 2e9)).all()
-            pairs = zip(letters, column.cast(pl.Int32) if small else column, strict=True)
-            column = pl.Series(column.name, [letter or value for letter, value in pairs], pl.Object)
-        columns[index] = column
-    special = {name: sorted(set(letters)) for name, letters in special.items() if letters}
+            is_large = column.cast(pl.Float64).abs().gt(_LARGEST_STATA_INTEGER).any()
+            column = column.cast(pl.Float64 if is_large else pl.Int32)
+        if column.name in letters and letters[column.name].count():
+            # pyreadstat takes special missing values as letters among the numbers of a column of objects.
+            lower_case = letters[column.name].str.to_lowercase()
+            declared.update(lower_case.drop_nulls().unique())
+            if ((column % 1 == 0) & (column.abs() <= _LARGEST_STATA_INTEGER)).all():
+                column = column.cast(pl.Int32)
+            mixed = [letter or number for letter, number in zip(lower_case, column, strict=True)]
+            column = pl.Series(column.name, mixed, pl.Object)
+        if declared:
+            missing[column.name] = sorted(declared)
+        stored.append(column)
     pyreadstat.write_dta(
-        pl.DataFrame(columns), path, variable_value_labels=labels, missing_user_values=special, **options
+        pl.DataFrame(stored), path, variable_value_labels=labels, missing_user_values=missing, **options
     )
 
 
 def _write_transport(
-    columns: list[pl.Series], tags: dict[str, pl.Series], path: Path, options: dict[str, Any]
+    columns: list[pl.Series], letters: MissingLetters, path: Path, options: dict[str, Any]
 ) -> None:
-    pyreadstat.write_xport(pl.DataFrame(columns), path, **options)
-    if any(own.count() for own in tags.values()):
-        _check_whole(path, "xport", pl.DataFrame(columns))  # mapping it for writing would lengthen it
-        metadata = pyreadstat.read_xport(path, metadataonly=True, output_format="dict")[1]
-        fields = transport_fields(path, metadata, len(columns[0]), "r+")
-        for name, own in tags.items():
-            letters = "".join(own.drop_nulls()).upper().encode()
-            fields[name][own.is_not_null().to_numpy()] = np.frombuffer(letters, np.uint8)
+    frame = pl.DataFrame(columns)
+    pyreadstat.write_xport(frame, path, **options)
+    if any(column.count() for column in letters.values()):
+        # The check must come first, because mapping a short file for writing would lengthen it.
+        _check_complete(path, "xport", frame)
+        first_bytes = _map_first_bytes(path, frame.height, "r+")
+        for name, column in letters.items():
+            upper_case = "".join(column.drop_nulls()).upper().encode()
+            first_bytes[name][column.is_not_null().to_numpy()] = np.frombuffer(upper_case, np.uint8)

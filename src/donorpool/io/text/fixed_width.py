@@ -1,6 +1,6 @@
-"""Fixed-width text as a table, by a layout."""
+"""Fixed-width text files as tables, and the layouts that say where their fields are."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -9,32 +9,37 @@ import polars as pl
 
 from donorpool.columns.column import as_text
 from donorpool.errors import DataError, FileError, SettingsError, counted, quoted
-from donorpool.io.patch import Patch, overlay, scatter
-from donorpool.io.reading import Reading
+from donorpool.io.patch import Fill, Patch
+from donorpool.io.reading import Reading, ReadRequest
 from donorpool.io.table import Table
+from donorpool.io.text.dialect import Dialect
 from donorpool.io.text.text_file import TextTable, losslessly_typed
-from donorpool.io.text.text_source import TextSource
+from donorpool.io.text.text_source import BYTE_ORDER_MARK, TextSource
+from donorpool.notes import Note
 
 
-class Field(NamedTuple):
-    """`start` counts characters from 1. Digits without a point have so many implied `decimals`."""
+class LayoutField(NamedTuple):
+    """One field of a layout. `start` counts characters from 1, and `decimals` are implied decimal places."""
 
     name: str
     start: int
     width: int
     decimals: int = 0
 
+    @property
+    def end(self) -> int:
+        return self.start + self.width - 1
 
-def fields_of(layout: Any) -> list[Field]:
+
+def read_layout(layout: Any) -> list[LayoutField]:
+    """Return the fields of `Reading.layout`, which is either a mapping or the path of a CSV file."""
     try:
         if isinstance(layout, Mapping):
-            fields = [Field(str(name), first, last - first + 1) for name, (first, last) in layout.items()]
+            fields = [LayoutField(str(name), start, end - start + 1) for name, (start, end) in layout.items()]
         else:
-            fields = _listed_fields(
-                TextTable(Path(layout).expanduser(), ["name", "start"], Reading(), keyed=True)
-            )
+            fields = _read_layout_file(Path(layout).expanduser())
         usable = all(
-            field.name and min(field.start, field.width, field.decimals + 1) >= 1 for field in fields
+            field.name and min(field.start, field.width) >= 1 and field.decimals >= 0 for field in fields
         )
     except TypeError, ValueError, pl.exceptions.PolarsError:
         usable = False
@@ -45,146 +50,136 @@ def fields_of(layout: Any) -> list[Field]:
     return fields
 
 
-def _listed_fields(table: Table) -> list[Field]:
-    def whole(name: str) -> pl.Series:
+def _read_layout_file(path: Path) -> list[LayoutField]:
+    table = TextTable(path, ReadRequest(["name", "start"], Reading(), keyed=True))
+
+    def integers(name: str) -> pl.Series:
         return as_text(table.column(name)).cast(pl.Int64)
 
-    widths = whole("end") - whole("start") + 1 if table.find("end") else whole("width")
-    decimals = whole("decimals").fill_null(0) if table.find("decimals") else widths * 0
-    return list(map(Field, as_text(table.column("name")), whole("start"), widths, decimals, strict=False))
+    widths = integers("end") - integers("start") + 1 if table.find("end") else integers("width")
+    decimals = integers("decimals").fill_null(0) if table.find("decimals") else [0] * table.height
+    names = as_text(table.column("name"))
+    return list(map(LayoutField, names, integers("start"), widths, decimals, strict=True))
 
 
 class FixedTable(Table):
+    """A fixed-width text file. Its copy has the new values in place, and the flags at the end of each line."""
+
     def __init__(self, path: Path, reading: Reading) -> None:
         super().__init__(path)
-        self._fields, self._source = fields_of(reading.layout), TextSource(path, reading.encoding)
+        self._fields = read_layout(reading.layout)
+        self._source = TextSource(path, reading.encoding)
         self.names = [field.name for field in self._fields]
-        self.also_read += (
-            [] if isinstance(reading.layout, Mapping) else [Path(str(reading.layout)).expanduser().resolve()]
-        )
-        self._mark, self._line_end = (
-            "\ufeff" * self._source.head.startswith("\ufeff"),
-            "\r\n" if "\r\n" in self._source.head else "\n",
-        )
+        if not isinstance(reading.layout, Mapping):
+            self.also_read.append(Path(str(reading.layout)).expanduser().resolve())
+        # A line is blank if it holds only white space or Ctrl-Z, which ends a file in DOS.
+        is_record = pl.first().str.contains(r"[^\s\x1a]")
         try:
-            about = (
-                self._lines()
-                .select(length=pl.first().str.len_chars(), is_record=pl.first().str.contains(r"[^\s\x1a]"))
-                .collect()
+            lines = (
+                self._scan_lines().select(length=pl.first().str.len_chars(), is_record=is_record).collect()
             )
         except pl.exceptions.PolarsError:
-            raise self._source.undecodable(UnicodeError()) from None
-        self._is_record, longest = about["is_record"], int(about["length"].to_numpy().max(initial=0))
-        if (
-            longest < max(field.start for field in self._fields)
-            and longest < max(f.start + f.width for f in self._fields) // 2
-        ):
+            raise self._source.encoding_error(UnicodeError()) from None
+        self._is_record = lines["is_record"]
+        longest_line = int(lines["length"].to_numpy().max(initial=0))
+        layout_end = max(field.end for field in self._fields)
+        if longest_line < max(field.start for field in self._fields) and longest_line < (layout_end + 1) // 2:
             raise FileError(
                 f"No line of {self.label} is half as long as the layout. Check that they go together."
             )
-        self._length = max(longest, *(field.start + field.width - 1 for field in self._fields))
-        if blank := about.height - int(self._is_record.sum()):
-            self.notes.append(f"Passed through, not as records: {counted(blank, 'blank line')}.")
+        self._record_length = max(longest_line, layout_end)
+        if blank := lines.height - int(self._is_record.sum()):
+            self.notes.append(Note.safe(f"Passed through, not as records: {counted(blank, 'blank line')}."))
 
-    def patched(self, patch: Patch) -> Any:
-        return self.like(
-            overlay(self._read(self.names).lazy(), self.names, self.changes(patch), patch.dropped).collect()
-        )
+    def _scan_lines(self) -> pl.LazyFrame:
+        return self._source.scan_lines().select(pl.first().str.strip_prefix(BYTE_ORDER_MARK))
+
+    def _read_as_typed(self, fields: Sequence[LayoutField]) -> pl.DataFrame:
+        """Return these fields of every record, with their padding."""
+        columns = [pl.first().str.slice(field.start - 1, field.width).alias(field.name) for field in fields]
+        return self._scan_lines().filter(pl.lit(self._is_record)).select(columns).collect()
+
+    def _read(self, wanted: list[str]) -> pl.DataFrame:
+        fields = [self._fields[self.names.index(name)] for name in wanted]
+        columns = []
+        for field, texts in zip(fields, map(as_text, self._read_as_typed(fields)), strict=True):
+            if field.decimals:
+                scaled = as_text(texts.cast(pl.Int64, strict=False) / 10**field.decimals)
+                texts = scaled.zip_with(scaled.is_not_null(), texts)
+            columns.append(texts)
+        return pl.DataFrame(columns)
+
+    def to_polars(self, patch: Patch) -> pl.DataFrame:
+        return self._patch_and_retype(self._read(self.names), patch)
 
     def retyped(self, column: pl.Series) -> pl.Series:
         return losslessly_typed(column)
 
-    def layout(self, patch: Patch) -> list[Field]:
-        """That of the filled copy, whose flags follow the longest line."""
-        fields, start = [field for field in self._fields if field.name not in patch.dropped], self._length + 1
-        flags = patch.whole_flags(self.height)
-        for name in (name for name in flags if name not in self.names):
-            fields.append(
-                Field(
-                    name,
-                    start,
-                    int(_spelt(flags[name]).str.len_chars().fill_null(1).to_numpy().max(initial=1)),
-                )
-            )
-            start += fields[-1].width
+    def layout(self, patch: Patch) -> pl.DataFrame:
+        """Return the layout of the patched copy, as a table that `Reading.layout` accepts once it is saved."""
+        fields = [field for field in self._fields if field.name not in patch.dropped]
+        return pl.DataFrame([*fields, *self._added_fields(patch)], LayoutField._fields, orient="row")
+
+    def _added_fields(self, patch: Patch) -> list[LayoutField]:
+        """Place each new column after the end of the longest line, and make it as wide as its values."""
+        fields = []
+        start = self._record_length + 1
+        for name, flag in patch.whole_flags(self.height).items():
+            if name not in self.names:
+                width = int(_as_field_text(flag).str.len_chars().fill_null(1).to_numpy().max(initial=1))
+                fields.append(LayoutField(name, start, width))
+                start += width
         return fields
 
     def write_copy(self, patch: Patch, file: IO[bytes]) -> None:
         self._source.write_alike(partial(self._write_utf8, patch), file)
 
     def _write_utf8(self, patch: Patch, file: IO[bytes]) -> None:
-        fields, rows = (
-            {field.name: field for field in (*self._fields, *self.layout(patch))},
-            self._is_record.arg_true(),
-        )
-        nothing = pl.Series(dtype=pl.String).clear(len(self._is_record))
-        news = {
-            name: scatter(nothing, rows.to_numpy(), _fitted(flag, fields[name]))
-            for name, flag in patch.whole_flags(self.height).items()
-        }
-        news |= {
-            n: scatter(nothing, rows.to_numpy(), _fitted(nothing[rows], fields[n]))
-            for n in patch.dropped
-            if n in fields
+        lines = self._scan_lines()
+        for field, fill in self._new_texts(patch).items():
+            before = pl.col("line").str.pad_end(field.start - 1).str.head(field.start - 1)
+            after = pl.col("line").str.slice(field.end)
+            texts = pl.LazyFrame({"text": fill.alone(len(self._is_record))})
+            lines = pl.concat([lines, texts], how="horizontal")
+            lines = lines.select(line=pl.coalesce(before + pl.col("text") + after, "line"))
+        if self._source.head.startswith(BYTE_ORDER_MARK):
+            file.write(BYTE_ORDER_MARK.encode())
+        Dialect(line_end="\r\n" if "\r\n" in self._source.head else "\n").write(lines, file, verbatim=True)
+
+    def _new_texts(self, patch: Patch) -> dict[LayoutField, Fill]:
+        """Return the padded text to put in each changed field, by line. A dropped field is blanked."""
+        fields = {field.name: field for field in (*self._fields, *self._added_fields(patch))}
+        record_lines = self._is_record.arg_true().to_numpy()
+        blanks = pl.Series(dtype=pl.String).clear(len(record_lines))
+        whole = patch.whole_flags(self.height) | {name: blanks for name in patch.dropped if name in fields}
+        changes = {
+            fields[name]: Fill(record_lines, _padded(new, fields[name])) for name, new in whole.items()
         }
         for name, fill in patch.fills.items():
-            typed = (
-                None if fill.sources is None else self._cut([fields[name]]).to_series().gather(fill.sources)
-            )
-            texts = (
-                _fitted(fill.values, fields[name]) if typed is None else typed.str.pad_end(fields[name].width)
-            )
-            news[name] = scatter(nothing, rows.gather(fill.rows).to_numpy(), texts)
-        lines = (
-            pl.concat(
-                [self._lines(), pl.LazyFrame({str(n): new for n, new in enumerate(news.values())})],
-                how="horizontal",
-            )
-            if news
-            else self._lines()
-        )
-        for number, field in enumerate(fields[name] for name in news):
-            before = pl.col("line").str.pad_end(field.start - 1).str.head(field.start - 1)
-            after = pl.col("line").str.slice(field.start - 1 + field.width)
-            lines = lines.with_columns(line=pl.coalesce(before + pl.col(str(number)) + after, "line"))
-        file.write(self._mark.encode())
-        file.flush()
-        lines.select("line").sink_csv(
-            file, include_header=False, quote_style="never", line_terminator=self._line_end
-        )
-
-    def _lines(self) -> pl.LazyFrame:
-        return pl.scan_lines(self._source.content, glob=False).select(pl.first().str.strip_prefix("\ufeff"))
-
-    def _cut(self, fields: list[Field]) -> pl.DataFrame:
-        records = self._lines().filter(pl.lit(self._is_record))
-        return records.select(
-            pl.first().str.slice(f.start - 1, f.width).alias(f.name) for f in fields
-        ).collect()
-
-    def _read(self, wanted: list[str]) -> pl.DataFrame:
-        fields = [self._fields[self.names.index(name)] for name in wanted]
-        columns = []
-        for field, texts in zip(fields, map(as_text, self._cut(fields)), strict=True):
-            scaled = (
-                as_text(texts.cast(pl.Int64, strict=False) / 10**field.decimals) if field.decimals else texts
-            )
-            columns.append(scaled.zip_with(scaled.is_not_null(), texts))
-        return pl.DataFrame(columns)
+            field = fields[name]
+            if fill.sources is None:
+                texts = _padded(fill.values, field)
+            else:
+                texts = self._read_as_typed([field]).to_series().gather(fill.sources).str.pad_end(field.width)
+            changes[field] = Fill(record_lines[fill.rows], texts)
+        return changes
 
 
-def _spelt(column: pl.Series) -> pl.Series:
+def _as_field_text(column: pl.Series) -> pl.Series:
+    """Return values as text, with true and false as 1 and 0."""
     return as_text(column.cast(pl.Int8) if column.dtype == pl.Boolean else column)
 
 
-def _fitted(values: pl.Series, field: Field) -> pl.Series:
-    texts = _spelt(values)
+def _padded(values: pl.Series, field: LayoutField) -> pl.Series:
+    """Return values as right-aligned text of a field's width, with implied decimals where those are exact."""
+    texts = _as_field_text(values)
     if field.decimals:
         numbers = (texts.cast(pl.Float64, strict=False) * 10**field.decimals).round(6)
         texts = as_text(numbers).zip_with((numbers % 1 == 0).fill_null(False), texts)
-    if (long := texts.filter(texts.str.len_chars() > field.width)).len():
+    too_long = texts.filter(texts.str.len_chars() > field.width)
+    if len(too_long):
         raise DataError(
-            f"{quoted(long[0])} does not fit the {field.width} characters of {quoted(field.name)}. "
+            f"{quoted(too_long[0])} does not fit the {field.width} characters of {quoted(field.name)}. "
             "Round it, or write CSV or Parquet."
         )
     return texts.fill_null("").str.pad_start(field.width)

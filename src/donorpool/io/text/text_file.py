@@ -1,202 +1,194 @@
-"""Delimited text files as tables. Every field stays text, so it is written back as it was typed."""
+"""Delimited text files as tables."""
 
 import csv
 import io
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from functools import partial
+from itertools import islice, tee
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import polars as pl
 
 from donorpool._util.names import distinct_names
 from donorpool.columns.distinct import categorised
 from donorpool.errors import FileError, quoted
-from donorpool.io.patch import Fill, Patch, overlay, streamed
-from donorpool.io.reading import Reading
+from donorpool.io.patch import Patch
+from donorpool.io.reading import ReadRequest
 from donorpool.io.table import Table
-from donorpool.io.text.header import find_header
-from donorpool.io.text.stray_rows import ends_in_total, may_be_stray, stray_note, stray_rows
+from donorpool.io.text import stray_rows
+from donorpool.io.text.header import Header, find_header
+from donorpool.io.text.patched_rows import field_key, patched_fields, patched_lines
 from donorpool.io.text.text_source import TextSource
-from donorpool.io.text.whole_lines import field_pattern, patched_lines, quoted_fields
 
-MOST_PATTERN_FIELDS = 1000  # a longer pattern is too large to compile
+MOST_PATTERN_FIELDS = 1000
+"""The most fields of a file that is patched line by line. A pattern for more is too large to compile."""
+DECIMAL_SAMPLE = 2**16
+"""The number of characters at the start of a file from which its decimal mark is detected."""
 
 
 class TextTable(Table):
-    def __init__(self, path: Path, wanted: Sequence[str], reading: Reading, keyed: bool) -> None:
-        """`keyed` says that the job names an id, so that a row of empty fields cannot be a record."""
-        super().__init__(path)
-        self._source = TextSource(path, reading.encoding)
-        head = self._source.head
-        self._header = find_header(head, wanted, reading.separator, self.label)
-        self.names = self._header.names
-        self.usual_decimal = None if self._header.separator == ";" else "."
-        commas, points = (
-            len(re.findall(rf'[;\t|"]-?\d+[{mark}]\d+[;\t|"\r\n]', head[: 2**16])) for mark in ",."
-        )
-        self.decimal_mark = "," if commas > points and self._header.separator != "," else "."
-        self._empty_is_record = not keyed and len(self.names) == len({self.find(n) for n in wanted} - {None})
-        self._strays: pl.DataFrame | None = None
-        self._row_count, self._ends_empty = 0, True
+    """A delimited text file. Every field is held as text, so that it is written back as it was typed."""
 
-    def _rows(self) -> pl.LazyFrame:
-        """Every row below the header. Fields are named by position, since a header may repeat a name."""
+    def __init__(self, path: Path, request: ReadRequest) -> None:
+        super().__init__(path)
+        self._source = TextSource(path, request.reading.encoding)
+        self._header = find_header(self._source.head, request.wanted, request.reading.separator, self.label)
+        self._dialect = self._header.dialect
+        self.names = self._header.names
+        self.usual_decimal = None if self._dialect.separator == ";" else "."
+        if self._dialect.separator != "," and self._count_decimals(",") > self._count_decimals("."):
+            self.decimal_mark = ","
+        self._empty_is_record = stray_rows.empty_row_is_record(self, request)
+        # The first read of any column sets the three facts below, which saves a pass over the file.
+        self._strays: pl.DataFrame | None = None
+        self._row_count = 0
+        self._may_have_short_rows = True
+
+    def _count_decimals(self, mark: str) -> int:
+        """Count the fields near the start of the file that are numbers with this decimal mark."""
+        return len(re.findall(rf'[;\t|"]-?\d+[{mark}]\d+[;\t|"\r\n]', self._source.head[:DECIMAL_SAMPLE]))
+
+    def _scan_rows(self) -> pl.LazyFrame:
+        """Scan every row below the header, stray rows included, with the fields named by position."""
         return pl.scan_csv(
             self._source.content,
             has_header=False,
-            skip_lines=self._header.lines,
-            separator=self._header.separator,
+            skip_lines=self._header.line_count,
+            separator=self._dialect.separator,
             schema={str(index): pl.String for index in range(len(self.names))},
             missing_columns="insert",
             raise_if_empty=False,
             glob=False,
         )
 
-    def _field(self, name: str) -> str:
-        return str(self.names.index(name)) if name in self.names else f"+{name}"
-
     def _load(self, wanted: list[str], coded: set[str]) -> None:
         for column in self._read(wanted, coded):
-            if column.name in coded:  # a value that only a stray row had must not linger as a category
-                self._hold(
-                    column.name, column.cast(pl.String) if self._stray_rows().height else column, pl.String()
-                )
+            if column.name in coded:
+                # Casting to text drops any category that occurs only in a stray row.
+                values = column.cast(pl.String) if self._stray_rows().height else column
+                self._cache_encoded(column.name, values, pl.String())
             else:
                 self._columns[column.name] = column
 
     def _read(self, wanted: list[str], coded: Collection[str] = ()) -> pl.DataFrame:
-        # Testing every field also makes Polars check each row's shape, which it skips for a few columns.
-        fields = [self._field(name) for name in wanted]
-        columns = [
-            categorised(pl.col(f)) if n in coded else pl.col(f) for n, f in zip(wanted, fields, strict=True)
-        ]
+        names = {field_key(self.names, name): name for name in wanted}
+        columns = [categorised(pl.col(key)) if name in coded else pl.col(key) for key, name in names.items()]
+        is_candidate = stray_rows.may_be_stray(
+            len(self.names), totals=stray_rows.may_end_in_total(self._source)
+        )
         try:
-            suspect = may_be_stray(len(self.names), ends_in_total(self._source))
-            rows = self._rows().select(*columns, suspect=suspect, ends_empty=pl.last().is_null()).collect()
+            query = self._scan_rows().select(*columns, candidate=is_candidate, ends_empty=pl.last().is_null())
+            rows = query.collect()
         except pl.exceptions.PolarsError as error:
-            raise self._malformed() from error
+            raise self._malformed_error() from error
         if self._strays is None:
-            self._row_count, self._ends_empty = rows.height, rows["ends_empty"].any()
-            self._strays = stray_rows(
-                self._source, self._header, self._rows(), rows["suspect"], self._empty_is_record
+            self._row_count = rows.height
+            self._may_have_short_rows = rows["ends_empty"].any()
+            self._strays = stray_rows.find_stray_rows(
+                self._source, self._header, self._scan_rows(), rows["candidate"], self._empty_is_record
             )
             if self._strays.height:
-                self.notes.append(stray_note(self._strays))
-        return (
-            self._records(rows.lazy()).select(fields).collect().rename(dict(zip(fields, wanted, strict=True)))
-        )
+                self.notes.append(stray_rows.stray_note(self._strays))
+        return self._without_strays(rows.lazy()).select(list(names)).collect().rename(names)
 
     def _stray_rows(self) -> pl.DataFrame:
         if self._strays is None:
-            self.column(self.names[0])
+            self.load(self.names[:1])
         assert self._strays is not None
         return self._strays
 
-    def _is_record(self) -> pl.Series:
-        every = pl.repeat(True, self._row_count, eager=True)
-        return every.scatter(self._stray_rows()["row"], False)
+    def _without_strays(self, rows: pl.LazyFrame) -> pl.LazyFrame:
+        strays = self._stray_rows()
+        if strays.is_empty():
+            return rows
+        is_record = pl.repeat(True, self._row_count, eager=True).scatter(strays["row"], False)
+        return rows.filter(pl.lit(is_record))
 
-    def _records(self, rows: pl.LazyFrame) -> pl.LazyFrame:
-        return rows.filter(pl.lit(self._is_record())) if self._stray_rows().height else rows
-
-    def patched(self, patch: Patch) -> Any:
-        """Columns become numbers only where that loses nothing, so `0389` and `1.50` stay text."""
-        rows = self._records(self._rows()).collect()
-        rows.columns = names = distinct_names(self.names)
-        patched = overlay(rows.lazy(), names, self.changes(patch), patch.dropped).collect()
-        return self.like(patched)
+    def to_polars(self, patch: Patch) -> pl.DataFrame:
+        records = self._without_strays(self._scan_rows()).collect()
+        records.columns = distinct_names(self.names)
+        return self._patch_and_retype(records, patch)
 
     def retyped(self, column: pl.Series) -> pl.Series:
         return losslessly_typed(column)
 
     def write_text(self, patch: Patch, file: IO[bytes], separator: str | None) -> None:
-        if separator is not None:
+        if separator is None:
+            self._source.write_alike(partial(self._write_utf8, patch), file)
+        else:
             super().write_text(patch, file, separator)
-            return
-        self._source.write_alike(partial(self._write_utf8, patch), file)
 
     def _write_utf8(self, patch: Patch, file: IO[bytes]) -> None:
-        mark, line_end = self._header.separator, self._header.line_end
-        file.write(
-            self._header.rewritten([n for n in patch.flags if n not in self.names], patch.dropped).encode()
-        )
-        file.flush()
-        options: Any = {"include_header": False, "separator": mark, "line_terminator": line_end}
-        lines = pl.scan_lines(self._source.content, glob=False).slice(self._header.lines)
-        if not (patch.dropped | patch.flags.keys()) & set(self.names) and self._are_whole_records(lines):
-            patched_lines(lines, self.names, patch, mark).sink_csv(file, quote_style="never", **options)
-            return
-        strays, fills, flags = self._stray_rows(), patch.fills, patch.flags
-        if strays.height:
-            records = self._is_record().arg_true().to_numpy()
-            fills = {name: Fill(records[fill.rows], fill.values) for name, fill in fills.items()}
-            flags = {name: Fill(records, flag) for name, flag in patch.whole_flags(len(records)).items()}
-            flags = {**flags, "\0": Fill(strays["row"].to_numpy(), strays["text"])}
-        by_field = Patch(
-            {self._field(name): fill for name, fill in fills.items()},
-            {self._field(name): flag for name, flag in flags.items()},
-            frozenset(map(self._field, patch.dropped)),
-        )
-        rows = streamed(self._rows(), [str(index) for index in range(len(self.names))], by_field)
-        if strays.height:
-            rows = rows.select(
-                pl.coalesce(
-                    self._field("\0"),
-                    pl.concat_str(
-                        quoted_fields(pl.exclude(self._field("\0")), mark).fill_null(""), separator=mark
-                    ),
-                )
+        added = [name for name in patch.flags if name not in self.names]
+        file.write(self._header.rewritten(added, patch.dropped).encode())
+        strays = self._stray_rows()
+        lines = self._source.scan_lines().slice(self._header.line_count)
+        keeps_columns = (patch.dropped | patch.flags.keys()).isdisjoint(self.names)
+        by_line = keeps_columns and self._are_whole_records(lines)
+        if by_line:
+            rows = patched_lines(lines, self.names, patch, self._dialect)
+        else:
+            rows = patched_fields(
+                self._scan_rows(), self.names, patch, self._dialect, strays, self._row_count
             )
-        rows.sink_csv(file, quote_style="never" if strays.height else None, **options)
+        self._dialect.write(rows, file, verbatim=by_line or strays.height > 0)
 
     def _are_whole_records(self, lines: pl.LazyFrame) -> bool:
-        """Whether no row is stray, short or broken over lines. One with a last field is not short."""
-        mark, width = self._header.separator, len(self.names)
+        """Return whether each line is one record with all of its fields, as `patched_lines` requires."""
+        width = len(self.names)
         if self._stray_rows().height or not 1 < width <= MOST_PATTERN_FIELDS:
             return False
-        whole = pl.first().str.contains(rf"^(?:{field_pattern(mark)}{re.escape(mark)}){{{width - 1}}}")
-        counted = whole.sum() if self._ends_empty else pl.len()
-        return bool(lines.select(pl.len(), whole=counted).collect().row(0) == (self._row_count,) * 2)
+        has_all_fields = pl.first().str.contains(self._dialect.leading_fields_pattern(width - 1))
+        # Matching every line is slow, and needless if every row was seen to have a last field.
+        count_whole = has_all_fields.sum() if self._may_have_short_rows else pl.len()
+        line_count, whole_count = lines.select(pl.len(), whole=count_whole).collect().row(0)
+        return bool(line_count == whole_count == self._row_count)
 
-    def _malformed(self) -> FileError:
-        """Polars does not say where a file goes wrong, so look again, slowly."""
-        width, mark, line, loose_quote = len(self.names), self._header.separator, self._header.lines, 0
-        fact = "a quotation mark is out of place"
-        with self._source.opened() as raw, io.TextIOWrapper(raw, "utf-8", newline="\n") as file:
+    def _malformed_error(self) -> FileError:
+        """Return an error that names the first bad line. Polars does not say, so the file is parsed again."""
+        with io.TextIOWrapper(self._source.open(), "utf-8", newline="\n") as file:
             try:
-                for _ in range(self._header.lines):
-                    file.readline()
-                latest = [""]
-                rows = csv.reader(
-                    (latest.__setitem__(0, text) or text for text in file), delimiter=mark, strict=True
-                )
-                for fields in rows:
-                    if len(fields) > width:
-                        fact, loose_quote = f"there are {len(fields)} fields, where the header has {width}", 0
-                        break
-                    if not loose_quote and any(
-                        '"' in f and f.replace('"', '""') not in latest[0] for f in fields
-                    ):
-                        loose_quote = line + 1
-                    line = self._header.lines + rows.line_num
+                line, fact = _first_fault(islice(file, self._header.line_count, None), self._header)
             except UnicodeError as error:
-                return self._source.undecodable(error)
-            except csv.Error:
-                pass
+                return self._source.encoding_error(error)
         return FileError(
-            f"In line {loose_quote or line + 1:,} of {self.label}, {fact}. Put quotation marks around any "
-            f"field that holds {quoted(mark)} or a quotation mark, and double the marks inside it."
+            f"In line {self._header.line_count + line:,} of {self.label}, {fact}. Put quotation marks around "
+            f"any field that holds {quoted(self._dialect.separator)} or a quotation mark, and double the marks "
+            "inside it."
         )
+
+
+def _first_fault(lines: Iterable[str], header: Header) -> tuple[int, str]:
+    """Return the number of the first malformed line, counted from 1 below the header, and its fault."""
+    width = len(header.names)
+    lines_to_parse, lines_as_typed = tee(lines)
+    rows = csv.reader(lines_to_parse, delimiter=header.dialect.separator, strict=True)
+    lines_read = 0
+    misquoted_line = None
+    with suppress(csv.Error):
+        for fields in rows:
+            if len(fields) > width:
+                return lines_read + 1, f"there are {len(fields)} fields, where the header has {width}"
+            *_, last_line = islice(lines_as_typed, rows.line_num - lines_read)
+            # The csv module accepts a quotation mark that is not doubled, but Polars may not.
+            has_loose_quote = any(
+                '"' in field and field.replace('"', '""') not in last_line for field in fields
+            )
+            if has_loose_quote and misquoted_line is None:
+                misquoted_line = lines_read + 1
+            lines_read = rows.line_num
+    return misquoted_line or lines_read + 1, "a quotation mark is out of place"
 
 
 def losslessly_typed(column: pl.Series) -> pl.Series:
-    """Text as integers or floats if each would be written back the same, but for a final `.0`."""
+    """Convert text to integers or floats if that loses nothing but a final `.0`. `0389` and `1.50` stay text."""
     if column.dtype == pl.String and column.count():
         for dtype in (pl.Int64, pl.Float64):
             numbers = column.cast(dtype, strict=False)
             if numbers.count() == column.count():
-                spelt = numbers.cast(pl.String).str.strip_suffix(".0")
-                return numbers if spelt.equals(column.str.strip_suffix(".0")) else column
+                round_trip = numbers.cast(pl.String).str.strip_suffix(".0")
+                return numbers if round_trip.equals(column.str.strip_suffix(".0")) else column
     return column
