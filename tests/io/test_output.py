@@ -104,7 +104,7 @@ def test_a_pandas_frame_is_saved_with_its_index_and_times(tmp_path):
 @pytest.mark.skipif(not hasattr(os, "O_TMPFILE"), reason="only Linux has files without a name")
 def test_a_killed_run_leaves_earlier_output_and_nothing_else(tmp_path):
     script = (
-        "import os, pathlib; from donorpool.tables.output import write_all;"
+        "import os, pathlib; from donorpool.io.output import write_all;"
         "die = lambda file: (file.write(b'half'), file.flush(), os.kill(os.getpid(), 9));"
         "write_all([(pathlib.Path('audit'), lambda file: file.write(b'new')), (pathlib.Path('out'), die)])"
     )

@@ -37,56 +37,39 @@ class FileFormat(NamedTuple):
     writer: WriterFactory | None = None
 
 
+def _parquet_writer(table: Table, patch: Patch, path: Path) -> Writer:
+    return partial(table.write_parquet, patch)
+
+
+def _arrow_writer(table: Table, patch: Patch, path: Path) -> Writer:
+    return partial(table.write_arrow, patch)
+
+
+def _package_format(kind: str, *endings: str) -> FileFormat:
+    """Return the entry of a format that is read and written through pyreadstat."""
+    return FileFormat(endings, lambda *a: PackageTable(kind, *a), lambda *a: package_writer(kind, *a))
+
+
 TEXT = FileFormat((".csv", ".txt", ".tsv", ".tab"), open_text, text_writer)
 """The only format that may be compressed. It is also assumed for any input whose ending is unknown."""
-FOLDER = FileFormat(
-    (), lambda path, _: FolderTable(path), lambda table, patch, _: folder_writer(table, patch)
-)
+FOLDER = FileFormat((), lambda path, _: FolderTable(path), lambda *args: folder_writer(*args))
 
 # The lambdas put off the lazy imports, so that a job loads only the libraries of the formats that it uses.
 FILE_FORMATS = (
     TEXT,
-    FileFormat(
-        (".parquet", ".pq"),
-        lambda path, _: ParquetTable(path),
-        lambda table, patch, _: partial(table.write_parquet, patch),
-    ),
-    FileFormat(
-        (".arrow", ".feather", ".ipc"),
-        lambda path, _: ArrowTable(path),
-        lambda table, patch, _: partial(table.write_arrow, patch),
-    ),
+    FileFormat((".parquet", ".pq"), lambda path, _: ParquetTable(path), _parquet_writer),
+    FileFormat((".arrow", ".feather", ".ipc"), lambda path, _: ArrowTable(path), _arrow_writer),
     FileFormat((".xlsx",), lambda *args: WorkbookTable(*args), lambda *args: workbook_writer(*args)),
     FileFormat((".xlsm",), lambda *args: WorkbookTable(*args)),
-    FileFormat(
-        (".sav", ".zsav"),
-        lambda *args: PackageTable("spss", *args),
-        lambda *args: package_writer("spss", *args),
-    ),
-    FileFormat(
-        (".dta",), lambda *args: PackageTable("stata", *args), lambda *args: package_writer("stata", *args)
-    ),
-    FileFormat(
-        (".xpt",), lambda *args: PackageTable("xport", *args), lambda *args: package_writer("xport", *args)
-    ),
+    _package_format("spss", ".sav", ".zsav"),
+    _package_format("stata", ".dta"),
+    _package_format("xport", ".xpt"),
     FileFormat((".sas7bdat",), lambda *args: PackageTable("sas", *args)),
 )
 _BY_ENDING = {name: file_format for file_format in FILE_FORMATS for name in file_format.endings}
 
 # These endings are refused outright, because reading such a file as text would give a puzzling error.
-_UNSUPPORTED = {
-    ".xls",
-    ".xlsb",
-    ".ods",
-    ".json",
-    ".rds",
-    ".rdata",
-    ".rda",
-    ".por",
-    ".sas7bcat",
-    ".7z",
-    ".tar",
-}
+_REFUSED = {".xls", ".xlsb", ".ods", ".json", ".rds", ".rdata", ".rda", ".por", ".sas7bcat", ".7z", ".tar"}
 _SUGGESTED = (".csv", ".tsv", ".csv.gz", ".parquet", ".arrow", ".xlsx", ".sav", ".dta", ".xpt")
 
 
@@ -95,7 +78,7 @@ def reader_for(path: Path) -> TableReader:
     if path.is_dir():
         return FOLDER.reader
     file_format = _BY_ENDING.get(ending(path), TEXT)
-    if ending(path) in _UNSUPPORTED or (compression(path) and file_format is not TEXT):
+    if ending(path) in _REFUSED or (compression(path) and file_format is not TEXT):
         remedy = "Unpack it" if compression(path) else "Save it as .xlsx, .csv or .parquet"
         raise FileError(f"The format of {quoted(path)} cannot be read. {remedy}.")
     return file_format.reader
@@ -112,7 +95,7 @@ def writer_factory_for(path: Path, source: Path | None) -> WriterFactory:
             f"{quoted(path)} cannot be written, since only SAS writes that format. End it in .xpt."
         )
     file_format = _BY_ENDING.get(ending(path))
-    if file_format is None and source is not None and ending(path) not in _UNSUPPORTED:
+    if file_format is None and source is not None and ending(path) not in _REFUSED:
         if source.is_dir():
             file_format = None if path.suffix else FOLDER
         elif ending(path) == ending(source):

@@ -70,7 +70,7 @@ class Patch:
 
     def whole_flags(self, height: int) -> dict[str, pl.Series]:
         """Return each of the flags as a full column, for a table of `height` rows."""
-        return {name: _flag_values(flag, height) for name, flag in self.flags.items()}
+        return {n: flag.alone(height) if isinstance(flag, Fill) else flag for n, flag in self.flags.items()}
 
     def within(self, start: int, end: int) -> Patch:
         """Return the patch for the rows from `start` up to `end`, with those rows renumbered from 0."""
@@ -79,12 +79,8 @@ class Patch:
         return Patch(fills, flags, self.dropped)
 
 
-def _flag_values(flag: pl.Series | Fill, height: int) -> pl.Series:
-    return flag.alone(height) if isinstance(flag, Fill) else flag
-
-
 def _flag_within(flag: pl.Series | Fill, start: int, end: int) -> pl.Series | Fill:
-    return flag.within(start, end) if isinstance(flag, Fill) else flag.slice(start, end - start)
+    return flag.within(start, end) if isinstance(flag, Fill) else flag[start:end]
 
 
 def scatter(column: pl.Series, rows: Ints, values: pl.Series) -> pl.Series:
@@ -156,4 +152,4 @@ def _filled_batch(fill: Fill, start: int, end: int, column: pl.Series) -> pl.Ser
 
 
 def _flag_batch(flag: pl.Series | Fill, start: int, end: int) -> pl.Series:
-    return _flag_values(_flag_within(flag, start, end), end - start)
+    return flag.within(start, end).alone(end - start) if isinstance(flag, Fill) else flag[start:end]

@@ -102,10 +102,9 @@ def as_codes(missing: Missing) -> dict[str, tuple[str, ...]]:
     >>> as_codes({"age": 999, "sex": ["?", 9]})
     {'age': ('999',), 'sex': ('?', '9')}
     """
-    if not isinstance(missing or {}, Mapping):
+    by_column = missing or {}
+    if not isinstance(by_column, Mapping):
         raise SettingsError(
             f"The codes {quoted(missing)} have no column. Give them by column, as in {{'age': 999}}."
         )
-    return {
-        str(name): tuple(code.strip() for code in as_names(codes)) for name, codes in (missing or {}).items()
-    }
+    return {str(name): tuple(code.strip() for code in as_names(codes)) for name, codes in by_column.items()}

@@ -151,7 +151,7 @@ class Table(ABC):
         if rows is None:
             return values, indices
         # The appended 0 keeps the leading null among the values, even if none of these rows is null.
-        with_null = np.append(indices[rows], 0)
+        with_null = np.append(indices[rows], np.int64(0))
         present, new_indices = factorize(with_null, len(values))
         return values.gather(present), new_indices[:-1]
 
@@ -182,10 +182,9 @@ class Table(ABC):
         row_numbers = pl.int_range(1, original.height + 1, eager=True).alias(".id")
         copies = []
         for number, patch in enumerate(patches):
-            changes = {
-                name: clean(self.retyped(new).alias(name)) for name, new in self.changes(patch).items()
-            }
-            copy = overlay(original, changes, patch.dropped)
+            changed = self.changes(patch)
+            cleaned = {name: clean(self.retyped(column).alias(name)) for name, column in changed.items()}
+            copy = overlay(original, cleaned, patch.dropped)
             imputation = pl.repeat(number, copy.height, eager=True).alias(".imp")
             copies.append(pl.DataFrame([imputation, row_numbers, *copy]))
         return pl.concat(copies, how="vertical_relaxed")

@@ -58,7 +58,5 @@ def write_new_workbook(frame: pl.DataFrame, file: IO[bytes]) -> None:
     for text in {value for column in columns for value in column if isinstance(value, str)}:
         set_value(WriteOnlyCell(sheet), text)
     for row in zip(*columns, strict=True):
-        sheet.append(
-            [set_value(WriteOnlyCell(sheet), item) if isinstance(item, str) else item for item in row]
-        )
+        sheet.append([set_value(WriteOnlyCell(sheet), v) if isinstance(v, str) else v for v in row])
     book.save(file)

@@ -27,18 +27,18 @@ from donorpool.io.table import Table
 from donorpool.io.text import stray_rows
 from donorpool.io.text.dialect import Dialect
 from donorpool.io.text.header import MOST_TITLE_ROWS, find_header
-from donorpool.io.text.text_file import losslessly_typed
+from donorpool.io.text.text_file import UntypedTable, losslessly_typed
 from donorpool.io.writers import Writer
 from donorpool.notes import Note
 
 MOST_XML_BYTES = 2**31
-"""The most that a workbook may unpack to, as a guard against zip bombs. A full sheet usually takes far less."""
+"""The most that a workbook may unpack to, as a guard against zip bombs. A full sheet takes far less."""
 _UNCALCULATED_FORMULA = re.compile(rb'<c (?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(<v ?/>|<v></v>)?</c>')
 _CSV = Dialect(",", "\r\n")
 """The dialect in which rows are spelt out, so that headers and stray rows are found as in a text file."""
 
 
-class WorkbookTable(Table):
+class WorkbookTable(UntypedTable):
     """One sheet of a workbook. A patched copy keeps the other sheets, the comments and the cell formats."""
 
     path: Path
@@ -82,9 +82,6 @@ class WorkbookTable(Table):
     def to_polars(self, patch: Patch) -> pl.DataFrame:
         columns = {name: self._column_at(i) for i, name in enumerate(names.distinct_names(self.names))}
         return self._patch_and_retype(pl.DataFrame(columns), patch)
-
-    def retyped(self, column: pl.Series) -> pl.Series:
-        return losslessly_typed(column)
 
     def write_copy(self, patch: Patch, file: IO[bytes]) -> None:
         # Patching changes the open workbook, so any later copy must load it again.
@@ -135,9 +132,7 @@ class WorkbookTable(Table):
 
     def _choose_sheet(self, wanted: Sequence[str], requested: str | None) -> str:
         """Return the name of the requested sheet, or else of the one with the most wanted columns."""
-        sheets = [
-            sheet for sheet in self._book.worksheets if sheet.max_row > 1 or sheet["A1"].value is not None
-        ]
+        sheets = [s for s in self._book.worksheets if s.max_row > 1 or s["A1"].value is not None]
         titles = [str(sheet.title) for sheet in sheets]
         if requested is not None:
             if (title := names.find(str(requested), titles, self.label)) is None:
@@ -147,14 +142,12 @@ class WorkbookTable(Table):
             return title
         if not sheets:
             raise FileError(f"{self.label} is empty. Check that it was saved whole.")
-        ranks = []
-        for sheet in sheets:
-            _, header = _find_sheet_header(sheet, wanted, self.label)
-            ranks.append((len(names.among(wanted, header)), sheet.sheet_state == "visible"))
+        headers = [_find_sheet_header(sheet, wanted, self.label)[1] for sheet in sheets]
+        matches = [len(names.among(wanted, header)) for header in headers]
+        ranks = list(zip(matches, [sheet.sheet_state == "visible" for sheet in sheets], strict=True))
         best = [title for title, rank in zip(titles, ranks, strict=True) if rank == max(ranks)]
-        most_matches, _ = max(ranks)
         # If no sheet has any wanted column, the later error about a missing column is the more helpful.
-        if len(best) > 1 and (most_matches or not wanted):
+        if len(best) > 1 and (any(matches) or not wanted):
             raise SettingsError(
                 f"In {self.label}, the data could be in any of the sheets {listed(best)}. "
                 "Name one with --sheet (Python: Reading(sheet=))."

@@ -11,13 +11,10 @@ import polars as pl
 
 from donorpool.columns.distinct import categorised
 from donorpool.errors import FileError
-from donorpool.io.parquet.splicing import splice
+from donorpool.io.parquet.splicing import ARROW_SCHEMA, splice
 from donorpool.io.patch import Patch, streamed
 from donorpool.io.table import Table
 lazy from donorpool.io.parquet.arrow_copy import copy_patched, schema_for_splicing
-
-_ARROW_SCHEMA = "ARROW:schema"
-"""The metadata key under which a Parquet file records the Arrow types of its columns."""
 
 
 class ScannedTable(Table):
@@ -77,7 +74,7 @@ class ParquetTable(ScannedTable):
         self._query = pl.scan_parquet(self.path, glob=False, hive_partitioning=False)
         try:
             with path.open("rb") as file:
-                self._arrow_schema = pl.read_parquet_metadata(file).get(_ARROW_SCHEMA)
+                self._arrow_schema = pl.read_parquet_metadata(file).get(ARROW_SCHEMA)
             self.names = self._query.collect_schema().names()
         except pl.exceptions.PolarsError as error:
             raise self._damage_error(error) from error
@@ -95,7 +92,7 @@ class ParquetTable(ScannedTable):
             return
         self.load(list(patch.fills))
         with self.path.open("rb") as source:
-            splice(source, partial(self._changes_within, patch), patch.dropped, {_ARROW_SCHEMA: schema}, file)
+            splice(source, partial(self._changes_within, patch), patch.dropped, schema, file)
 
     def _changes_within(self, patch: Patch, start: int, end: int) -> pl.DataFrame:
         part = patch.within(start, end)
@@ -108,4 +105,4 @@ def _arrow_schema_of(query: pl.LazyFrame) -> str:
     """Return the encoded Arrow schema that Polars would record if it wrote this query to Parquet."""
     empty_file = io.BytesIO()
     pl.DataFrame(schema=query.collect_schema()).write_parquet(empty_file)
-    return pl.read_parquet_metadata(empty_file.getvalue())[_ARROW_SCHEMA]
+    return pl.read_parquet_metadata(empty_file.getvalue())[ARROW_SCHEMA]

@@ -36,14 +36,12 @@ class FolderTable(ScannedTable):
         queries = []
         for index, (part, scan) in enumerate(zip(self._parts, scans, strict=True)):
             stored = [pl.nth(part.names.index(name)).cast(dtype) for name, dtype in dtypes.items()]
-            keys = [
-                pl.lit(values[index], values.dtype).alias(name) for name, values in self._partitions.items()
-            ]
+            keys = [pl.lit(key[index], key.dtype).alias(name) for name, key in self._partitions.items()]
             queries.append(scan.select(stored).with_columns(keys))
         self._query = pl.concat(queries)
 
     def _partition_columns(self) -> dict[str, pl.Series]:
-        """Return each file's value of every partition column, after checking that all have the same columns."""
+        """Check that all files have the same columns, and return each one's value of every partition."""
         keys = [_partition_keys(file) for file in self._files]
         first = self._parts[0]
         for part, part_keys in zip(self._parts, keys, strict=True):
@@ -82,7 +80,7 @@ class FolderTable(ScannedTable):
             part.forget()
 
 
-def folder_writer(table: Table, patch: Patch) -> Writer:
+def folder_writer(table: Table, patch: Patch, path: Path) -> Writer:
     assert isinstance(table, FolderTable), "Only a folder is written as a folder."
     return FolderWriter(partial(table.write_copy, patch))
 

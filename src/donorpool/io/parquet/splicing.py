@@ -30,11 +30,15 @@ PAIR_KEY, PAIR_VALUE = range(1, 3)
 
 COPY_BYTES = 2**22
 """The number of bytes that are copied at a time, which limits the memory that a large column takes."""
+ARROW_SCHEMA = "ARROW:schema"
+"""The metadata key under which a Parquet file records the Arrow types of its columns."""
 SPARK_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"
 """The key of Spark's own copy of the schema. It is dropped, because it would hide new columns from Spark."""
 _ORDER_BY_TYPE = {1: ThriftValue(thrift.STRUCT, {})}
 """The column order which says that a column's statistics follow the usual order of its type."""
 
+type EncodedFile = tuple[IO[bytes], ThriftStruct]
+"""A Parquet file in memory, and its footer."""
 type ChangedColumns = Callable[[int, int], pl.DataFrame]
 """A function that returns the new and changed columns for the rows from a start up to an end."""
 
@@ -47,19 +51,14 @@ class _SchemaColumn(NamedTuple):
 
 
 def splice(
-    source: IO[bytes],
-    changes: ChangedColumns,
-    dropped: Collection[str],
-    metadata: dict[str, str],
-    file: IO[bytes],
+    source: IO[bytes], changes: ChangedColumns, dropped: Collection[str], schema: str, file: IO[bytes]
 ) -> None:
-    """Copy `source` to `file` with some columns changed, added or dropped, and with `metadata` updated."""
+    """Copy `source` to `file` with some columns changed, added or dropped. `schema` is its Arrow schema."""
     footer = thrift.read_footer(source)
     _, empty_footer = _encode(changes(0, 0))
     changed = _schema_columns(empty_footer)
-    columns = {
-        name: column for name, column in (_schema_columns(footer) | changed).items() if name not in dropped
-    }
+    all_columns = _schema_columns(footer) | changed
+    columns = {name: column for name, column in all_columns.items() if name not in dropped}
     groups = [group for group in _items(footer, FILE_ROW_GROUPS) if group[GROUP_ROW_COUNT].value]
 
     file.write(thrift.MAGIC)
@@ -69,9 +68,8 @@ def splice(
         chunks: list[ThriftStruct] = []
         for name, column in columns.items():
             origin_group, origin = (encoded_group, encoded) if name in changed else (group, source)
-            chunks += [
-                _copy_chunk(_items(origin_group, GROUP_CHUNKS)[leaf], origin, file) for leaf in column.leaves
-            ]
+            origin_chunks = _items(origin_group, GROUP_CHUNKS)
+            chunks += [_copy_chunk(origin_chunks[leaf], origin, file) for leaf in column.leaves]
         size = sum(chunk[CHUNK_METADATA].value[METADATA_UNCOMPRESSED_BYTES].value for chunk in chunks)
         sizes = {GROUP_BYTES: ThriftValue(thrift.I64, size), GROUP_ROW_COUNT: group[GROUP_ROW_COUNT]}
         new_groups.append({GROUP_CHUNKS: _struct_list(chunks), **sizes})
@@ -80,7 +78,7 @@ def splice(
     elements = [element for column in columns.values() for element in column.elements]
     footer[FILE_SCHEMA] = _struct_list([root, *elements])
     footer[FILE_ROW_GROUPS] = _struct_list(new_groups)
-    footer[FILE_KEY_VALUES] = _struct_list(_updated_key_values(footer, metadata))
+    footer[FILE_KEY_VALUES] = _struct_list(_key_values_with_schema(footer, schema))
     if FILE_COLUMN_ORDERS in footer:
         old_orders = _items(footer, FILE_COLUMN_ORDERS)
         leaves = [(name, leaf) for name, column in columns.items() for leaf in column.leaves]
@@ -117,16 +115,14 @@ def _schema_columns(footer: ThriftStruct) -> dict[str, _SchemaColumn]:
     return columns
 
 
-def _encode(frame: pl.DataFrame) -> tuple[IO[bytes], ThriftStruct]:
+def _encode(frame: pl.DataFrame) -> EncodedFile:
     """Write a frame to memory as a Parquet file of one row group, and return that file and its footer."""
     content = io.BytesIO()
     frame.rechunk().write_parquet(content, row_group_size=frame.height or None)
     return content, thrift.read_footer(content)
 
 
-def _encode_groups(
-    groups: list[ThriftStruct], changes: ChangedColumns
-) -> Iterator[tuple[IO[bytes], ThriftStruct]]:
+def _encode_groups(groups: list[ThriftStruct], changes: ChangedColumns) -> Iterator[EncodedFile]:
     """Encode the changed columns of each row group, a few groups at a time so that memory stays small."""
     starts = accumulate((group[GROUP_ROW_COUNT].value for group in groups), initial=0)
     for row_ranges in batched(pairwise(starts), MOST_THREADS, strict=False):
@@ -138,9 +134,8 @@ def _copy_chunk(chunk: ThriftStruct, source: IO[bytes], file: IO[bytes]) -> Thri
 
     Page indexes and Bloom filters are left behind, because they lie elsewhere in the file.
     """
-    metadata = {
-        n: field for n, field in chunk[CHUNK_METADATA].value.items() if n not in METADATA_BLOOM_FILTER
-    }
+    fields = chunk[CHUNK_METADATA].value
+    metadata = {number: field for number, field in fields.items() if number not in METADATA_BLOOM_FILTER}
     offsets = {n: metadata[n].value for n in METADATA_PAGE_OFFSETS if n in metadata and metadata[n].value > 0}
     old_start = source.seek(min(offsets.values()))
     new_start = file.tell()
@@ -153,12 +148,10 @@ def _copy_chunk(chunk: ThriftStruct, source: IO[bytes], file: IO[bytes]) -> Thri
     return {CHUNK_OFFSET: ThriftValue(thrift.I64, 0), CHUNK_METADATA: ThriftValue(thrift.STRUCT, metadata)}
 
 
-def _updated_key_values(footer: ThriftStruct, metadata: dict[str, str]) -> list[ThriftStruct]:
+def _key_values_with_schema(footer: ThriftStruct, schema: str) -> list[ThriftStruct]:
+    """Return the footer's key-value metadata, with a new Arrow schema and without Spark's schema."""
     pairs = {pair[PAIR_KEY].value: pair for pair in _items(footer, FILE_KEY_VALUES)}
     pairs.pop(SPARK_SCHEMA, None)
-    for key, text in metadata.items():
-        pairs[key.encode()] = {
-            PAIR_KEY: ThriftValue(thrift.BINARY, key.encode()),
-            PAIR_VALUE: ThriftValue(thrift.BINARY, text.encode()),
-        }
+    key = ThriftValue(thrift.BINARY, ARROW_SCHEMA.encode())
+    pairs[key.value] = {PAIR_KEY: key, PAIR_VALUE: ThriftValue(thrift.BINARY, schema.encode())}
     return list(pairs.values())

@@ -17,7 +17,7 @@ _NIBBLE_MAX = 15
 
 
 class ThriftValue(NamedTuple):
-    """A value with its type code. The value of a list is another `ThriftValue`, of its items and their type."""
+    """A value with its type code. A list's value is another `ThriftValue`: its items, with their type."""
 
     kind: int
     value: Any

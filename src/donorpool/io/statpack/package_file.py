@@ -57,9 +57,8 @@ class PackageTable(Table):
             extras["table_name"] = metadata.table_name
         labels = {name: label for name, label in metadata.column_names_to_labels.items() if label}
         title = metadata.file_label or ""
-        return Dictionary(
-            self._family, title, labels, values, metadata.missing_ranges, formats, numeric, extras
-        )
+        ranges = metadata.missing_ranges
+        return Dictionary(self._family, title, labels, values, ranges, formats, numeric, extras)
 
     def _read_catalog(self, reading: Reading, formats: dict[str, str]) -> dict[str, Any]:
         """Return each column's value labels from a SAS catalog, which stores them by the name of a format."""
@@ -104,9 +103,8 @@ class PackageTable(Table):
         first_bytes = {}
         if self._kind == "xport" and height:
             first_bytes = packages.map_first_bytes(self.path, self._metadata, height, "r")
-        return pl.DataFrame(
-            [self._to_series(name, values.pop(name), first_bytes.get(name)) for name in wanted]
-        )
+        columns = [self._to_series(name, values.pop(name), first_bytes.get(name)) for name in wanted]
+        return pl.DataFrame(columns)
 
     def _to_series(self, name: str, values: Any, first_bytes: Any) -> pl.Series:
         """Convert the values that pyreadstat read. `first_bytes` is given only for a SAS transport file."""

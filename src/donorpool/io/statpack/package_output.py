@@ -1,6 +1,7 @@
 """Writing SPSS, Stata and SAS transport files, with the labels and special missing values of the input."""
 
 import re
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -58,21 +59,17 @@ def _write_package(frame: pl.DataFrame, dictionary: Dictionary, kind: str, path:
             formats.setdefault(column.name, encoding.default_format)
         columns.append(_as_numbers_or_text(column))
 
-    options: dict[str, Any] = {
-        "file_label": dictionary.title,
-        "column_labels": dictionary.labels,
-        "variable_format": formats,
-    }
-    if same_family:
-        options |= dictionary.extras
+    options = dict(dictionary.extras) if same_family else {}
+    options.update(file_label=dictionary.title, column_labels=dictionary.labels, variable_format=formats)
     try:
         labels = _storable_labels(dictionary, columns, family)
         if family == "spss":
-            _write_spss(columns, dictionary, labels, draft, options | {"compress": ending(path) == ".zsav"})
+            options["compress"] = ending(path) == ".zsav"
+            _write_spss(columns, dictionary, draft, variable_value_labels=labels, **options)
         elif family == "stata":
-            _write_stata(columns, letters, labels, draft, options)
+            _write_stata(columns, letters, draft, variable_value_labels=labels, **options)
         else:
-            _write_transport(columns, letters, draft, options)
+            _write_transport(columns, letters, draft, **options)
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, OverflowError) as error:
         if "write data" in str(error):
             raise OSError(_DISK_FULL) from None
@@ -89,11 +86,9 @@ def _write_package(frame: pl.DataFrame, dictionary: Dictionary, kind: str, path:
 
 def _check_complete(path: Path, kind: str, frame: pl.DataFrame) -> None:
     """Read a new file back and raise an `OSError` if it is short, as pyreadstat can miss a full disk."""
-    read = READERS[kind]
+    read = partial(READERS[kind], output_format="dict", disable_datetime_conversion=True)
     try:
-        values, _ = read(
-            path, usecols=frame.columns[-1:], output_format="dict", disable_datetime_conversion=True
-        )
+        values, _ = read(path, usecols=frame.columns[-1:])
         if kind == "xport" and frame.height:
             # A transport file does not record its number of rows, but mapping too many raises ValueError.
             _map_first_bytes(path, frame.height, "r")
@@ -125,7 +120,7 @@ def _as_numbers_or_text(column: pl.Series) -> pl.Series:
 def _check_storable(
     column: pl.Series, letters: pl.Series | None, dictionary: Dictionary, family: str, path: Path
 ) -> None:
-    """Refuse a number that is out of range, or a special missing value that the package cannot mark as such."""
+    """Refuse a number that is out of range, or a special missing value that the package cannot mark."""
     if family == "sas" and column.dtype.is_float():
         # A transport file holds IBM floating-point numbers, whose range is narrower than that of a double.
         magnitudes = column.abs().fill_nan(None).replace(0, 1)
@@ -160,33 +155,23 @@ def _storable_labels(dictionary: Dictionary, columns: list[pl.Series], family: s
         if family == "spss":
             storable[column.name] = of_text if column.dtype == pl.String else of_numbers
         elif column.dtype != pl.String:
-            storable[column.name] = {
-                code[1].lower(): text for code, text in of_text.items() if code[1:].isalpha()
-            }
-            storable[column.name] |= {int(n): text for n, text in of_numbers.items() if float(n).is_integer()}
+            of_letters = {code[1].lower(): label for code, label in of_text.items() if code[1:].isalpha()}
+            of_integers = {int(code): label for code, label in of_numbers.items() if float(code).is_integer()}
+            storable[column.name] = of_letters | of_integers
     return {name: labels for name, labels in storable.items() if labels}
 
 
-def _write_spss(
-    columns: list[pl.Series], dictionary: Dictionary, labels: ValueLabels, path: Path, options: dict[str, Any]
-) -> None:
+def _write_spss(columns: list[pl.Series], dictionary: Dictionary, path: Path, **options: Any) -> None:
     # SPSS allows three single missing values but only one range, so a range of one value is written singly.
-    missing = {
+    missing: dict[str, Any] = {
         name: [bounds["lo"] if bounds["lo"] == bounds["hi"] else bounds for bounds in ranges]
         for name, ranges in dictionary.ranges.items()
     }
-    pyreadstat.write_sav(
-        pl.DataFrame(columns), path, missing_ranges=missing, variable_value_labels=labels, **options
-    )
+    pyreadstat.write_sav(pl.DataFrame(columns), path, missing_ranges=missing, **options)
 
 
-def _write_stata(
-    columns: list[pl.Series],
-    letters: MissingLetters,
-    labels: ValueLabels,
-    path: Path,
-    options: dict[str, Any],
-) -> None:
+def _write_stata(columns: list[pl.Series], letters: MissingLetters, path: Path, **options: Any) -> None:
+    labels = options["variable_value_labels"]
     missing = {}
     stored = []
     for column in columns:
@@ -205,14 +190,10 @@ def _write_stata(
         if declared:
             missing[column.name] = sorted(declared)
         stored.append(column)
-    pyreadstat.write_dta(
-        pl.DataFrame(stored), path, variable_value_labels=labels, missing_user_values=missing, **options
-    )
+    pyreadstat.write_dta(pl.DataFrame(stored), path, missing_user_values=missing, **options)
 
 
-def _write_transport(
-    columns: list[pl.Series], letters: MissingLetters, path: Path, options: dict[str, Any]
-) -> None:
+def _write_transport(columns: list[pl.Series], letters: MissingLetters, path: Path, **options: Any) -> None:
     frame = pl.DataFrame(columns)
     pyreadstat.write_xport(frame, path, **options)
     if any(column.count() for column in letters.values()):

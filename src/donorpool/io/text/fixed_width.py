@@ -11,9 +11,8 @@ from donorpool.columns.column import as_text
 from donorpool.errors import DataError, FileError, SettingsError, counted, quoted
 from donorpool.io.patch import Fill, Patch
 from donorpool.io.reading import Reading, ReadRequest
-from donorpool.io.table import Table
 from donorpool.io.text.dialect import Dialect
-from donorpool.io.text.text_file import TextTable, losslessly_typed
+from donorpool.io.text.text_file import TextTable, UntypedTable
 from donorpool.io.text.text_source import BYTE_ORDER_MARK, TextSource
 from donorpool.notes import Note
 
@@ -38,9 +37,7 @@ def read_layout(layout: Any) -> list[LayoutField]:
             fields = [LayoutField(str(name), start, end - start + 1) for name, (start, end) in layout.items()]
         else:
             fields = _read_layout_file(Path(layout).expanduser())
-        usable = all(
-            field.name and min(field.start, field.width) >= 1 and field.decimals >= 0 for field in fields
-        )
+        usable = all(name and min(start, width) >= 1 and places >= 0 for name, start, width, places in fields)
     except TypeError, ValueError, pl.exceptions.PolarsError:
         usable = False
     if not usable or not fields:
@@ -62,8 +59,8 @@ def _read_layout_file(path: Path) -> list[LayoutField]:
     return list(map(LayoutField, names, integers("start"), widths, decimals, strict=True))
 
 
-class FixedTable(Table):
-    """A fixed-width text file. Its copy has the new values in place, and the flags at the end of each line."""
+class FixedTable(UntypedTable):
+    """A fixed-width text file. Its copy has the new values in place, and flags at the end of each line."""
 
     def __init__(self, path: Path, reading: Reading) -> None:
         super().__init__(path)
@@ -73,11 +70,9 @@ class FixedTable(Table):
         if not isinstance(reading.layout, Mapping):
             self.also_read.append(Path(str(reading.layout)).expanduser().resolve())
         # A line is blank if it holds only white space or Ctrl-Z, which ends a file in DOS.
-        is_record = pl.first().str.contains(r"[^\s\x1a]")
+        is_record = pl.first().str.contains(r"[^\s\x1a]").alias("is_record")
         try:
-            lines = (
-                self._scan_lines().select(length=pl.first().str.len_chars(), is_record=is_record).collect()
-            )
+            lines = self._scan_lines().select(is_record, length=pl.first().str.len_chars()).collect()
         except pl.exceptions.PolarsError:
             raise self._source.encoding_error(UnicodeError()) from None
         self._is_record = lines["is_record"]
@@ -112,11 +107,8 @@ class FixedTable(Table):
     def to_polars(self, patch: Patch) -> pl.DataFrame:
         return self._patch_and_retype(self._read(self.names), patch)
 
-    def retyped(self, column: pl.Series) -> pl.Series:
-        return losslessly_typed(column)
-
     def layout(self, patch: Patch) -> pl.DataFrame:
-        """Return the layout of the patched copy, as a table that `Reading.layout` accepts once it is saved."""
+        """Return the layout of the patched copy, as a table in the form that `Reading.layout` reads."""
         fields = [field for field in self._fields if field.name not in patch.dropped]
         return pl.DataFrame([*fields, *self._added_fields(patch)], LayoutField._fields, orient="row")
 
@@ -152,9 +144,7 @@ class FixedTable(Table):
         record_lines = self._is_record.arg_true().to_numpy()
         blanks = pl.Series(dtype=pl.String).clear(len(record_lines))
         whole = patch.whole_flags(self.height) | {name: blanks for name in patch.dropped if name in fields}
-        changes = {
-            fields[name]: Fill(record_lines, _padded(new, fields[name])) for name, new in whole.items()
-        }
+        changes = {fields[n]: Fill(record_lines, _padded(column, fields[n])) for n, column in whole.items()}
         for name, fill in patch.fills.items():
             field = fields[name]
             if fill.sources is None:

@@ -54,7 +54,7 @@ def find_header(head: str, wanted: Sequence[str], separator: str | None, label: 
     """Find the header in the start of a file, trying each usual separator unless one is given.
 
     The header is the row that holds the most `wanted` names. Ties go to a row with several fields, then to
-    the one whose width is commonest, then to the one with most fields that are not numbers, then to the first.
+    the one whose width is commonest, then to the one with most non-numeric fields, then to the first.
 
     >>> header = find_header("Stays, by age\\n\\nid;AGE\\n1;40\\n", ["age"], None, "a file")
     >>> header.names, header.dialect.separator, header.line_count

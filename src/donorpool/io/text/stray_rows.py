@@ -40,16 +40,14 @@ def may_end_in_total(source: TextSource) -> bool:
 
 
 def may_be_stray(width: int, *, totals: bool = True) -> pl.Expr:
-    """Return a test that every stray row passes: it is empty after its first field, or labelled as a total."""
+    """Return a test that every stray row passes: it is empty after its first field, or is a total."""
     if width == 1:
         # In a file of one column, a blank line is a record with a missing value.
         return pl.first().is_null() & pl.lit(False)
-    rest_is_empty = pl.all_horizontal(
-        pl.nth(index).str.len_bytes().fill_null(0) == 0 for index in range(1, width)
-    )
+    are_empty = [pl.nth(index).str.len_bytes().fill_null(0) == 0 for index in range(1, width)]
     # The test of length is never true. It makes Polars read every field, and so check each row's width.
     is_total = pl.first().str.contains(_TOTAL_LABEL) if totals else pl.first().str.len_bytes() > 2**31
-    return rest_is_empty | is_total.fill_null(False)
+    return pl.all_horizontal(are_empty) | is_total.fill_null(False)
 
 
 def find_stray_rows(

@@ -50,24 +50,21 @@ def compressing(write: Writer, path: Path) -> Writer:
 
 def _write_compressed(write: Writer, path: Path, file: IO[bytes]) -> None:
     """Compress without a time stamp, so that a repeated run gives the same bytes."""
+    method = compression(path)
     with spooled(write) as content:
-        match compression(path):
-            case ".zip":
-                member = zipfile.ZipInfo(path.stem if Path(path.stem).suffix else f"{path.stem}.csv")
-                member.compress_type = zipfile.ZIP_DEFLATED
-                with (
-                    zipfile.ZipFile(file, "w") as archive,
-                    archive.open(member, "w", force_zip64=True) as entry,
-                ):
-                    entry.writelines(blocks(content))
-            case ".zst":
-                file.writelines(pa.compress(block, "zstd", asbytes=True) for block in blocks(content))
-            case ".gz":
-                with gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0) as gzip_file:
-                    gzip_file.writelines(blocks(content))
-            case method:
-                with bz2.open(file, "wb") if method == ".bz2" else lzma.open(file, "wb") as stream:
-                    stream.writelines(blocks(content))
+        if method == ".zip":
+            member = zipfile.ZipInfo(path.stem if Path(path.stem).suffix else f"{path.stem}.csv")
+            member.compress_type = zipfile.ZIP_DEFLATED
+            with zipfile.ZipFile(file, "w") as archive, archive.open(member, "w", force_zip64=True) as entry:
+                entry.writelines(blocks(content))
+        elif method == ".zst":
+            file.writelines(pa.compress(block, "zstd", asbytes=True) for block in blocks(content))
+        elif method == ".gz":
+            with gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0) as gzip_file:
+                gzip_file.writelines(blocks(content))
+        else:
+            with bz2.open(file, "wb") if method == ".bz2" else lzma.open(file, "wb") as stream:
+                stream.writelines(blocks(content))
 
 
 def recoded(content: Iterator[bytes], source: str, target: str) -> Iterator[bytes]:

@@ -18,9 +18,8 @@ from donorpool.errors import FileError, quoted
 from donorpool.io.patch import Patch
 from donorpool.io.reading import ReadRequest
 from donorpool.io.table import Table
-from donorpool.io.text import stray_rows
+from donorpool.io.text import patched_rows, stray_rows
 from donorpool.io.text.header import Header, find_header
-from donorpool.io.text.patched_rows import field_key, patched_fields, patched_lines
 from donorpool.io.text.text_source import TextSource
 
 MOST_PATTERN_FIELDS = 1000
@@ -29,7 +28,14 @@ DECIMAL_SAMPLE = 2**16
 """The number of characters at the start of a file from which its decimal mark is detected."""
 
 
-class TextTable(Table):
+class UntypedTable(Table):
+    """A file that does not declare the types of its columns, which are therefore held as text."""
+
+    def retyped(self, column: pl.Series) -> pl.Series:
+        return losslessly_typed(column)
+
+
+class TextTable(UntypedTable):
     """A delimited text file. Every field is held as text, so that it is written back as it was typed."""
 
     def __init__(self, path: Path, request: ReadRequest) -> None:
@@ -74,11 +80,10 @@ class TextTable(Table):
                 self._columns[column.name] = column
 
     def _read(self, wanted: list[str], coded: Collection[str] = ()) -> pl.DataFrame:
-        names = {field_key(self.names, name): name for name in wanted}
+        names = {patched_rows.field_key(self.names, name): name for name in wanted}
         columns = [categorised(pl.col(key)) if name in coded else pl.col(key) for key, name in names.items()]
-        is_candidate = stray_rows.may_be_stray(
-            len(self.names), totals=stray_rows.may_end_in_total(self._source)
-        )
+        totals = stray_rows.may_end_in_total(self._source)
+        is_candidate = stray_rows.may_be_stray(len(self.names), totals=totals)
         try:
             query = self._scan_rows().select(*columns, candidate=is_candidate, ends_empty=pl.last().is_null())
             rows = query.collect()
@@ -112,9 +117,6 @@ class TextTable(Table):
         records.columns = distinct_names(self.names)
         return self._patch_and_retype(records, patch)
 
-    def retyped(self, column: pl.Series) -> pl.Series:
-        return losslessly_typed(column)
-
     def write_text(self, patch: Patch, file: IO[bytes], separator: str | None) -> None:
         if separator is None:
             self._source.write_alike(partial(self._write_utf8, patch), file)
@@ -127,14 +129,16 @@ class TextTable(Table):
         strays = self._stray_rows()
         lines = self._source.scan_lines().slice(self._header.line_count)
         keeps_columns = (patch.dropped | patch.flags.keys()).isdisjoint(self.names)
-        by_line = keeps_columns and self._are_whole_records(lines)
-        if by_line:
-            rows = patched_lines(lines, self.names, patch, self._dialect)
+        if keeps_columns and self._are_whole_records(lines):
+            rows = patched_rows.patched_lines(lines, self.names, patch, self._dialect)
+            self._dialect.write(rows, file, verbatim=True)
+        elif strays.is_empty():
+            self._dialect.write(patched_rows.patched_fields(self._scan_rows(), self.names, patch), file)
         else:
-            rows = patched_fields(
-                self._scan_rows(), self.names, patch, self._dialect, strays, self._row_count
-            )
-        self._dialect.write(rows, file, verbatim=by_line or strays.height > 0)
+            patch = patched_rows.around_strays(patch, strays, self._row_count)
+            rows = patched_rows.patched_fields(self._scan_rows(), self.names, patch)
+            lines = patched_rows.joined_with_strays(rows, strays, self._dialect)
+            self._dialect.write(lines, file, verbatim=True)
 
     def _are_whole_records(self, lines: pl.LazyFrame) -> bool:
         """Return whether each line is one record with all of its fields, as `patched_lines` requires."""
@@ -151,40 +155,38 @@ class TextTable(Table):
         """Return an error that names the first bad line. Polars does not say, so the file is parsed again."""
         with io.TextIOWrapper(self._source.open(), "utf-8", newline="\n") as file:
             try:
-                line, fact = _first_fault(islice(file, self._header.line_count, None), self._header)
+                line, fact = _first_fault(file, self._header)
             except UnicodeError as error:
                 return self._source.encoding_error(error)
         return FileError(
-            f"In line {self._header.line_count + line:,} of {self.label}, {fact}. Put quotation marks around "
-            f"any field that holds {quoted(self._dialect.separator)} or a quotation mark, and double the marks "
-            "inside it."
+            f"In line {line:,} of {self.label}, {fact}. Put quotation marks around any field that holds "
+            f"{quoted(self._dialect.separator)} or a quotation mark, and double the marks inside it."
         )
 
 
 def _first_fault(lines: Iterable[str], header: Header) -> tuple[int, str]:
-    """Return the number of the first malformed line, counted from 1 below the header, and its fault."""
+    """Return the number of the first malformed line in a file, and what is wrong with it."""
     width = len(header.names)
-    lines_to_parse, lines_as_typed = tee(lines)
+    lines_to_parse, lines_as_typed = tee(islice(lines, header.line_count, None))
     rows = csv.reader(lines_to_parse, delimiter=header.dialect.separator, strict=True)
-    lines_read = 0
+    row_start = header.line_count + 1
     misquoted_line = None
     with suppress(csv.Error):
         for fields in rows:
             if len(fields) > width:
-                return lines_read + 1, f"there are {len(fields)} fields, where the header has {width}"
-            *_, last_line = islice(lines_as_typed, rows.line_num - lines_read)
+                return row_start, f"there are {len(fields)} fields, where the header has {width}"
+            next_start = header.line_count + rows.line_num + 1
+            *_, last_line = islice(lines_as_typed, next_start - row_start)
             # The csv module accepts a quotation mark that is not doubled, but Polars may not.
-            has_loose_quote = any(
-                '"' in field and field.replace('"', '""') not in last_line for field in fields
-            )
-            if has_loose_quote and misquoted_line is None:
-                misquoted_line = lines_read + 1
-            lines_read = rows.line_num
-    return misquoted_line or lines_read + 1, "a quotation mark is out of place"
+            doubled = (field.replace('"', '""') for field in fields if '"' in field)
+            if misquoted_line is None and any(field not in last_line for field in doubled):
+                misquoted_line = row_start
+            row_start = next_start
+    return misquoted_line or row_start, "a quotation mark is out of place"
 
 
 def losslessly_typed(column: pl.Series) -> pl.Series:
-    """Convert text to integers or floats if that loses nothing but a final `.0`. `0389` and `1.50` stay text."""
+    """Convert text to numbers if that loses nothing but a final `.0`, so `0389` and `1.50` stay text."""
     if column.dtype == pl.String and column.count():
         for dtype in (pl.Int64, pl.Float64):
             numbers = column.cast(dtype, strict=False)

@@ -22,10 +22,9 @@ def open_text(path: Path, request: ReadRequest) -> Table:
 def text_writer(table: Table, patch: Patch, path: Path) -> Writer:
     """Return a writer of text. A fixed-width table stays so, unless `path` has an ending such as `.csv`."""
     if isinstance(table, FixedTable) and ending(path) not in DELIMITED_ENDINGS:
-        sidecars: dict[Path, Writer] = {
-            path.with_name(f"{path.name}.layout.csv"): table.layout(patch).write_csv
-        }
-        return WriterWithSidecars(compressing(partial(table.write_copy, patch), path), sidecars)
+        write = compressing(partial(table.write_copy, patch), path)
+        layout_path = path.with_name(f"{path.name}.layout.csv")
+        return WriterWithSidecars(write, {layout_path: table.layout(patch).write_csv})
     wants_tabs = ending(path) in TAB_ENDINGS
     has_tabs = table.path is not None and ending(table.path) in TAB_ENDINGS
     separator = None

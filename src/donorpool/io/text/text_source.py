@@ -1,4 +1,4 @@
-"""Access to a text file in the only form that Polars can scan: uncompressed UTF-8 with LF in its line ends."""
+"""Access to a text file in the only form that Polars can scan: uncompressed UTF-8 with LF or CRLF."""
 
 import codecs
 import weakref
