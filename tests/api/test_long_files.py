@@ -5,10 +5,10 @@ import sys
 
 JOBS = """
 import sys
-from donorpool import threads
+from donorpool._util import threads
 if sys.argv[1] == "long":
     threads.BLOCK, threads.LONG = 300, 1000
-    from donorpool.tables import distinct
+    from donorpool.columns import distinct
     distinct.SAMPLE = 700
 
 import polars as pl

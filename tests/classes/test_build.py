@@ -7,9 +7,10 @@ import pytest
 import donorpool as dp
 from donorpool.classes.build import build
 from donorpool.classes.learned import fitting
-from donorpool.classes.training import Roles, Training
+from donorpool.classes.training import Training
 from donorpool.dataset.records import Records
 from donorpool.sampling.keys import RecordKeys
+from donorpool.spec.plan import ClassPlan
 from donorpool.spec.saved_classes import Declarations
 
 
@@ -18,7 +19,7 @@ def training(stays):
     records = Records(stays, ["age", "diagnosis"])
     target = records.column("age", "target")
     return Training(
-        roles=Roles(target="age", by=("diagnosis",), within=(), weight=None),
+        plan=ClassPlan(("age",), dp.Learned(), by=("diagnosis",), within=(), weight=None, step=1),
         target=target,
         columns={"diagnosis": records.column("diagnosis", "by")},
         declared=Declarations(),
@@ -26,7 +27,7 @@ def training(stays):
         keys=partial(RecordKeys, np.arange(stays.height, dtype=np.uint64)),
         weights=None,
         others=[],
-        lacks=~target.known,
+        nonrespondent=~target.known,
     )
 
 

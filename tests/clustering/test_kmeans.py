@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from donorpool.clustering.kmeans import WeightedPoints, nearest
-from donorpool.clustering.neighbours import Sets, widen
+from donorpool.clustering.neighbours import LocatedSets, widen
 
 
 @given(st.integers(0, 2**32), st.sampled_from([5, 3000, 2**20]))
@@ -24,7 +24,8 @@ def test_widening_takes_the_nearest_sets_that_suffice(seed, least, reach):
     random = np.random.default_rng(seed)
     sizes = random.integers(1, 5, 25) * 1.0
     donors, pools = (
-        Sets(random.integers(g, size=n), random.integers(9, size=(n, 2)) * 1.0) for g, n in ((3, 25), (4, 6))
+        LocatedSets(random.integers(g, size=n), random.integers(9, size=(n, 2)) * 1.0)
+        for g, n in ((3, 25), (4, 6))
     )
     pool, member = widen(pools, np.full(6, reach), donors, sizes, least)
     for index, distance in enumerate(cdist(pools.position, donors.position)):

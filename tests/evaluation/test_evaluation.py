@@ -7,18 +7,22 @@ from scipy import stats
 
 import donorpool as dp
 from donorpool.classes.distributions import Distributions
+from donorpool.dataset.completed import CompletedData
+from donorpool.dataset.dataset import Dataset
 from donorpool.dataset.records import Records
-from donorpool.engine.workspace import Workspace
+from donorpool.engine.training import training_of
 from donorpool.evaluation.forecasts import score
 from donorpool.evaluation.hiding import hidden_rounds
-from donorpool.spec.plan import plan_task
+from donorpool.spec.job import Job
+from donorpool.spec.planning import plan_classes
 
 JOB = {"by": "diagnosis", "within": "sex", "id": "id"}
 
 
 def hidden(data, target, holdout, by=None):
-    step = plan_task(target, dp.Step((), by), id=None, weight=None)
-    return list(hidden_rounds(Workspace(Records(data, step.names)).training(step), holdout, 0))
+    step = plan_classes(Job(target, by=by))
+    dataset = Dataset(Records(data, step.names))
+    return list(hidden_rounds(training_of(CompletedData(dataset), step, dataset.record_keys), holdout, 0))
 
 
 @given(st.integers(0, 2**32), st.booleans())

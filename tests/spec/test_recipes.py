@@ -96,7 +96,7 @@ def test_a_manifest_holds_every_setting(folder, job):
 
 
 def test_a_manifest_needs_files(stays, tmp_path):
-    with pytest.raises(dp.SettingsError, match="DataFrame"):
+    with pytest.raises(dp.SettingsError, match="a table in memory"):
         dp.impute(stays, "age").save(tmp_path / "out.csv", manifest=tmp_path / "m.json")
     assert not list(tmp_path.iterdir())
 

@@ -1,54 +1,73 @@
 """Imputation classes as a value that can be reviewed, saved and replayed."""
 
-import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
-from typing import Any, Unpack
 
 import polars as pl
 
 from donorpool._util.names import Names
 from donorpool._util.progress import announce
-from donorpool.api.reporting import FilePath as FilePath
 from donorpool.api.reporting import Reportable, report_output
-from donorpool.classes.build import build
-from donorpool.classes.placement import replayed
-from donorpool.engine.inputs import as_tables, is_spark, open_records, open_several, side_files
-from donorpool.engine.workspace import Workspace
-from donorpool.errors import FileError, SettingsError, quoted
+from donorpool.dataset.opening import is_spark, open_pooled
+from donorpool.errors import SettingsError
 from donorpool.io.opening import Data
-from donorpool.io.output import Writer, table_writer, write_all
+from donorpool.io.output import FilePath, Writer, table_writer, write_all
 from donorpool.io.reading import Missing, Reading
-from donorpool.report.atlas import Atlas, atlas_of, saved_atlas
+from donorpool.io.table import Series
 from donorpool.report.pages.page import Page
-from donorpool.report.text.class_tables import class_matrix, class_table, classes_summary
-from donorpool.spec import saved_classes as saved
-from donorpool.spec.job import Step, TableOptions, table_options
+from donorpool.spec import saved_classes
+from donorpool.spec.job import Job, Step
 from donorpool.spec.methods import Method, as_method
-from donorpool.spec.plan import plan_task
+from donorpool.spec.planning import plan_classes
+from donorpool.spec.replay import read_definition
+from donorpool.spec.setting import documents_settings_of
+from donorpool.spec.value_types import as_tables
+lazy from donorpool.engine.building import assign_classes, build_from
+lazy from donorpool.engine.spark.job import build_on_spark
+lazy from donorpool.report.atlas import Atlas, atlas_of, saved_atlas
+lazy from donorpool.report.pages.classes import classes_page
+lazy from donorpool.report.text.class_tables import class_matrix, class_table, classes_summary
 
 
 @dataclass(frozen=True, repr=False)
 class Classes(Reportable):
-    """A rule that puts every record in a class by its `by` and `within` values. It holds no record."""
+    """A rule that puts every record in an imputation class by its `by` and `within` values.
 
-    definition: saved.Definition
+    It holds no record. Get one from `build_classes`, from `Imputation.classes` or with `Classes.load`, and
+    pass it to `impute` as `classes`.
+
+    Attributes:
+        definition: The saved form of the classes.
+        sources: The files from which they were built, which no output may replace.
+        atlas: What the report shows of the cells and codes. It is not saved.
+
+    Example:
+        >>> import polars as pl
+        >>> import donorpool as dp
+        >>> stays = pl.DataFrame({"ward": ["birth", "stroke"] * 20, "age": [0, 70] * 20})
+        >>> classes = dp.build_classes(stays, "age", by="ward")
+        >>> dp.Classes.from_json(classes.to_json()).assign(stays.head(3)).to_list()
+        [1, 2, 1]
+    """
+
+    definition: saved_classes.Definition
     sources: tuple[Path, ...] = field(default=(), compare=False)
     atlas: Atlas | None = field(default=None, compare=False)
-    """For the report, the cells and codes that five respondents share. It is not saved."""
 
     @property
     def target(self) -> str:
+        """The column for which the classes were built."""
         return self.definition.target
 
     @property
     def by(self) -> tuple[str, ...]:
+        """The columns that were offered as predictors."""
         return tuple(self.definition.by)
 
     @property
     def within(self) -> tuple[str, ...]:
+        """The columns that a donor must share with its recipient."""
         return tuple(self.definition.within)
 
     @property
@@ -63,12 +82,16 @@ class Classes(Reportable):
 
     @property
     def r_squared(self) -> dict[str, float]:
-        """The share of each score's variance between cells that the classes explain, and "pooled"."""
+        """The share of each score's variance between cells that the classes explain, and "pooled" for all."""
         return dict(self.fit.r_squared)
 
     @property
-    def fit(self) -> saved.Fit:
-        """R², pseudo F, CCC, R² by number of clusters, and the paper's checks. For Langlet or a grouping."""
+    def fit(self) -> saved_classes.ClusterFit:
+        """R², pseudo F, the cubic clustering criterion, R² by number of clusters, and Langlet's checks.
+
+        Raises:
+            SettingsError: If the classes are neither Langlet's nor a grouping, and so lack them.
+        """
         if self.definition.fit is None:
             raise SettingsError(
                 "These classes have no R², which is for Langlet's method or a grouping, over cells with "
@@ -76,28 +99,66 @@ class Classes(Reportable):
             )
         return self.definition.fit
 
-    def assign(self, data: Data, *, missing: Missing = None, reading: Reading | None = None) -> Any:
-        """Each record's class, as a series of the data's own kind. Null where a list of cells lacks it."""
-        names = [auxiliary.name for auxiliary in self.definition.auxiliaries]
-        records = open_records(data, names, [self.definition], None, {"missing": missing, "reading": reading})
-        placement = replayed(self.definition, Workspace(records).cells(self.definition)[1])
-        labels = pl.Series("class", placement.labels[placement.cells.of_record], pl.Int64)
-        return records.table.series_like(labels.replace(0, None))
+    @documents_settings_of(Job)
+    def assign(self, data: Data, *, missing: Missing = None, reading: Reading | None = None) -> Series:
+        """Put each record of a table in its class.
+
+        Args:
+            data: A table or a file's path, with the columns of `by` and `within`.
+            {settings}
+
+        Returns:
+            Each record's class, from 1. It is null where classes that list their cells lack the record's.
+
+        Raises:
+            SettingsError: If the table lacks a column that the classes need.
+        """
+        return assign_classes(data, self.definition, Job(missing=missing, reading=reading))
 
     def summary(self) -> str:
+        """Describe the classes.
+
+        Returns:
+            Plain text, with the table of classes and any statistics of fit.
+        """
         return classes_summary(self.definition)
 
     def to_json(self) -> str:
-        return saved.to_json(self.definition)
+        """Give the saved form.
+
+        Returns:
+            Versioned JSON, which replays exactly in every later release.
+        """
+        return saved_classes.to_json(self.definition)
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Classes:
-        return cls(saved.from_json(text, "The text"))
+        """Read the saved form.
+
+        Args:
+            text: What `to_json` gave.
+
+        Returns:
+            The classes.
+
+        Raises:
+            FileError: If the text is not saved classes that this release reads.
+        """
+        return cls(saved_classes.from_json(text, "The text"))
 
     def save(
         self, path: FilePath | None, *, table: FilePath | None = None, report: FilePath | None = None
     ) -> None:
-        """Write the classes as JSON and, if asked, their table, and their report."""
+        """Write the classes and any of the other outputs, all or none.
+
+        Args:
+            path: The JSON file for the classes.
+            table: The file for their table.
+            report: An HTML file for their report.
+
+        Raises:
+            FileError: If a file cannot be written, or is one from which the classes were built.
+        """
         outputs: list[tuple[Path, Writer]] = []
         if path is not None:
             outputs.append((Path(path), lambda file: file.write(self.to_json().encode())))
@@ -107,15 +168,20 @@ class Classes(Reportable):
 
     @classmethod
     def load(cls, path: FilePath) -> Classes:
-        try:
-            text = Path(path).read_bytes().removeprefix(b"\xef\xbb\xbf")
-        except OSError as error:
-            raise FileError(f"{quoted(path)} cannot be opened ({error.strerror}). Check the path.") from None
-        return cls(saved.from_json(text, quoted(path)))
+        """Read saved classes from a file.
+
+        Args:
+            path: The file that `save` wrote.
+
+        Returns:
+            The classes.
+
+        Raises:
+            FileError: If the file cannot be read, or is not saved classes that this release reads.
+        """
+        return cls(read_definition(Path(path)))
 
     def _page(self) -> Page:
-        from donorpool.report.pages.classes import classes_page
-
         return classes_page(self.definition, self.atlas or saved_atlas(self.definition), self.atlas is None)
 
     def __len__(self) -> int:
@@ -125,6 +191,7 @@ class Classes(Reportable):
         return self.summary()
 
 
+@documents_settings_of(Job)
 def build_classes(
     data: Data | Sequence[Data],
     target: Names,
@@ -134,48 +201,53 @@ def build_classes(
     id: str | None = None,
     weight: str | None = None,
     method: str | Method = "learned",
-    **options: Unpack[TableOptions],
+    where: str | None = None,
+    missing: Missing = None,
+    not_applicable: Missing = None,
+    reading: Reading | None = None,
 ) -> Classes:
     """Form imputation classes for a target from the records that report it.
 
-    `data` may be several tables, such as years, which are pooled. Several targets are a block, and get one
-    set of classes. The other arguments, with `where`, `missing`, `not_applicable` and `reading`, mean the
-    same as in `impute`.
+    Args:
+        data: A table or a file's path; or several, such as years, which are pooled.
+        target: The column that the classes are for. Several columns are a block, and get one set of classes.
+        {settings}
 
-    >>> import polars as pl
-    >>> stays = pl.DataFrame({"ward": ["birth", "stroke"] * 20, "age": [0, 70] * 20})
-    >>> build_classes(stays, "age", by="ward").table["mean"].to_list()
-    [0.0, 70.0]
+    Returns:
+        The classes, to review, save and replay.
+
+    Raises:
+        SettingsError: If the settings contradict each other or the table's columns.
+        FileError: If a file cannot be read.
+        DataError: If a value cannot be used as it stands.
+        NoDonorsError: If no record in scope reports the target.
+
+    Example:
+        >>> import polars as pl
+        >>> import donorpool as dp
+        >>> stays = pl.DataFrame({"ward": ["birth", "stroke"] * 20, "age": [0, 70] * 20})
+        >>> dp.build_classes(stays, "age", by="ward").table["mean"].to_list()
+        [0.0, 70.0]
     """
-    chosen, tables = as_method(method), as_tables(data)
-    if not tables:
+    job = Job(
+        Step(target),
+        by=by,
+        within=within,
+        id=id,
+        weight=weight,
+        method=method,
+        where=where,
+        missing=missing,
+        not_applicable=not_applicable,
+        reading=reading,
+    )
+    if not as_tables(data):
         raise SettingsError("No data is given. Pass a frame or a file's path.")
-    task = plan_task(target, Step((), by, within, chosen), id=id, weight=weight)
+    plan = plan_classes(job)
     announce("Reading")
     if is_spark(data):
-        from donorpool.api.on_spark import build_on_spark
-
-        return build_on_spark(data, task, id, table_options(options))
-    opener = partial(open_records, names=task.names, saved=[], id=id, options=table_options(options))
-    parts = open_several(tables, opener, "table")
-    workspace = Workspace(parts[0], parts)
-    announce(f"Forming classes for {quoted(task.roles.target)}")
-    training = workspace.training(task)
-    training.keys()  # which refuses bad ids, even where no key is needed
-    definition, placement, _ = build(training, chosen)
+        return Classes(build_on_spark(data, job, plan))
+    dataset = open_pooled(as_tables(data), plan.names, job)
+    training, definition, placement = build_from(dataset, plan, as_method(method))
     atlas = atlas_of(definition, placement, training.target, training.responds, id)
-    return Classes(definition, workspace.stack.paths + side_files([chosen]), atlas)
-
-
-def as_classes(classes: GivenClasses) -> list[Classes | FilePath]:
-    if isinstance(classes, Mapping):
-        return list(classes.values())
-    several = isinstance(classes, Iterable) and not isinstance(classes, str)
-    items: list[object] = list(classes) if several else [] if classes is None else [classes]  # type: ignore[arg-type]
-    for item in items:
-        if not isinstance(item, Classes | str | os.PathLike):
-            raise SettingsError(f"classes holds a {type(item).__name__}. Pass what build_classes returned.")
-    return items  # type: ignore[return-value]
-
-
-GivenClasses = Classes | FilePath | Iterable[Classes | FilePath] | Mapping[str, Classes] | None
+    return Classes(definition, dataset.paths + job.files, atlas)

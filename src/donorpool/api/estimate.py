@@ -13,10 +13,10 @@ from donorpool._util.arrays import Floats, group_sum
 from donorpool._util.names import Names, as_names, name_key
 from donorpool._util.progress import warn
 from donorpool.api.result import Imputation
+from donorpool.dataset.dataset import Dataset
+from donorpool.dataset.opening import open_records
 from donorpool.edits.formulas import Formula
-from donorpool.engine.chain import Completion
-from donorpool.engine.inputs import open_records
-from donorpool.engine.workspace import Workspace
+from donorpool.engine.fills import ImputationFills
 from donorpool.errors import SettingsError, listed, quoted
 from donorpool.inference.analysis import Analysis, Selection, unadjustable
 from donorpool.inference.domain_notes import with_bias, with_cautions
@@ -27,6 +27,7 @@ from donorpool.inference.statistics import LINEAR, Function, check_statistic, es
 from donorpool.io.opening import Data
 from donorpool.io.reading import Reading
 from donorpool.sampling.design import Design, as_design
+from donorpool.spec.job import Job
 
 MOST_CATEGORIES = 500
 _FIRST = (
@@ -98,28 +99,24 @@ def estimate(
     if clash := [name for name in domains if name in (*_FIRST, *_LAST)]:
         raise SettingsError(f"The table of estimates has its own column {listed(clash)}. Rename the domain.")
     if isinstance(result, Imputation):
-        completions = result.completions
-        weight, chosen = _weight(completions[0], weight), _design(completions, design)
+        dataset, completions = result.dataset, result.fills.imputations
+        weight, chosen = _weight(completions[0], weight), _design(dataset, completions, design)
     else:
         chosen = as_design(design)
         records = open_records(
-            result, [*names, *domains, *chosen.names, *as_names(weight)], [], None, {"reading": reading}
+            result, [*names, *domains, *chosen.names, *as_names(weight)], Job(reading=reading)
         )
-        completions = [Completion(Workspace(records), [], [])]
+        dataset, completions = Dataset(records), (ImputationFills(),)
 
-    analyses = [Analysis(completion, weight) for completion in completions]
+    analyses = [Analysis(dataset, completion, weight) for completion in completions]
     scheme = analyses[0].scheme(chosen)
     groups = [names] if statistic == "ratio" or callable(statistic) else [(name,) for name in names]
     parts: list[pl.DataFrame] = []
     for group in groups:
         parts += _tables(_Question(statistic, group, domains, condition, float(level)), analyses, scheme)
-    for completion in completions:
-        completion.workspace.completed.forget()
     table = pl.concat(parts).fill_nan(None)
     unused = ["category"] * (statistic != "proportion") + ["bias"] * (not domains and among is None)
-    return completions[0].workspace.main.table.like(
-        table.select(*table.columns[: len(domains)], *_FIRST, *_LAST).drop(unused)
-    )
+    return dataset.main.table.like(table.select(*table.columns[: len(domains)], *_FIRST, *_LAST).drop(unused))
 
 
 def check_level(level: float) -> None:
@@ -127,8 +124,8 @@ def check_level(level: float) -> None:
         raise SettingsError(f"The level is {quoted(level)}. Give one between 0 and 1, such as 0.95.")
 
 
-def _weight(completion: Completion, weight: str | None) -> str | None:
-    weights = (outcome.stage.drawn_by for outcome in completion.outcomes)
+def _weight(completion: ImputationFills, weight: str | None) -> str | None:
+    weights = (outcome.step.draw_weight for outcome in completion.targets)
     used = {None if weight is None else name_key(weight): weight for weight in weights}
     if len(used) > 1 or (weight is not None and name_key(weight) not in used):
         raise SettingsError(
@@ -138,8 +135,8 @@ def _weight(completion: Completion, weight: str | None) -> str | None:
     return next(iter(used.values()))
 
 
-def _design(completions: Sequence[Completion], design: Design | str | None) -> Design:
-    imputed_under = completions[0].workspace.design
+def _design(dataset: Dataset, completions: Sequence[ImputationFills], design: Design | str | None) -> Design:
+    imputed_under = dataset.design
     chosen = imputed_under if design is None else as_design(design)
     own, used = (
         [list(map(name_key, as_names(n))) for n in (d.strata, d.psu)] for d in (chosen, imputed_under)

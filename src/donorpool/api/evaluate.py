@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Unpack
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -15,17 +15,22 @@ from donorpool.api.evaluation import Evaluation
 from donorpool.classes.cells import CellTable
 from donorpool.classes.distributions import Distributions
 from donorpool.classes.training import Training
-from donorpool.engine.dealing import Dealer
-from donorpool.engine.inputs import open_records, side_files
-from donorpool.engine.workspace import Workspace
+from donorpool.dataset.completed import CompletedData
+from donorpool.dataset.dataset import Dataset
+from donorpool.dataset.opening import open_records
+from donorpool.engine.pooling import PoolBuilder
+from donorpool.engine.training import training_of
 from donorpool.errors import DataError, SettingsError, check_count, listed, quoted
 from donorpool.evaluation import comparison
 from donorpool.evaluation.forecasts import Scored, donor_influence, pool_distributions, score
 from donorpool.evaluation.hiding import Holdout, hidden_rounds
 from donorpool.io.opening import Data
-from donorpool.spec.job import Step, TableOptions, table_options
+from donorpool.io.reading import Missing, Reading
+from donorpool.spec.job import Job, Step
 from donorpool.spec.methods import Cells, Langlet, Learned, Method, as_method
-from donorpool.spec.plan import Task, check_scope, plan_task
+from donorpool.spec.plan import ClassPlan
+from donorpool.spec.planning import plan_classes
+from donorpool.spec.setting import documents_settings_of
 
 Candidate = str | Method | Classes
 BASELINE = "no classes"
@@ -37,6 +42,7 @@ STANDARD: dict[str, Method] = {
 }
 
 
+@documents_settings_of(Job)
 def evaluate(
     data: Data,
     target: Names,
@@ -49,7 +55,10 @@ def evaluate(
     holdout: Holdout | None = None,
     domain: Names = None,
     seed: int = 0,
-    **options: Unpack[TableOptions],
+    where: str | None = None,
+    missing: Missing = None,
+    not_applicable: Missing = None,
+    reading: Reading | None = None,
 ) -> Evaluation:
     """Compare no classes, plain cells, Langlet's method and learned classes on values hidden from them.
 
@@ -73,29 +82,39 @@ def evaluate(
     check_count("The seed", seed, least=0)
     candidates = {**STANDARD, **_named(methods)}
     steps = {}
+    shared = Job(
+        Step(target),
+        id=id,
+        weight=weight,
+        where=where,
+        missing=missing,
+        not_applicable=not_applicable,
+        reading=reading,
+    )
+    files: tuple[Path, ...] = ()
     for name, candidate in candidates.items():
         saved = [candidate.definition] if isinstance(candidate, Classes) else []
         method = None if isinstance(candidate, Classes) else candidate
         method = replace(method, curve=()) if isinstance(method, Langlet) else method
         columns = None if saved or name == BASELINE else by
-        job = Step((), columns, None if saved else within, method, saved)
-        steps[name] = plan_task(target, job, id=id, weight=weight)
-        check_scope(saved, options.get("where") is not None)
+        job = replace(shared, by=columns, within=None if saved else within, method=method, classes=saved)
+        steps[name] = plan_classes(job)
+        files += job.files
         _check_alike(name, steps[name], steps[BASELINE])
 
     announce("Reading")
     domains = as_names(within if domain is None else domain)
     names = [name for step in steps.values() for name in step.names] + list(domains)
     replayed = [step.saved for step in steps.values() if step.saved]
-    workspace = Workspace(open_records(data, names, replayed, id, table_options(options)))
-    training = workspace.training(steps["learned"])
+    workspace = Dataset(open_records(data, names, shared, replayed))
+    training = training_of(CompletedData(workspace), steps["learned"], PoolBuilder(workspace).keys)
     for name, step in steps.items():
         if step.saved and sum(profile.donors for profile in step.saved.classes) == len(training.reported):
             raise SettingsError(
                 f"The classes {quoted(name)} have exactly this file's number of respondents, so they have "
                 "probably seen the hidden values. Compare their method instead, which is rebuilt each time."
             )
-    weights = np.ones(workspace.stack.size) if training.weights is None else training.weights
+    weights = np.ones(workspace.size) if training.weights is None else training.weights
 
     scores: dict[str, list[Scored]] = {name: [] for name in steps}
     sizes: dict[str, list[int]] = {name: [] for name in steps}
@@ -109,15 +128,13 @@ def evaluate(
             continue
         for name, step in steps.items():
             announce(f"Round {number}: {quoted(name)}")
-            count, found = _trial(
-                workspace.hiding(step.roles.target, records), step, served, training, weights
-            )
+            count, found = _trial(workspace.hiding(step.target, records), step, served, training, weights)
             scores[name].append(found)
             sizes[name].append(count)
         scored.append(served)
     if sum(map(len, scored)) < 2:
         raise DataError(
-            f"Too few records report {quoted(training.roles.target)} to hide some and impute them from the "
+            f"Too few records report {quoted(training.plan.target)} to hide some and impute them from the "
             "rest. Evaluate on more data, or with fewer within groups."
         )
 
@@ -128,7 +145,7 @@ def evaluate(
     )
     table = comparison.ranking(training.target, hidden, totals, BASELINE, by_domain)
     return Evaluation(
-        target=training.roles.target,
+        target=training.plan.target,
         table=table.insert_column(
             2, pl.Series("classes", [round(np.mean(sizes[n])) for n in table["method"]])
         ),
@@ -137,24 +154,24 @@ def evaluate(
         holdout=replace(holdout, rounds=len(scored)),
         hidden=len(hidden.records),
         unscored=unscored,
-        sources=workspace.stack.paths + side_files(candidates.values()),
+        sources=workspace.paths + files,
     )
 
 
 def _with_donors(training: Training, records: Ints) -> Ints:
     """The hidden records whose group is known and keeps a donor, which every method can serve."""
-    groups = CellTable.of([training.columns[name] for name in training.roles.within], len(training.responds))
+    groups = CellTable.of([training.columns[name] for name in training.plan.within], len(training.responds))
     group = groups.of_record[records]
     left = np.bincount(groups.of_record[training.responds])[group] - np.bincount(group)[group]
-    return records[(left > 0) & groups.all_known(training.roles.within)[group]]
+    return records[(left > 0) & groups.all_known(training.plan.within)[group]]
 
 
 def _trial(
-    workspace: Workspace, step: Task, records: Ints, whole: Training, weights: Floats
+    workspace: Dataset, step: ClassPlan, records: Ints, whole: Training, weights: Floats
 ) -> tuple[int, Scored]:
     """The number of classes formed without the hidden records, and how their pools score on them."""
-    dealt, target = Dealer().deal(workspace, step, records), whole.target
-    cells, responds = dealt.placement.cells, dealt.responds
+    dealt, target = PoolBuilder(workspace).pools(CompletedData(workspace), step, records), whole.target
+    cells, responds = dealt.placement.cells, dealt.donors
     ranks = dealt.cell_order.rank[cells.of_record[responds]]
     by_rank = Distributions.of(target, cells.size, ranks, target.codes[responds], mass=weights[responds])
     pools, pool = (
@@ -188,11 +205,10 @@ def _named(methods: Mapping[str, Candidate] | Iterable[Candidate] | Candidate) -
     return named
 
 
-def _check_alike(name: str, step: Task, baseline: Task) -> None:
+def _check_alike(name: str, step: ClassPlan, baseline: ClassPlan) -> None:
     """Every method must have the same donors to choose among."""
     own, shared = (
-        {name_key(column) for column in (*s.roles.within, *as_names(s.roles.weight))}
-        for s in (step, baseline)
+        {name_key(column) for column in (*s.within, *as_names(s.weight))} for s in (step, baseline)
     )
     if own != shared:
         raise SettingsError(

@@ -5,11 +5,10 @@ from pathlib import Path
 
 import polars as pl
 
-from donorpool.api.classes import FilePath
 from donorpool.api.reporting import Reportable, report_output
 from donorpool.errors import counted, printable
 from donorpool.evaluation.hiding import Holdout
-from donorpool.io.output import table_writer, write_all
+from donorpool.io.output import FilePath, table_writer, write_all
 from donorpool.report.pages.page import Page
 from donorpool.report.text.wording import aligned, figure, with_error
 

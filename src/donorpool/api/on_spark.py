@@ -9,21 +9,19 @@ from donorpool._util.names import among
 from donorpool.api.classes import Classes
 from donorpool.engine.spark import ledger
 from donorpool.engine.spark.coding import Coded
-from donorpool.engine.spark.fitting import classes_on_spark
-from donorpool.engine.spark.job import Drawn, run_stage
+from donorpool.engine.spark.job import Drawn, check_supported, run_stage
 from donorpool.errors import SettingsError, counted, printable, quoted
 from donorpool.hotdeck.pools import DonorSource
 from donorpool.io.flags import donors_among
 from donorpool.report.text.wording import aligned, classes_line
-from donorpool.spec.job import TableOptions
-from donorpool.spec.plan import Stage, Task
+from donorpool.spec.plan import Plan, StepPlan
 
 
 class SparkImputation:
     """The donors that a run drew, held in Spark. `data`, `release` and `audit` are Spark tables."""
 
     def __init__(
-        self, coded: Coded, stage: Stage, parts: Sequence[Drawn], seed: int, gaps_allowed: bool
+        self, coded: Coded, stage: StepPlan, parts: Sequence[Drawn], seed: int, gaps_allowed: bool
     ) -> None:
         self._coded, self._columns, self._parts, self._gaps_allowed = (
             coded,
@@ -73,33 +71,17 @@ class SparkImputation:
         return self.summary()
 
 
-def impute_on_spark(
-    data: Any,
-    stage: Stage,
-    id: str,
-    seed: int,
-    period: str | None,
-    allowed: Sequence[str],
-    options: TableOptions,
-) -> SparkImputation:
-    coded = Coded(data, stage.names, stage.columns, stage.saved, id, options)
+def impute_on_spark(data: Any, plan: Plan) -> SparkImputation:
+    check_supported(plan)
+    job, (stage,) = plan.job, plan.steps
+    coded = Coded(data, stage.names, stage.columns, stage.saved, job)
     try:
         for name in stage.columns:
             ledger.check_flags(coded, name)
         # Held in Spark, so that the table and the audit are of one run, and nothing is worked out twice.
-        parts = [
-            replace(part, rows=part.rows.persist()) for part in run_stage(coded, stage, seed, period, allowed)
-        ]
+        parts = [replace(part, rows=part.rows.persist()) for part in run_stage(coded, stage, job)]
         for part in parts:
             part.rows.count()
     finally:
         coded.frame.unpersist()
-    return SparkImputation(coded, stage, parts, seed, "gaps" in allowed)
-
-
-def build_on_spark(data: Any, task: Task, id: str | None, options: TableOptions) -> Classes:
-    coded = Coded(data, task.names, [], [], id, options)
-    try:
-        return Classes(classes_on_spark(coded, task))
-    finally:
-        coded.frame.unpersist()
+    return SparkImputation(coded, stage, parts, job.seed, "gaps" in job.allow)

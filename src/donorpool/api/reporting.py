@@ -1,32 +1,38 @@
 """What every result that has a report can do. Matplotlib and Jinja load only when one is asked for."""
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+lazy from matplotlib.figure import Figure
 
 from donorpool._util.progress import announce
 from donorpool.errors import SettingsError, check_choice
-from donorpool.io.output import Writer, check_destinations, write_all
+from donorpool.io.output import FilePath, Writer, check_destinations, write_all
 from donorpool.report.pages.page import Page, check_report_name
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-FilePath = str | os.PathLike[str]
+lazy from donorpool.report.pages.html import document, fragment
 
 
 class Reportable(ABC):
+    """A result that has a report, and that shows it in a notebook."""
+
     sources: tuple[Path, ...]
 
     @abstractmethod
     def _page(self) -> Page: ...
 
     def report(self, path: FilePath | None = None) -> str:
-        """One self-contained HTML page that gives away no respondent; written too, if a path is given."""
-        from donorpool.report.pages.html import document
+        """Make one self-contained HTML page, which discloses no respondent.
 
+        Args:
+            path: A file to which the page is also written.
+
+        Returns:
+            The page's HTML.
+
+        Raises:
+            FileError: If the file cannot be written, is an input, or is not named as a web page.
+        """
         if path is None:
             return document(self._page())
         check_report_name(Path(path))
@@ -41,7 +47,17 @@ class Reportable(ABC):
         return [chart.name for chart in self._page().charts()]
 
     def figure(self, name: str) -> Figure:
-        """One of the report's figures, as a new Matplotlib figure."""
+        """Draw one of the report's figures.
+
+        Args:
+            name: One of `figures`.
+
+        Returns:
+            A new Matplotlib figure.
+
+        Raises:
+            SettingsError: If the report has no such figure.
+        """
         charts = {chart.name: chart for chart in self._page().charts()}
         if not charts:
             raise SettingsError(
@@ -51,17 +67,13 @@ class Reportable(ABC):
         return charts[name].draw()
 
     def _repr_html_(self) -> str:
-        from donorpool.report.pages.html import fragment
-
         return fragment(self._page())
 
 
 def report_output(page: Callable[[], Page], path: FilePath | None) -> list[tuple[Path, Writer]]:
-    """The page, if it is wanted, as one of several files that are written all or none."""
+    """The report, if a path is given, as one of several files that are written all or none."""
     if path is None:
         return []
-    from donorpool.report.pages.html import document
-
     check_report_name(Path(path))
     announce("Drawing the report")
     content = document(page()).encode()

@@ -1,95 +1,126 @@
 """What `impute` returns."""
 
-from collections.abc import Callable
 from functools import cached_property
-from itertools import chain
 from pathlib import Path
-from typing import Any
-
-import polars as pl
 
 from donorpool._util.progress import announce
-from donorpool.api.classes import Classes, FilePath
+from donorpool.api.classes import Classes
 from donorpool.api.reporting import Reportable, report_output
-from donorpool.engine.chain import Completion
-from donorpool.engine.ledger import Ledger
-from donorpool.engine.manifest import Manifest, manifest_of
-from donorpool.engine.step import Terms
+from donorpool.dataset.dataset import Dataset
+from donorpool.engine.audit import audit_of
+from donorpool.engine.fills import Fills
+from donorpool.engine.patches import filled_patch, long_patches, release_patch
 from donorpool.errors import SettingsError, check_count, quoted
 from donorpool.io.opening import open_table
-from donorpool.io.output import Writer, table_writer, write_all
+from donorpool.io.output import FilePath, table_writer, write_all
+from donorpool.io.patch import Patch
 from donorpool.io.reading import Reading
-from donorpool.io.table import Table
-from donorpool.report.atlas import atlas_of
+from donorpool.io.table import Frame, Table
 from donorpool.report.pages.page import Page
 from donorpool.report.text.summary import imputation_summary
+lazy from donorpool.engine.manifest import manifest_of
+lazy from donorpool.report.atlas import atlas_of
+lazy from donorpool.report.pages.imputation import imputation_page
 
 
 class Imputation(Reportable):
-    """The donors that a run drew. The filled table, the audit and the summary are derived on first use."""
+    """The result of `impute` or `run`. Its tables are worked out on first use, and it can be pickled.
 
-    def __init__(
-        self, completions: list[Completion], terms: Terms, call: dict[str, Any], sources: tuple[Path, ...]
-    ) -> None:
-        self.completions, self._terms, self._call = completions, terms, call
-        self._completion, self._records = completions[0], completions[0].workspace.main
-        self._first = Ledger(completions[0], "gaps" in terms.allowed)
-        self.sources = completions[0].workspace.stack.paths + sources
-        """The files that the run read, which no output may replace."""
-        self.seed, self.imputations = terms.seed, len(completions)
+    Each table is of the kind that was given: Polars, pandas or Arrow. A file gives a Polars frame.
+
+    Attributes:
+        seed: The seed of the run.
+        imputations: The number of imputations.
+        sources: The files that the run read, which no output may replace.
+        written: The files that `save` has written.
+
+    Example:
+        >>> import polars as pl
+        >>> import donorpool as dp
+        >>> result = dp.impute(pl.DataFrame({"age": [31, None]}), "age")
+        >>> result.data.rows()
+        [(31, False, None), (31, True, 1)]
+        >>> result.audit.select("record", "column", "value", "donor").rows()
+        [(2, 'age', 31, 1)]
+    """
+
+    def __init__(self, dataset: Dataset, fills: Fills) -> None:
+        self.dataset = dataset
+        self.fills = fills
+        self.seed = fills.plan.job.seed
+        self.imputations = len(fills.imputations)
+        self.sources = dataset.paths + fills.plan.job.files
         self.written: list[Path] = []
-        """The files that have been saved."""
-        self._built_page: Page | None = None
 
     @cached_property
-    def data(self) -> Any:
-        """The caller's table, filled, with each target's flag and donor. A file gives a Polars frame."""
-        return self.completed(1)
-
-    def completed(self, imputation: int) -> Any:
-        """The same for any of several imputations, numbered from 1."""
-        check_count("The imputation", imputation)
-        if imputation > self.imputations:
-            raise SettingsError(f"There is no imputation {imputation}. Choose from 1 to {self.imputations}.")
-        return self._table.patched(self._ledger(imputation).patch)
-
-    def long(self) -> Any:
-        """The table with its gaps, then each imputation, numbered in `.imp` and `.id` for R's mice."""
-        if clash := [name for name in (".imp", ".id") if name in self._table.names]:
-            raise SettingsError(f"The long form needs the column {quoted(clash[0])}. Rename the table's own.")
-        filled = (self._ledger(number + 1).bare for number in range(self.imputations))
-        return self._table.stacked(chain([self._first.blank], filled), self._records.for_analysis)
+    def data(self) -> Frame:
+        """The filled table, with each target's flag and donor. Of several imputations, it is the first."""
+        return self._table.patched(self._patch)
 
     @cached_property
-    def release(self) -> Any:
-        """`data` without the columns that name donors, in this run or an earlier one."""
-        return self._table.patched(self._first.release)
+    def release(self) -> Frame:
+        """`data` without the columns that name donors, whether this run or an earlier one made them."""
+        return self._table.patched(release_patch(self.dataset, self.fills, self._patch))
 
     @cached_property
-    def audit(self) -> Any:
+    def audit(self) -> Frame:
         """A row for each gap: record, column, value, donor, class, source, pool and pool_size."""
-        return self._records.table.like(self._audit)
+        return self.dataset.main.table.like(audit_of(self.dataset, self.fills))
 
     @cached_property
     def classes(self) -> dict[str, Classes]:
-        """The classes used, by target. Those for several columns of a block go by a name such as "p+q"."""
-        found: dict[str, Classes] = {}
-        for outcome in self._completion.outcomes:
-            for part in (part for part in outcome.parts if "+".join(part.columns) not in found):
-                # Each of several imputations places the cells anew, so none describes the saved classes.
-                own = self.imputations == 1 and outcome.target.name == part.definition.target
-                laid = (part.definition, part.placement, outcome.target, part.responds, self._records.id)
-                found["+".join(part.columns)] = Classes(
-                    part.definition, self.sources, atlas_of(*laid) if own else None
-                )
-        return found
+        """The classes used, by target. Those for several columns of a block have a name such as "p+q"."""
+        classes: dict[str, Classes] = {}
+        for fills in self.fills.first.targets:
+            for used in fills.classes:
+                name = "+".join(used.columns)
+                if name in classes:
+                    continue
+                # Each of several imputations refits the classes, so none of them describes the saved ones.
+                atlas = None
+                if self.imputations == 1 and fills.target.name == used.definition.target:
+                    id = self.fills.plan.job.id
+                    atlas = atlas_of(used.definition, used.placement, fills.target, used.donors, id)
+                classes[name] = Classes(used.definition, self.sources, atlas)
+        return classes
+
+    def completed(self, imputation: int) -> Frame:
+        """The filled table of one imputation.
+
+        Args:
+            imputation: Its number, from 1.
+
+        Returns:
+            A table like `data`.
+
+        Raises:
+            SettingsError: If there is no such imputation.
+        """
+        check_count("The imputation", imputation)
+        if imputation > self.imputations:
+            raise SettingsError(f"There is no imputation {imputation}. Choose from 1 to {self.imputations}.")
+        return self._table.patched(filled_patch(self.dataset, self.fills, imputation))
+
+    def long(self) -> Frame:
+        """All imputations in the long form of R's mice.
+
+        Returns:
+            The table with its gaps, and then each imputation, numbered in the columns `.imp` and `.id`.
+
+        Raises:
+            SettingsError: If the table has a column of either name.
+        """
+        if clash := [name for name in (".imp", ".id") if name in self._table.names]:
+            raise SettingsError(f"The long form needs the column {quoted(clash[0])}. Rename the table's own.")
+        return self._table.stacked(long_patches(self.dataset, self.fills), self.dataset.main.for_analysis)
 
     def summary(self) -> str:
-        return imputation_summary(self._completion, self._first.derived, self._terms, self.imputations)
+        """What was filled, what that changed, and what needs attention.
 
-    def manifest(self, path: Path, outputs: dict[str, Path]) -> Manifest:
-        """The record of this run, as it would be saved at a path."""
-        return manifest_of(self._call, self.sources, self._audit, self._records.table.height, path, outputs)
+        Returns:
+            Plain text. It may name records, so it is not for publication; `report` is.
+        """
+        return imputation_summary(self.dataset, self.fills)
 
     def save(
         self,
@@ -101,55 +132,58 @@ class Imputation(Reportable):
         manifest: FilePath | None = None,
         report: FilePath | None = None,
     ) -> None:
-        """Write the filled table and any of the others, all or none. Each name's ending sets its format.
+        """Write the filled table and any of the other outputs, all or none. A name's ending sets its format.
 
-        A `manifest` is JSON, from which `run` repeats the job exactly. A `report` is HTML.
+        Args:
+            path: The file for the filled table.
+            audit: The file for the audit.
+            release: The file for the filled table without the donors' ids.
+            long: The file for all imputations in long form.
+            manifest: A JSON file from which `run` repeats the job exactly.
+            report: An HTML file for the report.
+
+        Raises:
+            FileError: If a file cannot be written, is an input of the run, or the input has changed.
+            SettingsError: If a manifest is asked of a run that was given tables or classes in memory.
         """
         table = self._table
         announce("Writing")
-        writers: dict[str, Callable[[Path], Writer]] = {
-            "file": lambda own: table_writer(table, own, self._first.patch),
-            "release": lambda own: table_writer(table, own, self._first.release),
-            "audit": lambda own: table_writer(self._audit, own),
-            "long": lambda own: table_writer(open_table(self.long(), [], Reading()), own),
+        writers = {
+            "file": lambda file: table_writer(table, file, self._patch),
+            "release": lambda file: table_writer(
+                table, file, release_patch(self.dataset, self.fills, self._patch)
+            ),
+            "audit": lambda file: table_writer(audit_of(self.dataset, self.fills), file),
+            "long": lambda file: table_writer(open_table(self.long(), [], Reading()), file),
         }
-        named = {"file": path, "release": release, "audit": audit, "long": long}
-        paths = {role: Path(given) for role, given in named.items() if given is not None}
-        outputs = [(own, writers[role](own)) for role, own in paths.items()]
-        if report is not None:
-            outputs += report_output(self._page, report)
-            paths["report"] = Path(report)
+        named = {"file": path, "release": release, "audit": audit, "long": long, "report": report}
+        paths = {role: Path(file) for role, file in named.items() if file is not None}
+        outputs = [(paths[role], writer(paths[role])) for role, writer in writers.items() if role in paths]
+        outputs += report_output(self._page, report)
         if manifest is not None:
-            outputs.append((Path(manifest), self.manifest(Path(manifest), paths).write))
+            record = manifest_of(self.dataset, self.fills, paths, Path(manifest).parent)
+            outputs.append((Path(manifest), record.write))
         write_all(outputs, self.sources)
-        self.written += [path for path, _ in outputs]
+        self.written += [file for file, _ in outputs]
 
     def _page(self) -> Page:
-        from donorpool.report.pages.imputation import imputation_page
-        from donorpool.report.pages.run import Run
-
-        if self._built_page is None:
-            run = Run(self._completion, self._first.derived, self._terms, self.imputations, self._call)
-            self._built_page = imputation_page(run)
         return self._built_page
+
+    @cached_property
+    def _built_page(self) -> Page:
+        return imputation_page(self.dataset, self.fills)
+
+    @cached_property
+    def _patch(self) -> Patch:
+        return filled_patch(self.dataset, self.fills)
 
     @property
     def _table(self) -> Table:
-        self._records.table.check_unchanged()
-        return self._records.table
+        self.dataset.main.table.check_unchanged()
+        return self.dataset.main.table
 
-    @property
-    def _audit(self) -> pl.DataFrame:
-        if self.imputations == 1:
-            return self._first.audit
-        numbers = range(1, self.imputations + 1)
-        audits = (self._ledger(n).audit.insert_column(0, pl.lit(n).alias("imputation")) for n in numbers)
-        return pl.concat(audits, how="vertical_relaxed")
-
-    def _ledger(self, imputation: int) -> Ledger:
-        if imputation == 1:
-            return self._first
-        return Ledger(self.completions[imputation - 1], "gaps" in self._terms.allowed)
+    def __reduce__(self) -> tuple[type[Imputation], tuple[Dataset, Fills]]:
+        return Imputation, (self.dataset, self.fills)
 
     def __repr__(self) -> str:
         return self.summary()

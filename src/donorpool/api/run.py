@@ -1,18 +1,14 @@
 """Running a recipe, or repeating a run from its manifest."""
 
 from pathlib import Path
-from typing import Any
 
-import msgspec
-
-from donorpool.api.classes import FilePath
-from donorpool.api.impute import impute
+from donorpool.api.impute import run_job
 from donorpool.api.result import Imputation
-from donorpool.engine.manifest import Manifest
-from donorpool.errors import DataError, FileError, SettingsError, quoted
-from donorpool.io.output import check_destinations, check_table_name
+from donorpool.engine.audit import audit_of
+from donorpool.engine.recipe_file import open_recipe
+from donorpool.errors import quoted
+from donorpool.io.output import FilePath, check_destinations, check_table_name
 from donorpool.report.pages.page import check_report_name
-from donorpool.spec.recipe import arguments, decoded
 
 
 def run(
@@ -24,53 +20,51 @@ def run(
     imputations: int | None = None,
     write: bool = True,
 ) -> Imputation:
-    """Do the job in a TOML recipe and write its outputs, or repeat the one in a JSON manifest.
+    """Do the job in a TOML recipe and write its outputs, or repeat the run in a JSON manifest.
 
     Args:
+        recipe: The path of the recipe or manifest.
         data: A file to fill instead of the recipe's `input`.
-        period: A label instead of the recipe's `period`.
+        period: A label to use instead of the recipe's `period`.
         into: A folder for the outputs, which keep their names.
-        imputations: A number instead of the recipe's.
+        imputations: A number of imputations to use instead of the recipe's.
         write: Whether to write the outputs at all.
+
+    Returns:
+        The result, as `impute` returns it.
+
+    Raises:
+        SettingsError: If the recipe is not valid, or a manifest is given with other data or settings.
+        FileError: If a file cannot be read or written, or has changed since the manifest was written.
+        DataError: If a manifest's run no longer gives the same values. Any error of `impute` may occur too.
+
+    Example:
+        >>> from pathlib import Path
+        >>> import donorpool as dp
+        >>> _ = Path("stays.csv").write_text("sex,age\\nF,31\\nF,\\n")
+        >>> _ = Path("job.toml").write_text('input = "stays.csv"\\ntarget = "age"')
+        >>> dp.run("job.toml").data["age"].to_list()
+        [31, 31]
     """
-    path, label = Path(recipe).expanduser(), quoted(Path(recipe))
-    try:
-        text = path.read_bytes()
-    except OSError as error:
-        raise FileError(f"{label} cannot be opened ({error.strerror}). Check the path.") from None
-    manifest = Manifest.decoded(text, label) if text.lstrip(b"\xef\xbb\xbf \r\n")[:1] == b"{" else None
-    job = manifest.recipe if manifest else decoded(text, label)
-    changes = {
-        name: value
-        for name, value in (("data", data), ("period", period), ("imputations", imputations))
-        if value is not None
-    }
-    if manifest and changes:
-        raise SettingsError(
-            "A manifest repeats a run as it was. To change it, give the recipe or options that made it."
-        )
-    call: dict[str, Any] = arguments(job, path.parent, label) | changes
-
-    named = {
-        role: Path(name).expanduser()
-        for role, name in msgspec.structs.asdict(job.output).items()
-        if name and write
-    }
-    outputs = {role: Path(into, own.name) if into else path.parent / own for role, own in named.items()}
-    check_destinations(list(outputs.values()), [path, Path(call["data"])])
-    if "report" in outputs:
-        check_report_name(outputs["report"])
-    for role in outputs.keys() - {"manifest", "report"}:
-        check_table_name(outputs[role], None if role in ("audit", "long") else Path(call["data"]))
-    if manifest:
-        manifest.check_inputs(path.parent)
-
-    result = impute(**call)
-    if manifest and result.manifest(path, {}).result != manifest.result:
-        versions = ", ".join(f"{name} {version}" for name, version in manifest.software.items())
-        raise DataError(
-            f"The run in {label} now gives other values, so nothing was written. Check that the manifest "
-            f"is unedited, and repeat it with {quoted(versions)}."
-        )
+    path = Path(recipe)
+    settings = {"period": period, "imputations": imputations}
+    opened = open_recipe(path, Path(data) if data else None, settings, Path(into) if into else None)
+    outputs = opened.outputs if write else {}
+    check_outputs(outputs, opened.data, [path.expanduser()])
+    if opened.manifest is not None:
+        opened.manifest.check_inputs(path.expanduser().parent)
+    result = run_job(opened.data, opened.job)
+    if opened.manifest is not None:
+        opened.manifest.check_result(audit_of(result.dataset, result.fills), quoted(path))
     result.save(outputs.pop("file", None), **outputs)
     return result
+
+
+def check_outputs(outputs: dict[str, Path], data: Path, other_inputs: list[Path]) -> None:
+    """Refuse outputs that could not be written, before any time is spent on the job."""
+    check_destinations(list(outputs.values()), [data, *other_inputs])
+    for role, path in outputs.items():
+        if role == "report":
+            check_report_name(path)
+        elif role != "manifest":
+            check_table_name(path, data if role in ("file", "release") else None)

@@ -53,10 +53,10 @@ def _roundest(low: float, high: float) -> float:
     return high
 
 
-def spelt(number: float, dated: bool = False) -> str:
+def number_label(number: float, dated: bool = False) -> str:
     """Returns a number as the text of a label. If `dated`, the number counts days since 1970.
 
-    >>> spelt(1500.0), spelt(0.25), spelt(365.0, dated=True)
+    >>> number_label(1500.0), number_label(0.25), number_label(365.0, dated=True)
     ('1500', '0.25', '1971-01-01')
     """
     # Python's dates run from the year 1 to the year 9999.
@@ -71,7 +71,7 @@ def band_labels(edges: list[float], dated: bool) -> list[str]:
     >>> band_labels([15, 65], dated=False)
     ['<15', '15 to <65', '65+']
     """
-    texts = [spelt(edge, dated) for edge in edges]
+    texts = [number_label(edge, dated) for edge in edges]
     inner = [f"{low} to <{high}" for low, high in pairwise(texts)]
     return [f"<{texts[0]}", *inner, f"{texts[-1]}+"]
 

@@ -12,16 +12,16 @@ from donorpool.classes.cells import AuxiliaryRole, CellTable, form_cells, plan_a
 from donorpool.classes.learned.fitting import draft_learned
 from donorpool.classes.placement import Placement, place
 from donorpool.classes.profiles import profiles
-from donorpool.classes.training import Draft, Training
+from donorpool.classes.training import DraftClasses, Training
 from donorpool.spec.methods import Cells, Grouping, Langlet, Learned, Method
-from donorpool.spec.saved_classes import FORMAT, VERSION, Auxiliary, Definition, Scored
+from donorpool.spec.saved_classes import FORMAT, VERSION, Auxiliary, Definition, ScoreRule
 lazy from donorpool.classes.listed.categorising import categorised
 lazy from donorpool.classes.listed.grouping import draft_grouping
 lazy from donorpool.classes.listed.langlet import draft_langlet
 lazy from donorpool.classes.listed.plain import draft_plain
 
 
-class Built(NamedTuple):
+class BuiltClasses(NamedTuple):
     """Classes that have just been built.
 
     Attributes:
@@ -38,34 +38,36 @@ class Built(NamedTuple):
 
 def plan_auxiliaries(training: Training, method: Method) -> list[Auxiliary]:
     """Decides which columns define the cells, and which of those are cut into bands."""
-    roles = training.roles
-    role_of: dict[str, AuxiliaryRole] = dict.fromkeys(roles.within, "within")
+    plan = training.plan
+    role_of: dict[str, AuxiliaryRole] = dict.fromkeys(plan.within, "within")
     # Special groups are named by codes of the first `by` column, so its codes must stay as they are.
-    special_column = roles.by[:1] if isinstance(method, Langlet) and method.special else ()
-    for name in roles.by:
+    special_column = plan.by[:1] if isinstance(method, Langlet) and method.special else ()
+    for name in plan.by:
         # In Langlet's method, whole numbers may be rare codes, which belong in the catch-all class.
         whole = isinstance(method, Langlet) and not (training.columns[name].numbers % 1 > 0).any()
         role_of[name] = "codes" if whole or name in special_column or isinstance(method, Grouping) else "by"
-    if roles.weight is not None and isinstance(method, Learned):
-        role_of.setdefault(roles.weight, "weight")
-    if roles.unit is not None:
-        role_of[roles.unit] = "codes"
+    if plan.weight is not None and isinstance(method, Learned):
+        role_of.setdefault(plan.weight, "weight")
+    if plan.unit is not None:
+        role_of[plan.unit] = "codes"
     auxiliaries = []
     for name, role in role_of.items():
         auxiliary = plan_auxiliary(training.columns[name], training.level_counts, role)
-        if isinstance(method, Langlet) and method.bands and len(roles.by) > 1 and name not in special_column:
+        if isinstance(method, Langlet) and method.bands and len(plan.by) > 1 and name not in special_column:
             auxiliary = categorised(auxiliary, training, method.bands)
         auxiliaries.append(auxiliary)
     return auxiliaries
 
 
-def build(training: Training, method: Method, on_cells: Callable[[CellTable], object] | None = None) -> Built:
+def build(
+    training: Training, method: Method, on_cells: Callable[[CellTable], object] | None = None
+) -> BuiltClasses:
     """Builds imputation classes from the training data.
 
     `on_cells` is called with the cells before the method runs, so that the caller can start other work on
     them. The final cells differ from those only if the method drops a column.
     """
-    roles = training.roles
+    plan = training.plan
     auxiliaries = plan_auxiliaries(training, method)
     cells = form_cells(auxiliaries, training.columns, len(training.responds))
     if on_cells:
@@ -77,13 +79,13 @@ def build(training: Training, method: Method, on_cells: Callable[[CellTable], ob
         format=FORMAT,
         version=VERSION,
         method=method.name,
-        target=roles.target,
-        also=list(roles.also),
+        target=plan.target,
+        also=list(plan.also),
         kind=training.target.kind,
-        by=list(roles.by),
-        within=list(roles.within),
-        weight=roles.weight,
-        step=roles.step,
+        by=list(plan.by),
+        within=list(plan.within),
+        weight=plan.weight,
+        step=plan.step,
         declared=training.declared,
         pooling=draft.pooling,
         auxiliaries=draft.auxiliaries,
@@ -96,12 +98,14 @@ def build(training: Training, method: Method, on_cells: Callable[[CellTable], ob
     )
     if isinstance(method, Langlet):
         # The curve of R² is only for reports, so a resample need not spend time on it.
-        return Built(definition, placement, partial(_rebuilt, training, replace(method, curve=())))
+        return BuiltClasses(definition, placement, partial(_rebuilt, training, replace(method, curve=())))
     refit = None if draft.refit is None else partial(_with_refitted_rule, definition, draft.refit)
-    return Built(definition, placement, refit)
+    return BuiltClasses(definition, placement, refit)
 
 
-def _draft(training: Training, cells: CellTable, auxiliaries: list[Auxiliary], method: Method) -> Draft:
+def _draft(
+    training: Training, cells: CellTable, auxiliaries: list[Auxiliary], method: Method
+) -> DraftClasses:
     match method:
         case Learned():
             return draft_learned(training, cells, auxiliaries, method)
@@ -118,6 +122,6 @@ def _rebuilt(training: Training, method: Method, times: Floats) -> Definition:
 
 
 def _with_refitted_rule(
-    definition: Definition, refit: Callable[[Floats], Scored], times: Floats
+    definition: Definition, refit: Callable[[Floats], ScoreRule], times: Floats
 ) -> Definition:
     return structs.replace(definition, rule=refit(times))

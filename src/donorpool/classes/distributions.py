@@ -22,7 +22,7 @@ class Distributions:
     Attributes:
         column: The variable whose levels are counted.
         sets: The number of sets.
-        owner: Each entry's set.
+        set_index: Each entry's set.
         level: Each entry's level of the variable.
         count: Each entry's number of records.
         mass: Each entry's total weight.
@@ -30,7 +30,7 @@ class Distributions:
 
     column: Column
     sets: int
-    owner: Ints
+    set_index: Ints
     level: Ints
     count: Floats
     mass: Floats
@@ -40,25 +40,27 @@ class Distributions:
         cls,
         column: Column,
         sets: int,
-        owner: Ints,
+        set_index: Ints,
         level: Ints,
         count: Floats | None = None,
         mass: Floats | None = None,
     ) -> Distributions:
         """Tabulates rows by set and level. By default a row counts once, and its weight is its count."""
-        (owners, levels), entry = cross_classify([owner, level], len(owner))
+        (owners, levels), entry = cross_classify([set_index, level], len(set_index))
         counts = group_sum(entry, count)
         return cls(column, sets, owners, levels, counts, counts if mass is None else group_sum(entry, mass))
 
     def merged(self, into: Ints, sets: int) -> Distributions:
         """Returns the distributions after each set joins the set `into`, or is left out if that is -1."""
-        owner = into[self.owner]
-        used = owner >= 0
-        return self.of(self.column, sets, owner[used], self.level[used], self.count[used], self.mass[used])
+        set_index = into[self.set_index]
+        used = set_index >= 0
+        return self.of(
+            self.column, sets, set_index[used], self.level[used], self.count[used], self.mass[used]
+        )
 
     def sum(self, values: Floats | Bools) -> Floats:
         """Returns each set's total of values that are given by entry."""
-        return group_sum(self.owner, values, self.sets)
+        return group_sum(self.set_index, values, self.sets)
 
     @cached_property
     def sizes(self) -> Floats:
@@ -68,29 +70,29 @@ class Distributions:
     @cached_property
     def share(self) -> Floats:
         """Each entry's share of the weight of its set."""
-        return self.mass / self.sum(self.mass)[self.owner]
+        return self.mass / self.sum(self.mass)[self.set_index]
 
     @cached_property
     def bounds(self) -> Ints:
         """The index of each set's first entry, followed by the number of entries."""
-        return offsets(np.bincount(self.owner, minlength=self.sets))
+        return offsets(np.bincount(self.set_index, minlength=self.sets))
 
-    def running(self, values: Floats) -> Floats:
+    def cumulative(self, values: Floats) -> Floats:
         """Returns the cumulative sums of values that are given by entry, starting afresh in each set."""
         before = np.concatenate([[0], np.cumsum(values)])
-        return before[1:] - before[self.bounds[self.owner]]
+        return before[1:] - before[self.bounds[self.set_index]]
 
     def statistic(self, name: str) -> Floats:
         """Returns each set's "mean", "sd" (with divisor n - 1), "skewness", or a percentile such as "p25"."""
         values = self.column.numbers[self.level]
         if name.startswith("p"):
-            reached = self.running(self.share) >= int(name[1:]) / 100 - 1e-9
+            reached = self.cumulative(self.share) >= int(name[1:]) / 100 - 1e-9
             first = self.bounds[:-1] + self.sum(~reached).astype(np.int64)
             return np.append(values, 0.0)[np.minimum(first, len(values))]
         mean = self.sum(self.share * values)
         if name == "mean":
             return mean
-        deviations = values - mean[self.owner]
+        deviations = values - mean[self.set_index]
         variance = self.sum(self.share * deviations**2)
         if name == "sd":
             return np.sqrt(variance * self.sizes / np.maximum(self.sizes - 1, 1))

@@ -9,7 +9,7 @@ from donorpool._util.arrays import Bools, Floats, Ints, index_type
 from donorpool.classes.cells import CellTable
 from donorpool.classes.learned.scoring import Scorer
 from donorpool.clustering.kmeans import nearest
-from donorpool.spec.saved_classes import Auxiliary, Definition, Listed, Scored
+from donorpool.spec.saved_classes import Auxiliary, Definition, ListRule, ScoreRule
 lazy from donorpool.classes.listed.listing import look_up
 
 _BLOCK = 2**18  # At most this many cells are scored at once, to bound the memory.
@@ -22,14 +22,14 @@ class Placement:
     Attributes:
         cells: The file's cells.
         labels: Each cell's class, counted from 1, or 0 if it has none.
-        blind: For each column, the cells in which its value is unknown or is new to the classes.
+        uninformative: For each column, the cells in which its value is unknown or is new to the classes.
         centres: A row of coordinates for each class number from 0, with NaN if the class has no centre.
         scorer: The additive model of learned classes, or None if the classes list their cells.
     """
 
     cells: CellTable
     labels: Ints
-    blind: dict[str, Bools]
+    uninformative: dict[str, Bools]
     centres: Floats
     scorer: Scorer | None
 
@@ -41,25 +41,28 @@ class Placement:
 
 
 def place(
-    cells: CellTable, auxiliaries: list[Auxiliary], rule: Scored | Listed, centres: Sequence[list[int] | None]
+    cells: CellTable,
+    auxiliaries: list[Auxiliary],
+    rule: ScoreRule | ListRule,
+    centres: Sequence[list[int] | None],
 ) -> Placement:
     """Assigns each cell to a class, by looking it up in a list or by the centre nearest to its score."""
     components = max(len(centre or ()) for centre in centres)
     positions = np.array([[np.nan] * components if c is None else c for c in (None, *centres)], np.float64)
     labels = np.zeros(cells.size, index_type(len(positions)))
-    if isinstance(rule, Listed):
+    if isinstance(rule, ListRule):
         labels[:] = look_up(cells, rule)
-        blind = {a.name: ~cells.columns[a.name].known for a in auxiliaries if not a.unknown_is_level}
-        return Placement(cells, labels, blind, positions, None)
+        uninformative = {a.name: ~cells.columns[a.name].known for a in auxiliaries if not a.unknown_is_level}
+        return Placement(cells, labels, uninformative, positions, None)
     scorer = Scorer(rule, auxiliaries, cells.columns, components)
     for start in range(0, cells.size, _BLOCK):
         block = slice(start, start + _BLOCK)
         codes = {name: column.codes[block] for name, column in cells.columns.items()}
         labels[block] = nearest(scorer.scores(codes, len(labels[block])), positions[1:]) + 1
-    blind = {name: ~known[cells.columns[name].codes] for name, known in scorer.recognised.items()}
-    return Placement(cells, labels, blind, positions, scorer)
+    uninformative = {name: ~known[cells.columns[name].codes] for name, known in scorer.recognised.items()}
+    return Placement(cells, labels, uninformative, positions, scorer)
 
 
-def replayed(saved: Definition, cells: CellTable) -> Placement:
+def place_in_saved(saved: Definition, cells: CellTable) -> Placement:
     """Assigns the cells of a file to saved classes."""
     return place(cells, saved.auxiliaries, saved.rule, [profile.centre for profile in saved.classes])

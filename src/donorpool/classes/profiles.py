@@ -18,14 +18,14 @@ from donorpool._util.arrays import (
     group_counts,
     group_sum,
 )
-from donorpool.classes.bands import spelt
+from donorpool.classes.bands import number_label
 from donorpool.classes.cells import CellTable
 from donorpool.classes.learned.selection import own_pools
 from donorpool.classes.placement import Placement
-from donorpool.classes.training import Draft, Training
+from donorpool.classes.training import DraftClasses, Training
 from donorpool.classes.vectors import FEW_VALUES
 from donorpool.columns.column import UNKNOWN, Column
-from donorpool.spec.saved_classes import FEWEST_TO_SHOW, Listed, Profile, Scored
+from donorpool.spec.saved_classes import FEWEST_TO_SHOW, ListRule, Profile, ScoreRule
 
 MOST_CODES_NAMED = 5  # The description of a class names at most this many codes of each column.
 # The imputation matrix, of donors by class and `within` group, is saved only if it is no larger than this.
@@ -33,7 +33,9 @@ MOST_GROUPS = 50
 MOST_ROWS = 10_000
 
 
-def profiles(training: Training, draft: Draft, placement: Placement) -> tuple[list[Profile], list[str]]:
+def profiles(
+    training: Training, draft: DraftClasses, placement: Placement
+) -> tuple[list[Profile], list[str]]:
     """Returns the profile of each class, and the titles of the `within` groups that divide its donors."""
     cells = placement.cells
     labels = placement.labels
@@ -46,10 +48,10 @@ def profiles(training: Training, draft: Draft, placement: Placement) -> tuple[li
     codes = {
         name: _typical_values(column, labels, sizes, count, ordered=name in _banded_columns(draft.rule))
         for name, column in cells.columns.items()
-        if name not in (*training.roles.within, training.roles.unit)
+        if name not in (*training.plan.within, training.plan.unit)
     }
     statistics = _statistics(training.target, gather(labels, cell), training.reported, count, training.times)
-    groups, matrix = _imputation_matrix(cells, training.roles.within, labels, sizes, count)
+    groups, matrix = _imputation_matrix(cells, training.plan.within, labels, sizes, count)
     return [
         Profile(
             name=draft.names[number - 1] if draft.names else None,
@@ -109,9 +111,9 @@ def _typical_values(column: Column, labels: Ints, sizes: Floats, count: int, *, 
     return [phrases.get(number, "unknown" if ordered else "none") for number in range(count)]
 
 
-def _banded_columns(rule: Scored | Listed) -> set[str]:
+def _banded_columns(rule: ScoreRule | ListRule) -> set[str]:
     """Returns the columns that learned classes treat as quantities, by using bands but no prefixes."""
-    if isinstance(rule, Listed):
+    if isinstance(rule, ListRule):
         return set()
     views = [view for term in rule.terms for view in term.views]
     return {view.column for view in views if view.edges} - {view.column for view in views if view.prefix}
@@ -130,7 +132,9 @@ def _statistics(
         means = np.bincount(label, times * values, count) / size
         variance = np.bincount(label, times * (values - means[label]) ** 2, count) / np.maximum(size - 1, 1)
         for fields, mean, sd in zip(statistics, means * scale, np.sqrt(variance) * scale, strict=True):
-            fields["mean"] = spelt(mean // 1, dated=True) if target.form == "date" else _rounded(mean, sd)
+            fields["mean"] = (
+                number_label(mean // 1, dated=True) if target.form == "date" else _rounded(mean, sd)
+            )
             fields["sd"] = _rounded(sd, sd)
     if not target.is_quantity or np.count_nonzero(group_counts(level)) <= FEW_VALUES:
         order = np.lexsort((-times, label))

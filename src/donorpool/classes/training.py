@@ -12,21 +12,10 @@ from donorpool.classes.vectors import TargetVectors, joint_vectors, target_vecto
 from donorpool.columns.column import Column
 from donorpool.sampling.keys import RecordKeys
 from donorpool.sampling.mixer import stream_of, uniform
-from donorpool.spec.saved_classes import Auxiliary, Declarations, Fit, Listed, Pooling, Scored
+from donorpool.spec.plan import ClassPlan
+from donorpool.spec.saved_classes import Auxiliary, ClusterFit, Declarations, ListRule, Pooling, ScoreRule
 
 FIT_STREAM = stream_of("fit")  # These random numbers choose the records of a large file that are fitted.
-
-
-@dataclass(frozen=True)
-class Roles:
-    target: str
-    by: tuple[str, ...]
-    within: tuple[str, ...]
-    weight: str | None
-    step: int = 1
-    also: tuple[str, ...] = ()
-    unit: str | None = None
-    """A name for the primary units, if they are offered as an auxiliary."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +23,7 @@ class Training:
     """The data that classes are built from. Each column and array has an entry for every record.
 
     Attributes:
-        roles: The names of the columns, by the part that they play.
+        plan: Which columns are the target, the predictors and the weight.
         target: The column to be imputed.
         columns: The auxiliary columns by name.
         declared: What the user declared about the columns, which is saved with the classes.
@@ -42,12 +31,12 @@ class Training:
         keys: A function that returns the records' keys, which are slow to compute and not always needed.
         weights: The survey weights, if there are any.
         others: Further variables that the classes should suit, each with its own respondents.
-        lacks: Which records are in scope but did not respond.
+        nonrespondent: Which records are in scope but did not respond.
         jointly: Whether the respondents also report all of `others`, which then count as targets too.
         repeats: If the data summarise a larger file, the number of its records that each one stands for.
     """
 
-    roles: Roles
+    plan: ClassPlan
     target: Column
     columns: dict[str, Column]
     declared: Declarations
@@ -55,7 +44,7 @@ class Training:
     keys: Callable[[], RecordKeys]
     weights: Floats | None
     others: list[tuple[Column, Bools]]
-    lacks: Bools
+    nonrespondent: Bools
     jointly: bool = False
     repeats: Floats | None = None
 
@@ -92,7 +81,7 @@ class Training:
             keys=partial(self._keys_of, records),
             weights=None if self.weights is None else self.weights[records],
             others=[(column.take(records), responds[records]) for column, responds in self.others],
-            lacks=self.lacks[records],
+            nonrespondent=self.nonrespondent[records],
         )
 
     def _keys_of(self, records: Ints) -> RecordKeys:
@@ -116,7 +105,7 @@ class Training:
 
 
 @dataclass(frozen=True)
-class Draft:
+class DraftClasses:
     """The classes as a method returns them, before they are described and put in their saved form.
 
     Attributes:
@@ -136,12 +125,12 @@ class Draft:
 
     cells: CellTable
     auxiliaries: list[Auxiliary]
-    rule: Scored | Listed
+    rule: ScoreRule | ListRule
     centres: list[list[int] | None]
     pooling: Pooling
     useless: Sequence[str] = ()
     names: Sequence[str | None] = ()
-    fit: Fit | None = None
+    fit: ClusterFit | None = None
     held_out: Sequence[tuple[int, float]] = ()
     reaches: list[int] | None = None
-    refit: Callable[[Floats], Scored] | None = None
+    refit: Callable[[Floats], ScoreRule] | None = None

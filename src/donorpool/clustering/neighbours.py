@@ -13,14 +13,16 @@ _BLOCK = 2**18  # At most this many distances are held at once, to bound the mem
 
 
 @dataclass(frozen=True)
-class Sets:
+class LocatedSets:
     """Sets of records, such as classes. Each lies in one `within` group and has a row of coordinates."""
 
     group: Ints
     position: Floats
 
 
-def widen(pools: Sets, reach: Floats, donors: Sets, sizes: Floats, least: float) -> tuple[Ints, Ints]:
+def widen(
+    pools: LocatedSets, reach: Floats, donors: LocatedSets, sizes: Floats, least: float
+) -> tuple[Ints, Ints]:
     """Finds, for each pool, the nearest sets of donors in its group that together hold `least` donors.
 
     Sets at the same distance are taken together. A pool takes no set beyond its `reach`, even if it then
@@ -36,8 +38,8 @@ def widen(pools: Sets, reach: Floats, donors: Sets, sizes: Floats, least: float)
     Returns:
         The indices of a pool and of a set that it takes, as two arrays that are sorted by pool.
 
-    >>> donors = Sets(np.array([0, 0, 1]), np.array([[0.0], [9.0], [1.0]]))
-    >>> widen(Sets(np.array([0]), np.array([[2.0]])), np.array([5.0]), donors, np.ones(3), 2)
+    >>> donors = LocatedSets(np.array([0, 0, 1]), np.array([[0.0], [9.0], [1.0]]))
+    >>> widen(LocatedSets(np.array([0]), np.array([[2.0]])), np.array([5.0]), donors, np.ones(3), 2)
     (array([0]), array([0]))
     """
     takers = [np.zeros(0, np.int64)]

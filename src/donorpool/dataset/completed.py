@@ -1,153 +1,176 @@
-"""Records as SQL sees them part way through a job: with the values drawn so far, and those derived."""
+"""A dataset seen with the values that have been filled so far, and with those that formulas derive."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
 from donorpool._util.arrays import Bools, Ints
 from donorpool._util.names import name_key
-from donorpool.dataset.stack import Stack
+from donorpool.dataset.dataset import Dataset
+from donorpool.edits.derivations import Derivation, derivations_for, with_inputs
 from donorpool.edits.formulas import Formula
 from donorpool.edits.operands import Operand, Reader
 from donorpool.errors import SettingsError, quoted
 
-
-@dataclass(frozen=True)
-class Derivation:
-    """A formula for a column's gaps, or for a new column."""
-
-    name: str
-    formula: Formula
+type RecordNumbers = Ints | slice
+"""Some records, by their numbers. A slice must start at the first record."""
 
 
-def _needed(names: Iterable[str], derivations: Sequence[Derivation]) -> list[Derivation]:
-    wanted, needed = {name_key(name) for name in names}, []
-    for derivation in reversed(derivations):
-        if name_key(derivation.name) in wanted:
-            needed.append(derivation)
-            wanted |= {name_key(name) for name in derivation.formula.names}
-    return needed[::-1]
+@dataclass(frozen=True, eq=False)
+class CompletedData:
+    """A read-only view, from which conditions, edit rules, predictors and estimates take their values.
 
+    Derivations apply once each, in order, and only to gaps. Mappings are by `name_key` of the column.
 
-def sources(names: Sequence[str], derivations: Sequence[Derivation]) -> list[str]:
-    """These columns, and all from which they are derived."""
-    every = [
-        *names,
-        *(name for derivation in _needed(names, derivations) for name in derivation.formula.names),
-    ]
-    return list({name_key(name): name for name in every}.values())
+    Attributes:
+        donations: By column, the recipients that have been filled and the donor of each.
+        withheld: By column, the records that are left empty because their derived value would break a rule.
+    """
 
+    dataset: Dataset
+    derivations: Sequence[Derivation] = ()
+    donations: frozendict[str, tuple[Ints, Ints]] = frozendict()
+    withheld: frozendict[str, Ints] = frozendict()
+    _operands: dict[str, Operand] = field(default_factory=dict, repr=False)
 
-class Completed:
-    """Columns are keyed by their loose names. Derivations apply once each, in order, and only to gaps."""
+    def with_donations(self, name: str, recipients: Ints, donors: Ints) -> CompletedData:
+        """A new view, in which these recipients have their donors' values of a column."""
+        key = name_key(name)
+        unaffected = {other: operand for other, operand in self._operands.items() if other != key}
+        return replace(self, donations=self.donations | {key: (recipients, donors)}, _operands=unaffected)
 
-    def __init__(self, stack: Stack, derivations: Sequence[Derivation] = ()) -> None:
-        self._stack, self.derivations = stack, list(derivations)
-        self.fills: dict[str, tuple[Ints, Ints]] = {}
-        self.withheld: dict[str, Ints] = {}
-        """By column, the records whose derived value would break a rule."""
-        self._drawn: dict[str, Operand] = {}
+    def withholding(self, name: str, records: Ints) -> CompletedData:
+        """A new view, in which a column's formula leaves these records empty too."""
+        every = np.union1d(self.withheld.get(name_key(name), records), records)
+        return replace(self, withheld=self.withheld | {name_key(name): every})
 
-    def fill(self, name: str, recipients: Ints, donors: Ints) -> None:
-        self.fills[name_key(name)] = recipients, donors
-        self._drawn.pop(name_key(name), None)
-
-    def forget(self) -> None:
-        """Let go of the whole columns, which the fills can give again."""
-        self._drawn.clear()
-
-    def derives(self, name: str) -> bool:
+    def is_derived(self, name: str) -> bool:
         return any(name_key(derivation.name) == name_key(name) for derivation in self.derivations)
 
-    def exists(self, name: str) -> bool:
-        return not self.derives(name) or self._stack.parts[0].table.find(name) is not None
-
-    def drawn(self, name: str) -> Operand:
-        """A column with the donors' values in it, and nothing derived."""
-        key = name_key(name)
-        if key not in self._drawn:
-            operand = self._stack.operand(name)
-            self._drawn[key] = operand.filled(*self.fills[key]) if key in self.fills else operand
-        return self._drawn[key]
+    def is_stored(self, name: str) -> bool:
+        """Whether the table has this column, which is not so of a new derived one."""
+        return not self.is_derived(name) or self.dataset.main.table.find(name) is not None
 
     def inputs(self, names: Iterable[str]) -> list[str]:
-        """The table's columns on which these depend, themselves included."""
-        return [name for name in sources(list(names), self.derivations) if self.exists(name)]
+        """The table's columns on which these columns depend, themselves included."""
+        return [name for name in with_inputs(list(names), self.derivations) if self.is_stored(name)]
+
+    def operand(self, name: str) -> Operand:
+        """A stored column for SQL, with the donors' values in it but nothing derived."""
+        key = name_key(name)
+        if key not in self._operands:
+            operand = self.dataset.operand(name)
+            self._operands[key] = operand.filled(*self.donations[key]) if key in self.donations else operand
+        return self._operands[key]
 
     def reader(
-        self, names: Iterable[str], records: Ints | slice, origins: Mapping[str, Ints] | None = None
+        self, names: Iterable[str], records: RecordNumbers, stand_ins: Mapping[str, Ints] | None = None
     ) -> Reader:
-        """Some records' values. For a column in `origins`, those of other records stand in."""
-        found: dict[str, Operand] = {}
+        """A function that gives these records' completed values of any of the named columns.
+
+        For a column in `stand_ins`, the values of the records listed there are read instead. That is how a
+        rule is tested on a recipient as it would be with a certain donor's value.
+        """
+        operands: dict[str, Operand] = {}
 
         def read(name: str) -> Operand:
             key = name_key(name)
-            if key not in found:
-                found[key] = self.drawn(name).take((origins or {}).get(key, records))
-            return found[key]
+            if key not in operands:
+                operands[key] = self.operand(name).take((stand_ins or {}).get(key, records))
+            return operands[key]
 
-        for derivation in _needed(names, self.derivations):
-            name, value = derivation.name, derivation.formula.value(read, _count(records))
-            found[name_key(name)] = (
-                self._merged(derivation, read(name), value, records) if self.exists(name) else value
-            )
+        for derivation in derivations_for(names, self.derivations):
+            result = derivation.formula.value(read, _count(records))
+            if self.is_stored(derivation.name):
+                result = self._into_gaps(derivation, read(derivation.name), result, records)
+            operands[name_key(derivation.name)] = result
         return read
 
-    def affected(self, names: Iterable[str], records: Ints | slice, changed: Mapping[str, Bools]) -> Bools:
-        """The records for which some of these columns would change with those that are marked `changed`."""
-        names, moved, none = list(names), dict(changed), np.zeros(_count(records), np.bool_)
+    def values(self, name: str, records: RecordNumbers) -> Operand:
+        """These records' completed values of one column."""
+        return self.reader([name], records)(name)
 
-        def any_moved(among: Iterable[str]) -> Bools:
-            return np.logical_or.reduce([none, *(moved.get(name_key(name), none) for name in among)])
+    def meets(self, condition: Formula, records: RecordNumbers) -> Bools:
+        return condition.holds(self.reader(condition.names, records), _count(records))
 
-        for derivation in _needed(names, self.derivations):
-            name = derivation.name
-            follows = any_moved(derivation.formula.names) & self.underived(name, records)
-            moved[name_key(name)] = follows | any_moved([name])
-        return any_moved(names)
+    def depends_on(self, names: Iterable[str], records: RecordNumbers, marked: Mapping[str, Bools]) -> Bools:
+        """Which of these records have a named column that is marked, or is derived from one that is."""
+        names = list(names)
+        marked = dict(marked)
 
-    def filled_among(self, records: Ints | slice) -> dict[str, Bools]:
-        """By column, which of some records took a donor's value."""
-        marks = {key: np.zeros(self._stack.size, np.bool_) for key in self.fills}
-        for key, (recipients, _) in self.fills.items():
-            marks[key][recipients] = True
-        return {key: mark[records] for key, mark in marks.items()}
+        def any_marked(columns: Iterable[str]) -> Bools:
+            result = np.zeros(_count(records), np.bool_)
+            for key in marked.keys() & set(map(name_key, columns)):
+                result |= marked[key]
+            return result
 
-    def underived(self, name: str, records: Ints | slice) -> Bools:
-        """The records that have a gap for a formula to fill."""
-        if not self.exists(name):
-            return np.ones(self._stack.size, np.bool_)[records]
-        gaps, inapplicable = self.drawn(name).take(records).gaps, self._stack.inapplicable(name)
+        for derivation in derivations_for(names, self.derivations):
+            follows = any_marked(derivation.formula.names) & self.left_to_derive(derivation.name, records)
+            marked[name_key(derivation.name)] = follows | any_marked([derivation.name])
+        return any_marked(names)
+
+    def depends_on_donors(self, names: Iterable[str], records: RecordNumbers) -> Bools:
+        """Which of these records have a value of a named column that rests on a donor of this run."""
+        return self.depends_on(names, records, self._donated(records))
+
+    def imputed(self, name: str) -> Bools:
+        """The records whose value of a column rests on a value that this run or an earlier one imputed."""
+        everyone = slice(self.dataset.size)
+        marked = self._donated(everyone)
+        for stored in self.inputs([name]):
+            if (earlier := self.dataset.imputed_earlier(stored)) is not None:
+                marked[name_key(stored)] = marked.get(name_key(stored), earlier) | earlier
+        return self.depends_on([name], everyone, marked)
+
+    def left_to_derive(self, name: str, records: RecordNumbers) -> Bools:
+        """Which of these records have a gap in a column for its formula to fill."""
+        if not self.is_stored(name):
+            return np.ones(_count(records), np.bool_)
+        gaps = self.operand(name).take(records).gaps
         if name_key(name) in self.withheld:
-            gaps = gaps & ~np.isin(np.arange(self._stack.size)[records], self.withheld[name_key(name)])
+            numbers = np.arange(self.dataset.size)[records]
+            gaps = gaps & ~np.isin(numbers, self.withheld[name_key(name)])
+        inapplicable = self.dataset.inapplicable(name)
         return gaps if inapplicable is None else gaps & ~inapplicable[records]
 
     def derived(self, name: str) -> tuple[Ints, Operand]:
-        """The first table's records whose value follows from a formula, and those values."""
-        records = np.flatnonzero(self.underived(name, np.arange(self._stack.parts[0].size)))
-        operand = self.reader([name], records)(name)
-        found = np.flatnonzero(~operand.gaps)
-        return records[found], operand.take(found)
+        """The records to fill whose value of a column comes from its formula, and those values."""
+        records = np.flatnonzero(self.left_to_derive(name, np.arange(self.dataset.main.size)))
+        values = self.values(name, records)
+        with_result = np.flatnonzero(~values.gaps)
+        return records[with_result], values.take(with_result)
 
-    def _merged(self, derivation: Derivation, own: Operand, value: Operand, records: Ints | slice) -> Operand:
-        gaps = pl.Series(self.underived(derivation.name, records) & own.gaps)
-        if not value.values.count():
-            return own
-        if not self.drawn(derivation.name).values.count():
-            return Operand(value.values.set(~gaps, None), value.dated)
-        if own.values.dtype == pl.String or (value.values.dtype == pl.String and not own.dated):
-            return Operand(value.text.zip_with(gaps, own.text))
-        if value.values.dtype == pl.Int64:
-            own = Operand(own.values.cast(pl.Int64)) if not (own.values % 1).sum() else own
-        if own.dated != value.dated or value.values.dtype == pl.String:
+    def _donated(self, records: RecordNumbers) -> dict[str, Bools]:
+        """By column, which of these records took a donor's value."""
+        donated = {}
+        for key, (recipients, _) in self.donations.items():
+            marks = np.zeros(self.dataset.size, np.bool_)
+            marks[recipients] = True
+            donated[key] = marks[records]
+        return donated
+
+    def _into_gaps(
+        self, derivation: Derivation, stored: Operand, result: Operand, records: RecordNumbers
+    ) -> Operand:
+        """A stored column with its formula's result in the gaps, in a type that holds both."""
+        gaps = pl.Series(self.left_to_derive(derivation.name, records) & stored.gaps)
+        if not result.values.count():
+            return stored
+        if not self.operand(derivation.name).values.count():
+            return Operand(result.values.set(~gaps, None), result.dated)
+        if stored.values.dtype == pl.String or (result.values.dtype == pl.String and not stored.dated):
+            return Operand(result.text.zip_with(gaps, stored.text))
+        if result.values.dtype == pl.Int64 and not (stored.values % 1).sum():
+            stored = Operand(stored.values.cast(pl.Int64))
+        if stored.dated != result.dated or result.values.dtype == pl.String:
             raise SettingsError(
-                f"{quoted(derivation.name)} holds {'dates' if own.dated else 'no dates'}, unlike the result "
-                f"of {quoted(derivation.formula.text)}. A date plus a number of days is a date."
+                f"{quoted(derivation.name)} holds {'dates' if stored.dated else 'no dates'}, unlike the "
+                f"result of {quoted(derivation.formula.text)}. A date plus a number of days is a date."
             )
-        return Operand(value.values.cast(own.values.dtype).zip_with(gaps, own.values), own.dated)
+        return Operand(result.values.cast(stored.values.dtype).zip_with(gaps, stored.values), stored.dated)
 
 
-def _count(records: Ints | slice) -> int:
+def _count(records: RecordNumbers) -> int:
     return int(records.stop) if isinstance(records, slice) else len(records)

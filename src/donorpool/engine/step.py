@@ -1,99 +1,107 @@
 """One step of a job: classes, pools and draws for a target or a block."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from functools import reduce
 
 import numpy as np
 
 from donorpool._util.arrays import Bools, Floats, Ints, compress, cross_classify, group_counts, group_sum
-from donorpool._util.names import as_names, without
+from donorpool._util.names import as_names
 from donorpool._util.progress import announce
 from donorpool._util.threads import LONG, in_parallel
 from donorpool.columns.column import Column
+from donorpool.dataset.auxiliaries import UNIT, auxiliary
+from donorpool.dataset.completed import CompletedData
 from donorpool.engine import refusals
 from donorpool.engine.blocks import block_parts
-from donorpool.engine.dealing import Dealer, Dealt
-from donorpool.engine.edits import Edits
-from donorpool.engine.extrapolation import LowResponseGroup, find_unasked
-from donorpool.engine.outcome import ClassesUsed, Outcome
-from donorpool.engine.workspace import Scope, Workspace
+from donorpool.engine.classes_used import ClassesUsed
+from donorpool.engine.donor_filter import donor_filter
+from donorpool.engine.extrapolation import LowResponseGroup, check_extrapolation
+from donorpool.engine.fills import TargetFills
+from donorpool.engine.pooling import DonorPools, PoolBuilder
+from donorpool.engine.scope import scope_of
+from donorpool.engine.values import donated_values
 from donorpool.errors import DataError, NoDonorsError, listed, quoted
-from donorpool.hotdeck.draws import draw_stream
+from donorpool.hotdeck.donor_index import Coordinates, inverse_sd
+from donorpool.hotdeck.draws import NO_DONOR, draw_stream
 from donorpool.hotdeck.matching import DonorMap, Matcher
 from donorpool.hotdeck.pools import NO_POOL, DonorSource
-from donorpool.hotdeck.space import Coordinates, scale_of
 from donorpool.sampling.mixer import stream_of
-from donorpool.spec.plan import Stage, Task
+from donorpool.spec.methods import Learned
+from donorpool.spec.plan import ClassPlan, Plan, StepPlan
+from donorpool.spec.saved_classes import without_column
 
 
-@dataclass(frozen=True)
-class Terms:
-    """What all the steps of a run share."""
+class StepRun:
+    """Fills one step's gaps once. The data that it is given does not change.
 
-    seed: int
-    period: str | None
-    allowed: tuple[str, ...]
-    edits: Edits
-    dealer: Dealer
-    imputation: int | None = None
-    """The number of this one, if there are several."""
+    Args:
+        imputation: The number of this imputation, from 1.
+        look_ahead: The records whose donor must also suit their gaps in later steps; see `donor_filter`.
 
+    Attributes:
+        refusal: After `fill`, the error for any recipient that no donor suited. It is not raised here,
+            because other draws in earlier steps may yet cure it.
+    """
 
-class Filling:
-    """A step in progress. `refusal` is why a record was ruled out, to be raised if no redraw cures it."""
+    def __init__(
+        self,
+        data: CompletedData,
+        plan: Plan,
+        step: StepPlan,
+        builder: PoolBuilder,
+        imputation: int,
+        look_ahead: Bools,
+    ) -> None:
+        self._data = data
+        self._dataset = data.dataset
+        self._plan = plan
+        self._job = plan.job
+        self._step = step
+        self._builder = builder
+        self._imputation = imputation
+        self._look_ahead = look_ahead
+        self._scope = scope_of(data, step)
+        if len(step.columns) > 1:
+            for name in step.columns:
+                self._dataset.donors([name], step.weight, self._scope.donors)  # names a column nobody reports
 
-    def __init__(self, workspace: Workspace, stage: Stage, terms: Terms, later: Sequence[str]) -> None:
-        self._workspace, self._stage, self._terms, self._later = workspace, stage, terms, later
-        self._scope = workspace.scope(stage.recipients, stage.donors)
-        for name in stage.columns if len(stage.columns) > 1 else ():
-            workspace.responds([name], stage.weight, self._scope)
-        gaps, receives = [_open_gaps(workspace, name) for name in stage.columns], self._scope.recipients
-        lacks = gaps if receives is None else [own & receives[: len(own)] for own in gaps]
+        gaps = [_gaps_for_donors(data, name) for name in step.columns]
+        in_scope = self._scope.recipients
+        lacks = gaps if in_scope is None else [column & in_scope[: len(column)] for column in gaps]
         self._recipients = np.flatnonzero(reduce(np.logical_or, lacks))
-        self._lacks = np.array([own.take(self._recipients) for own in lacks])
-        self._out_of_scope = [np.count_nonzero(row) for row in gaps] - self._lacks.sum(axis=1)
-        self._matches, self._labels = (
-            DonorMap.none(len(self._recipients)),
-            np.zeros(len(self._recipients), np.int64),
-        )
-        cap = stage.draw.max_uses
-        self._room = None if cap is None else np.full(workspace.stack.size, min(cap, 2**31 - 1), np.int32)
+        self._lacks = np.array([column.take(self._recipients) for column in lacks])
+        self._out_of_scope = [np.count_nonzero(column) for column in gaps] - self._lacks.sum(axis=1)
+        self._donor_map = DonorMap.none(len(self._recipients))
+        self._labels = np.zeros(len(self._recipients), np.int64)
+        cap = step.draw.max_uses
+        self._uses_left = None if cap is None else np.full(self._dataset.size, min(cap, 2**31 - 1), np.int32)
         self.refusal: NoDonorsError | None = None
 
-    def run(self) -> list[Outcome]:
-        workspace, stage, terms, parts = self._workspace, self._stage, self._terms, []
+    def fill(self) -> list[TargetFills]:
+        served = []
         for columns, members in self._patterns():
-            recipients, number = self._recipients[members], terms.imputation
-            if number is None:
+            if self._job.imputations == 1:
                 announce(f"Forming classes and pools for {listed(columns)}")
-            own_classes = stage.companions or stage.saved
-            task = (
-                stage.task(columns, self._guides(columns, recipients))
-                if own_classes
-                else stage.task(stage.columns)
-            )
-            # Every step sees the same resample, as it sees the same sample.
-            stream = stream_of("resample", terms.seed, str(terms.period), number or 0)
-            times = None if number is None else terms.dealer.resample(workspace, task, stream)
+            recipients = self._recipients[members]
+            plan = self._class_plan(columns, recipients)
+            times = self._resample(plan)
             try:
-                dealt = terms.dealer.deal(
-                    workspace, task, recipients, self._scope, given=columns, times=times
+                pools = self._builder.pools(
+                    self._data, plan, recipients, self._scope, donated=columns, times=times
                 )
             except NoDonorsError:
-                if len(columns) == 1 or "gaps" not in terms.allowed:
+                # Nobody reports these columns of a block together, so those who lack them stay unfilled.
+                if len(columns) == 1 or "gaps" not in self._job.allow:
                     raise
             else:
-                parts.append((members, self._draw(task, columns, dealt, members, times)))
-        outcomes = [self._outcome(index, parts) for index in range(len(stage.columns))]
-        for outcome in outcomes:
-            filled = outcome.filled
-            workspace.completed.fill(outcome.target.name, outcome.recipients[filled], outcome.donors[filled])
-        return outcomes
+                served.append((members, self._draw(plan, columns, pools, members, times)))
+        return [self._target_fills(index, served) for index in range(len(self._step.columns))]
 
     def _patterns(self) -> Iterator[tuple[tuple[str, ...], Ints]]:
-        """The columns for which to form classes, and the recipients that those are to serve."""
-        columns = self._stage.columns
+        """Each set of columns for which to form classes, with the places of the recipients served."""
+        columns = self._step.columns
         if len(columns) == 1 or not len(self._recipients):
             yield columns, np.arange(len(self._recipients))
             return
@@ -101,115 +109,150 @@ class Filling:
         for lacking, served in block_parts(columns, patterns, np.bincount(pattern)):
             yield lacking, np.flatnonzero(served[pattern])
 
-    def _guides(self, columns: tuple[str, ...], recipients: Ints) -> list[str]:
-        """The other targets, but for any that none of these recipients has."""
-        others = () if self._stage.saved else without(self._stage.companions, columns)
-        known = (self._workspace.auxiliary(name, "by", None).take(recipients).known for name in others)
-        return [name for name, has in zip(others, known, strict=True) if has.any() or not len(recipients)]
+    def _class_plan(self, columns: tuple[str, ...], recipients: Ints) -> ClassPlan:
+        def is_known_for_some(name: str) -> bool:
+            return not len(recipients) or bool(auxiliary(self._data, name, "by").take(recipients).known.any())
+
+        return self._step.plan_for_gaps(columns, is_known_for_some)
+
+    def _resample(self, plan: ClassPlan) -> Floats | None:
+        """How often each record is in this imputation's bootstrap sample, which all its steps share."""
+        if self._job.imputations == 1:
+            return None
+        stream = stream_of("resample", self._job.seed, str(self._job.period), self._imputation)
+        return self._builder.resample(plan, stream)
 
     def _draw(
-        self, fitted: Task, given: tuple[str, ...], dealt: Dealt, members: Ints, times: Floats | None
+        self,
+        plan: ClassPlan,
+        donated: tuple[str, ...],
+        pools: DonorPools,
+        members: Ints,
+        times: Floats | None,
     ) -> ClassesUsed:
-        task = replace(fitted, columns=given)
-        workspace, stage, terms, asking = self._workspace, self._stage, self._terms, dealt.recipients
-        served = dealt.cell_pools.of_cell[asking.cells] != NO_POOL
-        if not served.all() and "gaps" not in terms.allowed:
-            raise refusals.no_donors(task, dealt.placement.cells, group_counts(asking.cells[~served]))
-        first = (terms.imputation or 1) == 1
-        unasked = _unasked(workspace, task, dealt, asking.records[served], self._scope) if first else []
-        if unasked and "extrapolation" not in terms.allowed:
-            raise refusals.extrapolation(task, unasked[0], workspace.main in workspace.donors)
-
-        lacks = dict(zip(stage.columns, self._lacks[:, members], strict=True))
+        """Draw donors for the recipients at the places `members`, and enter them in the donor map."""
+        job = self._job
+        step = self._step
+        recipients = pools.recipients
+        extrapolated = self._check_pools(replace(plan, columns=donated), pools)
+        lacks = dict(zip(step.columns, self._lacks[:, members], strict=True))
+        look_ahead = self._look_ahead[recipients.records]
+        eligible = donor_filter(
+            self._data,
+            self._plan.rules,
+            recipients.records,
+            lacks,
+            donated=donated,
+            later=[name for later in self._plan.steps[step.number :] for name in later.columns],
+            look_ahead=look_ahead,
+        )
         matcher = Matcher(
-            dealt.cell_order,
-            dealt.donor_list,
-            asking,
-            stage.draw,
-            draw_stream(terms.seed, stage.key, terms.period, terms.imputation or 1),
-            terms.edits.careful[asking.records],
-            terms.edits.donor_filter(workspace, asking.records, lacks, task.columns, self._later),
-            _coordinates(workspace, as_names(stage.draw.nearest), dealt),
-            self._room,
+            pools.cell_order,
+            pools.donor_list,
+            recipients,
+            step.draw,
+            draw_stream(job.seed, step.stream_label, job.period, self._imputation),
+            look_ahead,
+            eligible,
+            _coordinates(self._data, as_names(step.draw.nearest), pools),
+            self._uses_left,
             times,
         )
-        found = matcher.match(dealt.cell_pools, dealt.widened, dealt.definition.pooling.min_donors)
-        stuck = np.flatnonzero(found.source == DonorSource.RULED_OUT)
-        if len(stuck) and "gaps" not in terms.allowed and self.refusal is None:
-            names = [name for name, mask in lacks.items() if mask[stuck[0]]]
-            self.refusal = refusals.ruled_out(workspace, names, dealt, matcher, stuck)
+        drawn = matcher.match(pools.cell_pools, pools.widened, pools.definition.pooling.min_donors)
+        unserved = np.flatnonzero(drawn.source == DonorSource.RULED_OUT)
+        if len(unserved) and "gaps" not in job.allow and self.refusal is None:
+            names = [name for name, lacking in lacks.items() if lacking[unserved[0]]]
+            main = self._dataset.main
+            self.refusal = refusals.ruled_out(main, names, pools, eligible, step.draw.max_uses, unserved)
 
-        found.pool[found.pool != NO_POOL] += self._matches.pool.max(initial=NO_POOL) + 1
+        # Pools are numbered on from those of the block's earlier patterns.
+        drawn.pool[drawn.pool != NO_POOL] += self._donor_map.pool.max(initial=NO_POOL) + 1
         for field in fields(DonorMap):
-            getattr(self._matches, field.name)[members] = getattr(found, field.name)
-        self._labels[members] = dealt.placement.labels[asking.cells]
-        served_by = (
-            terms.dealer.definition(fitted),
-            dealt.placement,
-            dealt.cell_pools,
-            dealt.cell_order.rank,
-            dealt.responds,
-        )
+            getattr(self._donor_map, field.name)[members] = getattr(drawn, field.name)
+        self._labels[members] = pools.placement.labels[recipients.cells]
+        definition, refit = self._builder.fitted(plan)
         return ClassesUsed(
-            task.columns,
-            *served_by,
-            asking.records,
-            unasked,
-            matcher.donor_filter is not None,
-            terms.dealer.refit(fitted),
+            columns=donated,
+            definition=without_column(definition, UNIT),
+            placement=pools.placement,
+            cell_pools=pools.cell_pools,
+            cell_rank=pools.cell_order.rank,
+            donors=pools.donors,
+            recipients=recipients.records,
+            extrapolated=extrapolated,
+            filtered=eligible is not None,
+            refit=refit if isinstance(plan.classes, Learned) and len(definition.classes) > 1 else None,
         )
 
-    def _outcome(self, index: int, parts: list[tuple[Ints, ClassesUsed]]) -> Outcome:
-        workspace, name, lacks = self._workspace, self._stage.columns[index], self._lacks[index]
-        return Outcome(
-            target=workspace.column(name, "target"),
-            stage=self._stage,
-            parts=[part for members, part in parts if lacks[members].any() or not len(members)],
+    def _check_pools(self, plan: ClassPlan, pools: DonorPools) -> list[LowResponseGroup]:
+        """Stop for recipients without a pool, or who were probably never asked, unless the job allows it."""
+        dataset = self._dataset
+        recipients = pools.recipients
+        has_pool = pools.cell_pools.of_cell[recipients.cells] != NO_POOL
+        if not has_pool.all() and "gaps" not in self._job.allow:
+            raise refusals.no_donors(plan, pools.placement.cells, group_counts(recipients.cells[~has_pool]))
+        if self._imputation > 1:
+            return []
+        served = recipients.records[has_pool]
+
+        def counts(column: Column) -> tuple[Floats | Ints, Ints]:
+            gaps = group_counts(column.codes[served], column.size)
+            # The cells' counts of donors save a pass over the records. They will not do if the cells are of
+            # bands of the column, or leave out respondents of weight zero.
+            by_cell = pools.placement.cells.columns.get(column.name)
+            if by_cell is not None and by_cell.levels is column.levels and plan.weight is None:
+                return group_sum(by_cell.codes, pools.cell_order.counts, column.size), gaps
+            respondents = dataset.respondents(plan.columns, self._scope.donors)
+            return group_counts(column.codes, column.size, respondents), gaps
+
+        own_donors = dataset.main in dataset.donor_tables
+        return check_extrapolation(self._job, plan, pools.columns.values(), counts, own_donors=own_donors)
+
+    def _target_fills(self, index: int, served: list[tuple[Ints, ClassesUsed]]) -> TargetFills:
+        dataset = self._dataset
+        target = dataset.column(self._step.columns[index], "target")
+        lacks = self._lacks[index]
+        donor_map = self._donor_map.take(lacks)
+        classes = tuple(used for members, used in served if lacks[members].any() or not len(members))
+        return TargetFills(
+            step=self._step,
+            target=target,
+            reported=dataset.reported(target.name),
+            weights=dataset.weights(self._step.draw_weight),
             recipients=self._recipients[lacks],
             labels=self._labels[lacks],
-            matches=self._matches.take(lacks),
-            reported=workspace.reported(name),
-            weights=workspace.weights(self._stage.drawn_by),
+            donor_map=donor_map,
+            values=donated_values(dataset, target, donor_map.donors[donor_map.donors != NO_DONOR]),
+            # Classes hold a cell for every record, which is too much to keep for each imputation.
+            classes=classes if self._imputation == 1 else (),
             out_of_scope=int(self._out_of_scope[index]),
         )
 
 
-def _open_gaps(workspace: Workspace, name: str) -> Bools:
-    """The table's gaps that no formula fills."""
-    gaps = workspace.gaps(name)[: workspace.main.size]
-    if workspace.completed.derives(name):
-        gaps[workspace.completed.derived(name)[0]] = False
+def _gaps_for_donors(data: CompletedData, name: str) -> Bools:
+    """The gaps of the table to fill in one column, less those that a formula fills."""
+    gaps = data.dataset.gaps(name)[: data.dataset.main.size]
+    if data.is_derived(name):
+        gaps[data.derived(name)[0]] = False
     return gaps
 
 
-def _unasked(
-    workspace: Workspace, task: Task, dealt: Dealt, recipients: Ints, scope: Scope
-) -> list[LowResponseGroup]:
-    def respondents(column: Column) -> Floats | Ints:
-        """From the cells' totals, unless those are of bands or leave out donors without weight."""
-        by_cell = dealt.placement.cells.columns.get(column.name)
-        if by_cell is not None and by_cell.levels is column.levels and task.roles.weight is None:
-            return group_sum(by_cell.codes, dealt.cell_order.counts, column.size)
-        return group_counts(column.codes, column.size, workspace.offered(task.columns, scope))
-
-    columns = (dealt.columns[n] for n in (*task.roles.within, *task.roles.by) if n in dealt.columns)
-    return find_unasked((c, respondents(c), group_counts(c.codes[recipients], c.size)) for c in columns)
-
-
-def _coordinates(workspace: Workspace, names: Sequence[str], dealt: Dealt) -> Coordinates | None:
-    """As in `by`, an imputed value places its own record as a recipient, but not as a donor."""
+def _coordinates(data: CompletedData, names: Sequence[str], pools: DonorPools) -> Coordinates | None:
+    """The values by which the nearest donor is found. An imputed one counts for a recipient, not a donor."""
     if not names:
         return None
-    donors, recipients = [], []
+    of_donors = []
+    of_recipients = []
     for name in names:
-        values = workspace.completed.reader([name], slice(workspace.stack.size))(name).values
+        values = data.values(name, slice(data.dataset.size)).values
         if not values.dtype.is_numeric() or values.cast(float).is_infinite().any():
-            workspace.auxiliary(name, "weight", None)  # which names the first value that is no number
+            # Reading the column as a weight raises an error that names its first value that is no number.
+            auxiliary(data, name, "weight")
             raise DataError(f"{quoted(name)} holds no numbers to be near on. Put it in by or within instead.")
-        numbers, imputed = values.cast(float).to_numpy(), workspace.imputed(name)
-        donors.append(np.where(imputed, np.nan, numbers) if imputed.any() else numbers)
-        recipients.append(numbers[dealt.recipients.records])
-    scales = in_parallel(
-        lambda values: scale_of(compress(values, dealt.responds)), donors, len(dealt.responds) > LONG
-    )
-    return Coordinates(donors, np.array(recipients), np.array(scales))
+        numbers = values.cast(float).to_numpy()
+        imputed = data.imputed(name)
+        of_donors.append(np.where(imputed, np.nan, numbers) if imputed.any() else numbers)
+        of_recipients.append(numbers[pools.recipients.records])
+    is_long = len(pools.donors) > LONG
+    scales = in_parallel(lambda numbers: inverse_sd(compress(numbers, pools.donors)), of_donors, is_long)
+    return Coordinates(of_donors, np.array(of_recipients), np.array(scales))

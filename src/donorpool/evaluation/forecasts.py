@@ -42,23 +42,23 @@ class Scored:
 def score(pools: Distributions, pool: Ints, truth: Ints, weights: Floats, measures: Floats) -> Scored:
     """`truth` holds the hidden levels. Each row of `measures` gives a number for each level."""
     column, share = pools.column, pools.share
-    line = pools.owner.astype(np.int64) * column.size + pools.level
+    line = pools.set_index.astype(np.int64) * column.size + pools.level
     # The first entry of each record's pool that is not below the truth, or else the next pool's first.
     entry = np.searchsorted(line, pool.astype(np.int64) * column.size + truth)
     at_truth = np.where(
         np.append(line, -1)[entry] == pool * column.size + truth, np.append(share, 0)[entry], 0
     )
-    demand = np.bincount(pool, weights, pools.sets)[pools.owner] * share
+    demand = np.bincount(pool, weights, pools.sets)[pools.set_index] * share
 
     def below(values: Floats) -> Floats:
-        return np.where(entry > pools.bounds[pool], pools.running(values)[entry - 1], 0)
+        return np.where(entry > pools.bounds[pool], pools.cumulative(values)[entry - 1], 0)
 
     if column.is_quantity:
         middle = np.median(column.numbers[pools.level])  # keeps the running sums small
         values, true = column.numbers[pools.level] - middle, column.numbers[truth] - middle
         under = below(share)
         distance = true * (2 * under - 1) + pools.sum(share * values)[pool] - 2 * below(share * values)
-        half_spread = pools.sum(share * values * (2 * pools.running(share) - share - 1))
+        half_spread = pools.sum(share * values * (2 * pools.cumulative(share) - share - 1))
         loss = np.maximum(distance - half_spread[pool], 0)
         # The truth's rank in its pool is spread evenly over any donors that tie with it.
         edges = np.linspace(0, 1, BINS + 1)[1:-1, None]
@@ -71,7 +71,7 @@ def score(pools: Distributions, pool: Ints, truth: Ints, weights: Floats, measur
         calibration = np.array(
             [np.bincount(t, w, BINS) for t, w in zip(tenths, (demand, weights), strict=True)]
         )
-    expected = group_sums(pools.owner, measures[:, pools.level] * share, pools.sets)
+    expected = group_sums(pools.set_index, measures[:, pools.level] * share, pools.sets)
     imputed = group_sum(pools.level, demand, column.size)
     return Scored(loss, expected[:, pool] - measures[:, truth], imputed, calibration)
 
@@ -84,7 +84,7 @@ def donor_influence(
     `demand` is the recipients' weight by pool; `ranks` and `values` are the donors' cells and measures.
     """
     rate = demand / found.sum(found.mass)
-    means = group_sums(found.owner, measures[:, found.level] * found.share, found.sets)
+    means = group_sums(found.set_index, measures[:, found.level] * found.share, found.sets)
     by_run = np.repeat(np.vstack([rate, rate * means]), np.diff(pools.bounds), axis=1)
     size = int(max(pools.last.max(initial=0), ranks.max())) + 1
     by_cell = np.cumsum(group_sums(pools.first, by_run, size) - group_sums(pools.last, by_run, size), axis=1)

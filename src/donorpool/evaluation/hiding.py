@@ -63,16 +63,16 @@ def hidden_rounds(training: Training, holdout: Holdout, seed: int) -> Iterator[I
 
 def _odds_of_a_gap(training: Training) -> Floats:
     """From classes learned for response itself. Respondents so weighted resemble nonrespondents."""
-    lacks = training.lacks
+    lacks = training.nonrespondent
     if not lacks.any():
         raise SettingsError(
-            f"{quoted(training.roles.target)} has no gaps, so there is no pattern of nonresponse to follow. "
+            f"{quoted(training.plan.target)} has no gaps, so there is no pattern of nonresponse to follow. "
             "Hide at random, or declare the codes that stand for a gap."
         )
     asked, labels = training.responds | lacks, pl.Series([None, "reported", "missing"])
     response = Column("response", "code", lacks.astype(np.int16) + 1, Levels.named(labels))
     definition, placement, _ = build(
-        replace(training, target=response, responds=asked, others=[], lacks=~asked & lacks), Learned()
+        replace(training, target=response, responds=asked, others=[], nonrespondent=~asked & lacks), Learned()
     )
     cell = placement.cells.of_record
     own = own_pools(group_sum(cell, asked), definition.pooling)

@@ -28,7 +28,7 @@ class DonorsByCell:
         sort = partial(_sort_donors, cells.of_record, keys, (responds, self.counts))
         self._records = in_background(sort, len(responds) > LONG)
 
-    def is_of(self, cells: CellTable, responds: Bools) -> bool:
+    def was_built_from(self, cells: CellTable, responds: Bools) -> bool:
         """Return whether the sort was made from these same cells and respondents, and so can be reused."""
         same_cells = np.array_equal(cells.of_record, self._cell_of_record)
         return same_cells and np.array_equal(responds, self._responds)

@@ -8,7 +8,7 @@ from donorpool._util.arrays import Floats, Ints, gather, index_type, offsets
 from donorpool.hotdeck.by_cell import DonorsByCell
 from donorpool.hotdeck.donor_list import DonorList
 from donorpool.sampling.keys import RecordKeys
-from donorpool.sampling.weights import effective_size, whole_weights
+from donorpool.sampling.weights import effective_size, to_integer_weights
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class CellOrder:
         records = by_cell.in_order_of(self.cells)
         if weights is None:
             return DonorList(records, self.starts)
-        integer_weights = whole_weights(gather(weights, records))
+        integer_weights = to_integer_weights(gather(weights, records))
         cumulative = offsets(integer_weights)
         squares = np.zeros(len(self.rank))
         occupied = np.flatnonzero(np.diff(self.starts))

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from donorpool._util.arrays import Bools, Floats, Ints, expand_ranges, gather, offsets
-from donorpool.sampling.weights import whole_weights
+from donorpool.sampling.weights import to_integer_weights
 
 # Added to every donor's bootstrap count, so that a pool whose donors were all left out can still be used.
 RESAMPLE_EPSILON = 2.0**-20
@@ -56,7 +56,7 @@ class DonorList:
         weights += RESAMPLE_EPSILON
         if self.cumulative is not None:
             weights *= np.diff(self.cumulative)
-        return replace(self, cumulative=offsets(whole_weights(weights)))
+        return replace(self, cumulative=offsets(to_integer_weights(weights)))
 
     def regrouped(self, indices: Ints, starts: Ints) -> DonorList:
         """Return a list of the donors at `indices`, which may repeat, with segments beginning at `starts`."""
@@ -64,7 +64,7 @@ class DonorList:
         if self.cumulative is None:
             return DonorList(records, starts)
         weights = self.cumulative[indices + 1] - self.cumulative[indices]
-        return DonorList(records, starts, offsets(whole_weights(weights.astype(np.float64))))
+        return DonorList(records, starts, offsets(to_integer_weights(weights.astype(np.float64))))
 
 
 @dataclass(frozen=True)

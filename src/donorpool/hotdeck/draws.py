@@ -25,7 +25,7 @@ def draw_donors(donor_list: DonorList, pools: Pools, pool: Ints, fractions: Floa
 
     The result is a record number, or `NO_DONOR` where the pool's donors have no weight.
     """
-    drawn, has_weight = positions(donor_list.weight_before, pools, pool, fractions)
+    drawn, has_weight = draw_positions(donor_list.weight_before, pools, pool, fractions)
     if has_weight.all():
         return donor_list.record_at(drawn)
     donors = np.full(len(pool), NO_DONOR)
@@ -33,7 +33,7 @@ def draw_donors(donor_list: DonorList, pools: Pools, pool: Ints, fractions: Floa
     return donors
 
 
-def positions(
+def draw_positions(
     weight_before: Callable[[Ints], Ints], pools: Pools, pool: Ints, fractions: Floats
 ) -> tuple[Ints, Bools]:
     """Turn fractions of a pool's weight into positions in the cumulative weight of the whole donor list.

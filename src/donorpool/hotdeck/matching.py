@@ -7,6 +7,7 @@ import numpy as np
 
 from donorpool._util.arrays import Bools, Floats, Ints, Keys, gather
 from donorpool.hotdeck.cell_order import CellOrder, Recipients
+from donorpool.hotdeck.donor_index import Coordinates
 from donorpool.hotdeck.donor_list import DonorList
 from donorpool.hotdeck.draws import NO_DONOR
 from donorpool.hotdeck.eligibility import Eligibility
@@ -14,7 +15,6 @@ from donorpool.hotdeck.nearest import NearestDonors
 from donorpool.hotdeck.pools import NO_POOL, CellPools, DonorSource, Widener, widening_minimums
 from donorpool.hotdeck.search import DonorSearch, Requests
 from donorpool.hotdeck.sequential import zone_fractions
-from donorpool.hotdeck.space import Coordinates
 from donorpool.sampling.keys import RecordKeys
 from donorpool.sampling.mixer import mix, stream_of
 from donorpool.sampling.ordering import order_by_key
@@ -55,7 +55,7 @@ class Matcher:
         cell_order: The order of the cells in the donor list.
         donor_list: The donors and their weights.
         recipients: The records that need a donor.
-        how: The user's choice of a way to draw.
+        draw: The user's choice of a way to draw.
         stream: The random stream for the draws.
         has_priority: The recipients who go first when a capped donor cannot serve all who drew it.
         donor_filter: Which donors each recipient may take, or None if it may take any.
@@ -68,7 +68,7 @@ class Matcher:
     cell_order: CellOrder
     donor_list: DonorList
     recipients: Recipients
-    how: Draw
+    draw: Draw
     stream: int
     has_priority: Bools
     donor_filter: Eligibility | None = None
@@ -166,7 +166,7 @@ class Matcher:
             return nearest.donors(search, requests, round_)
         fractions = None
         # Zones apply to a recipient's first draw alone. Any later draw is at random.
-        if self.how.sequential and level == 0 and round_ == 0:
+        if self.draw.sequential and level == 0 and round_ == 0:
             recipients = self.recipients.take(requests.who)
             cell_ranks = self.cell_order.rank[recipients.cells]
             fractions = zone_fractions(recipients, requests.pool, cell_ranks, self.stream)

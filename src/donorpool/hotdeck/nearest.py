@@ -7,9 +7,9 @@ import numpy as np
 
 from donorpool._util.arrays import Bools, Floats, Ints, batches, cross_classify
 from donorpool._util.threads import BLOCK, in_parallel
+from donorpool.hotdeck.donor_index import Coordinates, DonorIndex
 from donorpool.hotdeck.draws import NO_DONOR
 from donorpool.hotdeck.search import PAIRS_PER_BATCH, DonorSearch, Requests
-from donorpool.hotdeck.space import Coordinates, DonorIndex
 from donorpool.sampling.mixer import mix, stream_of, uniform
 
 # The exact search gives up once a pass would test more neighbours than this, on average, for each recipient.

@@ -10,7 +10,7 @@ from donorpool._util.arrays import Bools, Floats, Ints, cross_classify, expand_r
 from donorpool.classes.learned.selection import own_pools
 from donorpool.classes.placement import Placement
 from donorpool.clustering.kmeans import nearest
-from donorpool.clustering.neighbours import Sets, widen
+from donorpool.clustering.neighbours import LocatedSets, widen
 from donorpool.hotdeck.cell_order import CellOrder
 from donorpool.hotdeck.donor_list import Pools
 from donorpool.spec.saved_classes import Definition
@@ -138,11 +138,13 @@ def _unknown_by_values(placement: Placement, within: list[str], cells: Ints) -> 
         column = placement.cells.columns[name]
         return placement.scorer.strength(column) if placement.scorer else int(np.count_nonzero(column.counts))
 
-    names = [name for name, mask in placement.blind.items() if name not in within and mask[cells].any()]
+    names = [
+        name for name, mask in placement.uninformative.items() if name not in within and mask[cells].any()
+    ]
     names.sort(key=strength, reverse=True)
-    while _patterns([placement.blind[name] for name in names], cells)[0].shape[1] > MOST_PATTERNS:
+    while _patterns([placement.uninformative[name] for name in names], cells)[0].shape[1] > MOST_PATTERNS:
         names = names[: max(len(names) // 2, 4)]
-    return {name: placement.blind[name] for name in names}
+    return {name: placement.uninformative[name] for name in names}
 
 
 class _PoolBuilder:
@@ -182,8 +184,8 @@ class _PoolBuilder:
 
         thin = needed[sizes[needed] < self._min_donors]
         candidates = np.flatnonzero((sizes > 0) & is_located)
-        thin_sets = Sets(group_of_class[thin], centres[thin])
-        candidate_sets = Sets(group_of_class[candidates], centres[candidates])
+        thin_sets = LocatedSets(group_of_class[thin], centres[thin])
+        candidate_sets = LocatedSets(group_of_class[candidates], centres[candidates])
         request, match = widen(thin_sets, reach[thin], candidate_sets, sizes[candidates], self._min_donors)
         pooled_sizes = np.bincount(thin[request], sizes[candidates[match]], len(sizes)).astype(np.float64)
         # A class with a finite reach accepts a pool below the minimum rather than take unlike donors.

@@ -7,7 +7,7 @@ from donorpool.hotdeck.cell_order import Recipients
 from donorpool.sampling.keys import RecordKeys
 from donorpool.sampling.mixer import mix, stream_of, uniform
 from donorpool.sampling.ordering import order_by_key
-from donorpool.sampling.weights import whole_weights
+from donorpool.sampling.weights import to_integer_weights
 
 
 def zone_fractions(recipients: Recipients, pool: Ints, cell_ranks: Ints, stream: int) -> Floats:
@@ -18,7 +18,7 @@ def zone_fractions(recipients: Recipients, pool: Ints, cell_ranks: Ints, stream:
     """
     shuffled = RecordKeys(mix(recipients.keys.values, stream_of(stream, "order")), recipients.keys.ids)
     order = order_by_key(cross_classify([pool, cell_ranks], len(pool))[1], shuffled)
-    weights = whole_weights(np.ones(len(pool)) if recipients.weights is None else recipients.weights)
+    weights = to_integer_weights(np.ones(len(pool)) if recipients.weights is None else recipients.weights)
     cumulative = offsets(weights[order])
     pool_starts = cumulative[offsets(np.bincount(pool))]
     zone_starts = np.empty(len(pool), np.int64)

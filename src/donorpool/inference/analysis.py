@@ -7,19 +7,25 @@ from functools import cache
 import numpy as np
 import polars as pl
 
-from donorpool._util.arrays import Bools, Floats, cross_classify, factorize, offsets
+from donorpool._util.arrays import Bools, Floats, Keys, cross_classify, factorize, offsets
 from donorpool._util.names import among, name_key
+from donorpool.classes.placement import place_in_saved
+from donorpool.classes.tally import FOLDS, fold_count
 from donorpool.columns.column import Column
+from donorpool.dataset.auxiliaries import auxiliary
+from donorpool.dataset.dataset import Dataset
 from donorpool.dataset.primary_units import units_of
 from donorpool.edits.formulas import Formula
-from donorpool.engine.chain import Completion
-from donorpool.engine.outcome import ClassesUsed, Outcome
+from donorpool.engine.classes_used import ClassesUsed
+from donorpool.engine.fills import ImputationFills, TargetFills
 from donorpool.errors import DataError, SettingsError, counted, quoted
 from donorpool.hotdeck.donor_list import DonorList
+from donorpool.inference.optimism import Fold
 from donorpool.inference.rao_shao import Draws
 from donorpool.inference.schemes import Cases, GivenWeights, Jackknife, Scheme
 from donorpool.io.statpack.packages import LONG_FORM
 from donorpool.sampling.design import Design
+from donorpool.sampling.mixer import stream_of, uniform
 from donorpool.sampling.weights import checked_weights
 from donorpool.spec.draw import Draw
 
@@ -40,12 +46,12 @@ class Selection:
 class Analysis:
     """One completed table."""
 
-    def __init__(self, completion: Completion, weight: str | None) -> None:
-        self._workspace, self._completed = completion.workspace, completion.workspace.completed
-        self._outcomes = {name_key(outcome.target.name): outcome for outcome in completion.outcomes}
+    def __init__(self, dataset: Dataset, completion: ImputationFills, weight: str | None) -> None:
+        self._workspace, self._completed = dataset, completion.completed(dataset)
+        self._outcomes = {name_key(outcome.target.name): outcome for outcome in completion.targets}
         self._drawn: dict[str, list[Draws]] = {}
-        self._size, self._weight = completion.workspace.main.size, weight
-        weights = completion.workspace.weights(weight)
+        self._size, self._weight = dataset.main.size, weight
+        weights = dataset.weights(weight)
         self.weights = np.ones(self._size) if weights is None else weights[: self._size]
 
     def scheme(self, design: Design) -> Scheme | None:
@@ -53,7 +59,7 @@ class Analysis:
         if design.complete:
             return None
         if not design.replicates:
-            by_key = cache(lambda: units_of(main, design, self._workspace.keys.values[: self._size]))
+            by_key = cache(lambda: units_of(main, design, self._workspace.record_keys().values[: self._size]))
             return Jackknife(units_of(main, design), by_key)
         if self._weight is None:
             raise SettingsError(
@@ -71,8 +77,8 @@ class Analysis:
     def column(self, name: str, *, applicable: bool = False) -> Column:
         """A column with its fills, as levels; perhaps without those that are not applicable."""
         column, inapplicable = (
-            self._workspace.auxiliary(name, "by", None),
-            self._workspace.stack.inapplicable(name),
+            auxiliary(self._completed, name, "by"),
+            self._workspace.inapplicable(name),
         )
         codes = column.codes * ~inapplicable if applicable and inapplicable is not None else column.codes
         return column.with_codes(codes[: self._size])
@@ -94,9 +100,7 @@ class Analysis:
 
     def drawn_into(self, names: Sequence[str]) -> Bools:
         """The records for which these columns rest on a donor's value."""
-        return self._completed.affected(
-            names, slice(self._size), self._completed.filled_among(slice(self._size))
-        )
+        return self._completed.depends_on_donors(names, slice(self._size))
 
     def select(
         self, columns: Sequence[str], values: Floats, domain: Sequence[str], where: Formula | None
@@ -128,60 +132,61 @@ class Analysis:
         """The records that drew from a pool of one, and so get the same value in every imputation."""
         lone, outcome = np.zeros(self._size, np.bool_), self.outcome(name)
         if outcome is not None:
-            lone[outcome.recipients] = outcome.matches.pool_size == 1
+            lone[outcome.recipients] = outcome.donor_map.pool_size == 1
         return lone
 
-    def outcome(self, name: str) -> Outcome | None:
+    def outcome(self, name: str) -> TargetFills | None:
         return self._outcomes.get(name_key(name))
 
     def draws(self, name: str) -> list[Draws]:
         """How a column was filled, if that allows Rao and Shao's adjustment."""
         outcome = self.outcome(name)
-        if self._completed.derives(name) and self.drawn_into([name]).sum() > (
+        if self._completed.is_derived(name) and self.drawn_into([name]).sum() > (
             outcome.filled.sum() if outcome else 0
         ):
             raise unadjustable(f"{quoted(name)} is derived from imputed values")
         if outcome is None or not outcome.filled.any():
             return []
-        if outcome.stage.draw != Draw():
+        if outcome.step.draw != Draw():
             raise unadjustable(
                 f"{quoted(name)} was drawn with a cap, in sequence or by nearness", ", drawn at random"
             )
-        if any(part.screened for part in outcome.parts):
+        if any(part.filtered for part in outcome.classes):
             raise unadjustable(f"donors for {quoted(name)} were screened by a rule or a block's pattern")
-        if len(self._workspace.stack.parts) > 1:
+        if len(self._workspace.parts) > 1:
             raise unadjustable(f"donors for {quoted(name)} came from other files")
         return self.first_draws(name)
 
     def first_draws(self, name: str) -> list[Draws]:
         """The pools in which a column's recipients first tried, if the donors are the table's own."""
         outcome = self.outcome(name)
-        if outcome is None or not outcome.filled.any() or len(self._workspace.stack.parts) > 1:
+        if outcome is None or not outcome.filled.any() or len(self._workspace.parts) > 1:
             return []
         if name not in self._drawn:
-            self._drawn[name] = [self._draws(part, outcome) for part in outcome.parts]
+            self._drawn[name] = [self._draws(part, outcome) for part in outcome.classes]
         return self._drawn[name]
 
-    def _draws(self, part: ClassesUsed, outcome: Outcome) -> Draws:
+    def _draws(self, part: ClassesUsed, outcome: TargetFills) -> Draws:
         recipients = outcome.filled_by(part)
-        cell, donors = part.placement.cells.of_record, np.flatnonzero(part.responds)
+        cell, donors = part.placement.cells.of_record, np.flatnonzero(part.donors)
         used, own = factorize(part.cell_pools.of_cell[cell[recipients]], len(part.cell_pools.pools.sizes))
-        ranks, pool_of_record = part.rank[cell[donors]], np.full(self._size, -1)
+        ranks, pool_of_record = part.cell_rank[cell[donors]], np.full(self._size, -1)
         donor_list = DonorList(
-            donors[np.argsort(ranks, kind="stable")], offsets(np.bincount(ranks, minlength=len(part.rank)))
+            donors[np.argsort(ranks, kind="stable")],
+            offsets(np.bincount(ranks, minlength=len(part.cell_rank))),
         )
         places, pool = part.cell_pools.pools.members(donor_list, used)
         pool_of_record[recipients], members = own, donor_list.records[places]
-        folds = part.folds(self._workspace.keys.take(donors).values) if part.refit else []
+        folds = _folds(part, self._workspace.record_keys().take(donors).values) if part.refit else []
         return Draws(
             members, pool, pool_of_record, self.weights[members], donors, self.weights[donors], folds
         )
 
     def _in_population(self, name: str) -> Bools | bool:
         """A step's `where` says whom its column is about; its other conditions, only who takes part."""
-        outcome, inapplicable = self.outcome(name), self._workspace.stack.inapplicable(name)
+        outcome, inapplicable = self.outcome(name), self._workspace.inapplicable(name)
         inside: Bools | bool = True if inapplicable is None else ~inapplicable[: self._size]
-        if outcome is not None and (where := outcome.stage.where) is not None:
+        if outcome is not None and (where := outcome.step.where) is not None:
             inside = inside & where.holds(self._completed.reader(where.names, slice(self._size)), self._size)
         return inside
 
@@ -210,3 +215,18 @@ class Analysis:
 
 def unadjustable(fact: str, how: str = "") -> SettingsError:
     return SettingsError(f"One imputation gives no valid standard error here: {fact}. {USE_SEVERAL}{how}.")
+
+
+def _folds(part: ClassesUsed, keys: Keys) -> list[Fold]:
+    """The respondents, who have these keys, held out a part at a time until enough have been."""
+    assert part.refit is not None
+    cells, respondents = part.placement.cells, np.flatnonzero(part.donors)
+    fold, cell = (uniform(keys, stream_of("folds")) * FOLDS).astype(np.int8), cells.of_record[respondents]
+    fitted, folds = part.pool_of_cell(part.placement.labels)[cell], []
+    for number in range(fold_count(len(keys))):
+        if 0 < (held := fold == number).sum() < len(held):
+            times = np.ones(len(part.donors))
+            times[respondents[held]] = 0
+            labels = place_in_saved(part.refit(times), cells).labels
+            folds.append(Fold(held, fitted, part.pool_of_cell(labels)[cell]))
+    return folds

@@ -9,7 +9,7 @@ from donorpool._util.arrays import Bools, Floats, group_counts, group_sum
 from donorpool._util.names import among, without
 from donorpool._util.progress import LOGGER
 from donorpool.columns.column import Column
-from donorpool.engine.outcome import Outcome
+from donorpool.engine.fills import TargetFills
 from donorpool.errors import listed, printable, quoted
 from donorpool.inference.analysis import Analysis, Selection
 from donorpool.inference.domain_bias import MATERIAL, lean, residuals
@@ -68,27 +68,29 @@ def with_bias(
     return table.with_columns(bias=bias if known else np.nan, note=pl.Series(notes.tolist(), dtype=pl.String))
 
 
-def _lean(analysis: Analysis, outcome: Outcome, chosen: Selection, values: Floats) -> tuple[Floats, Bools]:
-    cases, part = chosen.cases, max(outcome.parts, key=lambda part: len(part.recipients))
+def _lean(
+    analysis: Analysis, outcome: TargetFills, chosen: Selection, values: Floats
+) -> tuple[Floats, Bools]:
+    cases, part = chosen.cases, max(outcome.classes, key=lambda part: len(part.recipients))
     respondents = np.flatnonzero(outcome.reported[: len(values)] & (analysis.weights > 0) & ~np.isnan(values))
     residual = np.full(len(values), np.nan)
     residual[respondents] = residuals(
         values[respondents],
         analysis.weights[respondents],
-        part.pooled_with(part.placement.labels)[part.placement.cells.of_record[respondents]],
+        part.pool_of_cell(part.placement.labels)[part.placement.cells.of_record[respondents]],
     )
     own = residual[cases.records]
     reported = ~np.isnan(own)
     return lean(own[reported], cases.weights[reported], cases.domain[reported], cases.domains)
 
 
-def _could_bound(column: Column, outcome: Outcome) -> bool:
+def _could_bound(column: Column, outcome: TargetFills) -> bool:
     respondents = group_counts(column.codes, column.size, outcome.reported[: len(column.codes)])
     return bool((respondents >= FEWEST_IN_GROUP)[1:][column.counts[1:] > 0].all())
 
 
-def _remedy(analysis: Analysis, outcome: Outcome, sorting: Sequence[str]) -> str:
-    definition = outcome.parts[0].definition
+def _remedy(analysis: Analysis, outcome: TargetFills, sorting: Sequence[str]) -> str:
+    definition = outcome.classes[0].definition
     unused = without(sorting, [outcome.target.name, *definition.by, *definition.within])
     coarse = [name for name in sorting if _could_bound(analysis.column(name), outcome)]
     if without(unused, coarse):

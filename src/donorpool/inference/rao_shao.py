@@ -25,7 +25,7 @@ from donorpool.inference.replicates import total_variance
 from donorpool.inference.rubin import Inference
 from donorpool.inference.schemes import Cases, Jackknife, PoolResiduals, Scheme
 from donorpool.inference.statistics import LinearEstimate
-from donorpool.sampling.units import Units
+from donorpool.sampling.units import PrimaryUnits
 
 LEAST_VISIBLE_VARIANCE = 0.25
 """A donor pool is taken to show at least this share of its true variance, though a pool of one shows none."""
@@ -170,7 +170,7 @@ def _population_variance(
     """
     cases = estimate.cases
     size = values.shape[1]
-    jackknife = Jackknife(Units(np.arange(size), np.zeros(size, np.int64)))
+    jackknife = Jackknife(PrimaryUnits(np.arange(size), np.zeros(size, np.int64)))
     adjustments = []
     errors = np.zeros(size)
     freedom = np.zeros(cases.domains)

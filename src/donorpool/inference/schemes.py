@@ -13,7 +13,7 @@ from scipy import sparse
 from donorpool._util.arrays import Bools, Floats, Ints, cross_classify, group_sum
 from donorpool.inference.replicates import NEGLIGIBLE, Deviations, sparse_sums
 from donorpool.sampling.mixer import stream_of
-from donorpool.sampling.units import Units
+from donorpool.sampling.units import PrimaryUnits
 
 type Scheme = Jackknife | GivenWeights
 
@@ -75,8 +75,8 @@ class Jackknife:
             order of the rows. That takes a sort, so it is called only if a bootstrap is needed.
     """
 
-    units: Units
-    units_by_key: Callable[[], Units] | None = None
+    units: PrimaryUnits
+    units_by_key: Callable[[], PrimaryUnits] | None = None
 
     @property
     def _scale(self) -> Floats:

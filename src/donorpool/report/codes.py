@@ -11,7 +11,7 @@ from donorpool._util.names import without
 from donorpool.classes.placement import Placement
 from donorpool.columns.column import Column
 from donorpool.report.disclosure import FEWEST_FOR_QUARTILES
-from donorpool.spec.saved_classes import FEWEST_TO_SHOW, Definition, Scored
+from donorpool.spec.saved_classes import FEWEST_TO_SHOW, Definition, ScoreRule
 
 MOST_COLUMNS = 3
 
@@ -27,7 +27,7 @@ def class_codes(
     definition: Definition, placement: Placement, sizes: Floats, id: str | None
 ) -> dict[int, list[Codes]]:
     """By class, the columns on which it differs most from the file, given each cell's respondents."""
-    terms = definition.rule.terms if isinstance(definition.rule, Scored) else []
+    terms = definition.rule.terms if isinstance(definition.rule, ScoreRule) else []
     views = [view for term in terms for view in term.views]
     ordered = {v.column for v in views if v.edges} - {v.column for v in views if v.prefix}
     ordered |= {auxiliary.name for auxiliary in definition.auxiliaries if auxiliary.edges}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from donorpool._util.arrays import Bools, Ints
-from donorpool.engine.outcome import Outcome
+from donorpool.engine.fills import TargetFills
 from donorpool.spec.saved_classes import FEWEST_TO_SHOW
 
 MOST_TARGETS, MOST_PATTERNS = 16, 12
@@ -22,7 +22,7 @@ class Patterns:
     others: int
 
 
-def patterns_of(outcomes: Sequence[Outcome], size: int) -> Patterns:
+def patterns_of(outcomes: Sequence[TargetFills], size: int) -> Patterns:
     """Among the targets with most gaps."""
     worst = sorted(outcomes, key=lambda outcome: -len(outcome.recipients))[:MOST_TARGETS]
     bits = np.zeros(size, np.uint16)

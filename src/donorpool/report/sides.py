@@ -8,7 +8,7 @@ import numpy as np
 from donorpool._util.arrays import Bools, Floats, Ints, group_sum
 from donorpool.classes.vectors import FEW_VALUES
 from donorpool.columns.column import Column
-from donorpool.engine.outcome import Outcome
+from donorpool.engine.fills import TargetFills
 
 
 class Moments(NamedTuple):
@@ -36,7 +36,7 @@ class Side:
         return Moments(float(mean), float(sd), float(values[0]), quartiles.tolist(), float(values[-1]))
 
 
-def sides_of(outcome: Outcome, size: int) -> dict[str, Side]:
+def sides_of(outcome: TargetFills, size: int) -> dict[str, Side]:
     """Reported, imputed and after, in the table that was filled, whose `size` records come first."""
     target, weights = outcome.target, outcome.weights
     codes, reported = target.codes[:size], outcome.reported[:size]
@@ -58,7 +58,7 @@ def sides_of(outcome: Outcome, size: int) -> dict[str, Side]:
     return {"reported": own, "imputed": imputed, "after": after}
 
 
-def donor_uses(outcome: Outcome) -> tuple[Ints, Ints]:
+def donor_uses(outcome: TargetFills) -> tuple[Ints, Ints]:
     """The donors who were drawn, and how often."""
     return np.unique(outcome.donors[outcome.filled], return_counts=True)
 

@@ -75,7 +75,7 @@ def id_keys(ids: pl.Series, place: Callable[[int], str]) -> RecordKeys:
     if not len(repeated_keys):
         return keys
     suspects = np.flatnonzero(np.isin(keys.stored, repeated_keys[:1000]))
-    texts = spelling_of(ids.gather(suspects))
+    texts = ids_as_text(ids.gather(suspects))
     repeats = ~texts.is_first_distinct()
     if repeats.any():
         second = int(repeats.arg_true()[0])
@@ -84,7 +84,7 @@ def id_keys(ids: pl.Series, place: Callable[[int], str]) -> RecordKeys:
             f"In {place(int(suspects[second]))}, {quoted(ids.name)} repeats {quoted(texts[second])} from row "
             f"{suspects[first] + 1:,}. Give each record its own id, or leave out the id to go by row number."
         )
-    return RecordKeys(keys.values, spelling_of(ids))
+    return RecordKeys(keys.values, ids_as_text(ids))
 
 
 def keys_of(ids: pl.Series, place: Callable[[int], str]) -> RecordKeys:
@@ -139,7 +139,7 @@ def _whole_numbers(ids: pl.Series) -> pl.Series:
     return ids.to_frame().lazy().select(integer).collect().to_series()
 
 
-def spelling_of(ids: pl.Series) -> pl.Series:
+def ids_as_text(ids: pl.Series) -> pl.Series:
     """Return ids as text, with whole numbers written the same way however they were stored."""
     texts = as_text(ids.cast(pl.String) if isinstance(ids.dtype, pl.Categorical | pl.Enum) else ids)
     if texts.str.ends_with(".0").any() or ids.dtype.is_decimal():
@@ -150,7 +150,7 @@ def spelling_of(ids: pl.Series) -> pl.Series:
 
 def _text_keys(ids: pl.Series, place: Callable[[int], str], start: int) -> Keys:
     """Return the keys of the `TEXT_BLOCK` ids from row `start`. Text such as "7" gets the integer's key."""
-    texts = spelling_of(ids.slice(start, TEXT_BLOCK))
+    texts = ids_as_text(ids.slice(start, TEXT_BLOCK))
     lengths = texts.str.len_bytes()
     unusable = (lengths > LONGEST_ID).fill_null(True)
     if unusable.any():

@@ -16,7 +16,7 @@ _POISSON_CDF = np.cumsum(np.exp(-1) / np.cumprod([1, *range(1, 13)]))
 
 
 @dataclass(frozen=True)
-class Units:
+class PrimaryUnits:
     """The primary sampling units (PSUs) of a design, including any that have no record in scope.
 
     Attributes:
@@ -55,7 +55,7 @@ class Units:
         return multipliers[self.of_record]
 
 
-def resampled_records(keys: Keys, stream: int) -> Floats:
+def poisson_bootstrap_counts(keys: Keys, stream: int) -> Floats:
     """Return how often each record is in a Poisson bootstrap sample, which depends on its key alone."""
     bootstrap_counts = np.empty(len(keys))
 

@@ -25,17 +25,17 @@ def checked_weights(column: Column, place: Callable[[int], str]) -> Floats:
     return weights
 
 
-def scaling(largest: float, count: int) -> int:
+def scaling_exponent(largest: float, count: int) -> int:
     """Return the exponent of a power of two that scales `count` weights to a total safely under 2**62."""
     return 62 - count.bit_length() - int(np.frexp(largest)[1])
 
 
-def whole_weights(weights: Floats, power: int | None = None) -> Ints:
+def to_integer_weights(weights: Floats, power: int | None = None) -> Ints:
     """Return weights multiplied by `2**power` and cut to integers of at least 1.
 
     By default the power is as large as `scaling` allows.
     """
-    power = scaling(weights.max(initial=0.0), len(weights)) if power is None else power
+    power = scaling_exponent(weights.max(initial=0.0), len(weights)) if power is None else power
     whole = np.empty(len(weights), np.int64)
 
     def scale(block: slice) -> None:

@@ -1,16 +1,44 @@
-"""What a caller can say about a job, beyond its columns."""
+"""A job and its steps. This is the one place where their settings are declared.
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, TypedDict, cast
+The keywords of `impute`, the fields of a recipe and the options of the command line are all made from these
+declarations. To add a setting, add a field here, and read it from the job or the step where it takes effect.
+"""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
 
 from donorpool._util.names import Names, as_names
-from donorpool.errors import SettingsError, quoted, suggestion
 from donorpool.io.opening import Data
 from donorpool.io.reading import Missing, Reading
 from donorpool.sampling.design import Design
+from donorpool.spec import value_types as types
 from donorpool.spec.draw import Draw
-from donorpool.spec.methods import Method
+from donorpool.spec.methods import Grouping, Method
+from donorpool.spec.setting import REQUIRED, Setting, ValueType, document, settings_of
+from donorpool.spec.value_types import Codes, Columns, GivenClasses, SavedClasses, Tables
+
+# A job gives these settings to all its steps, and a step may override them.
+_BY = Setting(types.COLUMNS, "Columns that predict the target.", "They may be codes or quantities.")
+_WITHIN = Setting(types.COLUMNS, "Columns that a donor must share with its recipient.")
+_METHOD = Setting(
+    types.METHOD,
+    "How to form imputation classes.",
+    'It is "learned" (the default), "langlet" or "cells"; their settings, such as `Langlet(...)`; or an '
+    "office's own `Grouping(...)`.",
+)
+_CLASSES = Setting(
+    types.CLASS_FILES,
+    "Saved classes to replay.",
+    "They are `Classes` or their files, and take the place of `by`, `within` and `method`.",
+)
+_DRAW = Setting(
+    types.DRAW,
+    "How to draw a donor from the pool.",
+    'It is "random" (the default), "without-replacement", "sequential" or `Draw(...)`.',
+)
+_INDEPENDENT = Setting(types.FLAG, "Do not use the other targets as predictors.")
 
 
 @dataclass(frozen=True)
@@ -20,66 +48,139 @@ class Step:
     A setting that is left out is the job's. Conditions are SQL, and see what earlier steps have filled.
 
     Attributes:
-        where: Who is in scope for this step. Others neither give nor receive.
-        recipients_where: A further condition on those who receive.
-        donors_where: A further condition on those who give.
-        independent: Keep the job's other targets from guiding the draw.
+        {settings}
+
+    Raises:
+        SettingsError: If a setting is not valid.
+
+    Example:
+        >>> import polars as pl
+        >>> import donorpool as dp
+        >>> people = pl.DataFrame({"age": [9, 40, 41], "job": [None, "nurse", None]})
+        >>> dp.impute(people, dp.Step("job", where="age >= 16")).data["job"].to_list()
+        [None, 'nurse', 'nurse']
     """
 
-    target: Names
-    by: Names = None
-    within: Names = None
-    method: str | Method | None = None
-    classes: Any = None
-    draw: str | Draw | None = None
-    where: str | None = None
-    recipients_where: str | None = None
-    donors_where: str | None = None
-    independent: bool | None = None
-
-
-Targets = str | Step | Iterable[str | Step]
-
-
-def as_steps(targets: Targets) -> list[Step]:
-    """A step for each name. A list of names among them is a block."""
-    if isinstance(targets, str | Step) or not isinstance(targets, Iterable):
-        return [targets if isinstance(targets, Step) else Step(targets)]
-    given = list(targets)
-    if not any(isinstance(item, Step | list | tuple) for item in given):
-        return [Step(name) for name in as_names(given)]
-    return [item if isinstance(item, Step) else Step(item) for item in given]
-
-
-class TableOptions(TypedDict, total=False):
-    """How every verb that takes a target reads its tables."""
-
-    where: str | None
-    missing: Missing
-    not_applicable: Missing
-    reading: Reading | None
-
-
-class Options(TableOptions, total=False):
-    """The further keywords of `impute`."""
-
-    require: Names
-    derive: Mapping[str, str] | None
-    draw: str | Draw | None
-    independent: bool
-    design: Design | str | None
-    period: str | int | None
-    donors: Data | Sequence[Data] | None
-    allow: Names
-
-
-def table_options(options: Any, known: Any = TableOptions) -> TableOptions:
-    """Those that concern reading, once every keyword is found to be `known`."""
-    for name in options:
-        if name not in known.__annotations__:
-            raise SettingsError(
-                f"There is no option {quoted(name)}. {suggestion(name, list(known.__annotations__))}"
-            )
-    return cast(
-        TableOptions, {name: options[name] for name in TableOptions.__annotations__ if name in options}
+    target: Setting[Names, Columns] = Setting(
+        types.TARGET, "The column to fill, or the columns of a block.", default=REQUIRED
     )
+    by: Setting[Names, Columns | None] = _BY
+    within: Setting[Names, Columns | None] = _WITHIN
+    method: Setting[str | Method | None, Method | None] = _METHOD
+    classes: Setting[GivenClasses, SavedClasses] = _CLASSES
+    draw: Setting[str | Draw | None, Draw | None] = _DRAW
+    where: Setting[str | None, str | None] = Setting(
+        types.CONDITION, "Who is in scope for this step.", "Other records neither receive nor donate."
+    )
+    recipients_where: Setting[str | None, str | None] = Setting(
+        types.CONDITION, "A condition that recipients must meet."
+    )
+    donors_where: Setting[str | None, str | None] = Setting(
+        types.CONDITION, "A condition that donors must meet."
+    )
+    independent: Setting[bool | None, bool | None] = _INDEPENDENT
+
+
+type Targets = str | Step | Iterable[str | Step | Iterable[str]]
+
+
+def _as_steps(_: str, targets: Targets) -> tuple[Step, ...]:
+    """A step for each name. A list of names among the targets is a block."""
+    given = [targets] if isinstance(targets, str) or not isinstance(targets, Iterable) else list(targets)
+    if not any(isinstance(item, Step | list | tuple) for item in given):
+        return tuple(Step(name) for name in as_names([name for name in given if name is not None]))
+    return tuple(item if isinstance(item, Step) else Step(item) for item in given)
+
+
+STEPS = ValueType(_as_steps, types.TARGET.toml)
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """Everything that a user asks of an imputation, apart from the table to fill."""
+
+    target: Setting[Targets, tuple[Step, ...]] = Setting(
+        STEPS,
+        "The column to fill, or several.",
+        "Several are filled in turn, and serve as predictors for each other. A `Step(...)` among them has "
+        "settings of its own, or is a block that shares one donor.",
+        default=(),
+    )
+    _: KW_ONLY
+    by: Setting[Names, Columns | None] = _BY
+    within: Setting[Names, Columns | None] = _WITHIN
+    id: Setting[str | None, str | None] = Setting(
+        types.COLUMN, "A column that identifies records, so that the order of the rows has no effect."
+    )
+    weight: Setting[str | None, str | None] = Setting(
+        types.COLUMN, "A survey weight, in proportion to which donors are drawn."
+    )
+    method: Setting[str | Method | None, Method | None] = _METHOD
+    classes: Setting[GivenClasses, SavedClasses] = _CLASSES
+    seed: Setting[int, int] = Setting(types.SEED, "The same data and seed give the same donors.", default=0)
+    imputations: Setting[int, int] = Setting(
+        types.IMPUTATIONS,
+        "How many times to fill the table.",
+        "Each of several imputations draws from its own bootstrap sample of the donors.",
+        default=1,
+    )
+    where: Setting[str | None, str | None] = Setting(
+        types.TABLE_CONDITION,
+        "An SQL condition that says who is in scope.",
+        "Other records neither receive nor donate.",
+    )
+    missing: Setting[Missing, Codes] = Setting(
+        types.CODES, "Codes that stand for a gap.", 'They are given by column, as in `{"age": 999}`.'
+    )
+    not_applicable: Setting[Missing, Codes] = Setting(
+        types.CODES, "Codes that are neither filled nor donated.", "They are given by column."
+    )
+    reading: Setting[Reading | None, Reading] = Setting(
+        types.READING, "Settles what the table leaves ambiguous.", "See `Reading`."
+    )
+    require: Setting[Names, tuple[str, ...]] = Setting(
+        types.RULES, "Edit rules: SQL conditions that no filled value may break."
+    )
+    derive: Setting[Mapping[str, str] | None, frozendict[str, str]] = Setting(
+        types.FORMULAS,
+        "An SQL formula that fills a column's gaps from the completed record, or makes a new column.",
+        'Formulas are given by column, as in `{"total": "a + b"}`.',
+    )
+    draw: Setting[str | Draw | None, Draw | None] = _DRAW
+    independent: Setting[bool | None, bool | None] = _INDEPENDENT
+    design: Setting[Design | str | None, Design] = Setting(
+        types.DESIGN,
+        "How the file was sampled.",
+        'It is `Design(...)` or "complete", and serves the standard errors that `estimate` gives.',
+    )
+    period: Setting[str | int | None, str | None] = Setting(
+        types.LABEL, "A label, such as 2024Q4, that gives each wave of a panel its own draws."
+    )
+    donors: Setting[Tables, tuple[Data, ...] | None] = Setting(
+        types.DONOR_FILES,
+        "Tables to learn from and draw from instead of the input, which may be one of them.",
+    )
+    allow: Setting[Names, tuple[str, ...]] = Setting(
+        types.PERMISSION_LIST,
+        "What may happen without stopping the run.",
+        'With "gaps", a record that no donor can serve is left unfilled and flagged. With "extrapolation", '
+        "even those who were probably never asked are filled.",
+    )
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        return self.target
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """The files of saved classes and groupings that the job reads, which no output may replace."""
+        named: list[object] = []
+        for holder in (self, *self.steps):
+            named += holder.classes
+            if isinstance(holder.method, Grouping):
+                named.append(holder.method.table)
+        return tuple(Path(file).resolve() for file in named if isinstance(file, str | os.PathLike))
+
+
+INHERITED = [name for name, setting in settings_of(Step).items() if setting is settings_of(Job).get(name)]
+document(Step, Step, list(settings_of(Step)))

@@ -1,286 +1,206 @@
-"""A job's steps, put in order and checked against each other before any data is read."""
+"""A job's plan: its steps with every setting settled, in the order in which they run.
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields, replace
+Planning reads no data, so a job that contradicts itself is refused at once.
+"""
 
-from donorpool._util.names import Names, among, as_names, name_key, without
-from donorpool.classes.training import Roles
-from donorpool.dataset.completed import Derivation, sources
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from donorpool._util.names import as_names, name_key, without
+from donorpool.edits.derivations import Derivation, with_inputs
 from donorpool.edits.formulas import Formula
-from donorpool.errors import SettingsError, listed, printable, quoted
-from donorpool.spec.draw import Draw, as_draw
-from donorpool.spec.job import Step
-from donorpool.spec.methods import Cells, Langlet, Learned, Method, as_method
+from donorpool.spec.draw import Draw
+from donorpool.spec.job import Job, Step
+from donorpool.spec.methods import Langlet, Learned, Method
+from donorpool.spec.replay import built_for
 from donorpool.spec.saved_classes import Definition
-
-MOST_AUXILIARIES = 200
 
 
 @dataclass(frozen=True)
-class Task:
-    """Columns that one donor is to give, with saved classes to replay or a method to build them by."""
+class ClassPlan:
+    """What one set of imputation classes is for, and what it is to be built from.
+
+    Attributes:
+        columns: The targets that one donor is to give.
+        classes: The saved classes to replay, or else the method by which to build them.
+        step: The number of the step that uses the classes, from 1.
+        also: The variables that the classes must predict besides the first target.
+        unit: A name for the primary sampling units, if they are offered as a predictor.
+    """
 
     columns: tuple[str, ...]
-    roles: Roles
     classes: Definition | Method
+    by: tuple[str, ...]
+    within: tuple[str, ...]
+    weight: str | None
+    step: int
+    also: tuple[str, ...] = ()
+    unit: str | None = None
+
+    @property
+    def target(self) -> str:
+        return self.columns[0]
 
     @property
     def saved(self) -> Definition | None:
         return self.classes if isinstance(self.classes, Definition) else None
 
     @property
+    def jointly(self) -> bool:
+        """Whether the classes are learned for all of a block at once, from those who report all of it."""
+        return isinstance(self.classes, Learned) and len(self.columns) > 1
+
+    @property
+    def modelled(self) -> tuple[str, ...]:
+        """The targets that a record must report for the classes to be built from it."""
+        return self.columns if self.jointly else (self.target,)
+
+    @property
     def names(self) -> list[str]:
-        roles = self.roles
-        saved = None if self.saved is None else {auxiliary.name for auxiliary in self.saved.auxiliaries}
-        by = [name for name in roles.by if saved is None or name in saved]
-        return [*self.columns, *roles.within, *by, *roles.also, *as_names(roles.weight)]
+        """The columns to read. Saved classes do not need a `by` column that they found useless."""
+        by = self.by
+        if self.saved is not None:
+            used = {auxiliary.name for auxiliary in self.saved.auxiliaries}
+            by = tuple(name for name in by if name in used)
+        return [*self.columns, *self.within, *by, *self.also, *as_names(self.weight)]
 
 
 @dataclass(frozen=True)
-class Stage:
-    """A step with everything settled. Its `companions` are the targets whose values may guide its draws."""
+class StepPlan:
+    """A step as it will run.
 
-    columns: tuple[str, ...]
-    by: tuple[str, ...]
-    within: tuple[str, ...]
+    Attributes:
+        step: The step, with the job's value for each setting that it left out.
+        saved: The saved classes that were built for its targets.
+        number: Its place in the order of filling, from 1.
+        companions: The job's targets, if their values may serve this step as predictors.
+    """
+
+    step: Step
     weight: str | None
-    method: Method
     saved: tuple[Definition, ...]
-    draw: Draw
-    recipients: tuple[Formula, ...]
-    donors: tuple[Formula, ...]
-    where: Formula | None = None
-    companions: tuple[str, ...] = ()
     number: int = 1
+    companions: tuple[str, ...] = ()
 
     @property
-    def key(self) -> str:
-        """What its draws go by, however its columns are spelt or ordered."""
+    def columns(self) -> tuple[str, ...]:
+        return self.step.target
+
+    @property
+    def by(self) -> tuple[str, ...]:
+        return self.step.by or ()
+
+    @property
+    def within(self) -> tuple[str, ...]:
+        return self.step.within or ()
+
+    @property
+    def method(self) -> Method:
+        return self.step.method or Learned()
+
+    @property
+    def draw(self) -> Draw:
+        return self.step.draw or Draw()
+
+    @cached_property
+    def where(self) -> Formula | None:
+        return None if self.step.where is None else Formula.parse(self.step.where)
+
+    @cached_property
+    def recipient_conditions(self) -> tuple[Formula, ...]:
+        return self._conditions(self.step.recipients_where)
+
+    @cached_property
+    def donor_conditions(self) -> tuple[Formula, ...]:
+        return self._conditions(self.step.donors_where)
+
+    @property
+    def conditions(self) -> tuple[Formula, ...]:
+        return self.recipient_conditions + self.donor_conditions
+
+    @property
+    def stream_label(self) -> str:
+        """Names the step's random stream, in the same way however its targets are spelt or ordered."""
         return "+".join(sorted(map(name_key, self.columns)))
 
     @property
-    def conditioned_on(self) -> list[str]:
-        return [name for formula in (*self.recipients, *self.donors) for name in formula.names]
-
-    @property
-    def drawn_by(self) -> str | None:
-        """The weight, which saved classes may bring."""
-        return self.task(self.columns).roles.weight
+    def draw_weight(self) -> str | None:
+        """The weight by which donors are drawn: that of the saved classes, or else the job's."""
+        return self.class_plan(self.columns).weight
 
     @property
     def names(self) -> list[str]:
-        tasks = [_replay(self.columns, saved, self) for saved in self.saved] or [self.task(self.columns)]
-        return [*(name for task in tasks for name in task.names), *as_names(self.draw.nearest)]
+        """The columns that its classes and its draw need."""
+        plans = [self._replay(self.columns, saved) for saved in self.saved] or [self.class_plan(self.columns)]
+        return [*(name for plan in plans for name in plan.names), *as_names(self.draw.nearest)]
 
-    def task(self, columns: tuple[str, ...], guides: Sequence[str] = ()) -> Task:
-        """For some of its columns. Of saved classes, those that were built for the most nearly the same."""
+    def class_plan(self, columns: tuple[str, ...], predictors: Sequence[str] = ()) -> ClassPlan:
+        """The classes for some of the step's targets, with further `predictors` besides `by`."""
         if self.saved:
             wanted = set(map(name_key, columns))
-            best = min(self.saved, key=lambda d: (len(wanted - _served(d)), len(_served(d) - wanted)))
-            return _replay(columns, best, self)
+            # The saved classes that cover most of these targets, and then those with the fewest others.
+            best = min(self.saved, key=lambda s: (len(wanted - built_for(s)), len(built_for(s) - wanted)))
+            return self._replay(columns, best)
         scored = as_names(self.method.scoring.also) if isinstance(self.method, Langlet) else ()
-        by, also = (
-            without([*self.by, *guides], [*columns, *self.within]),
-            without([*columns, *scored], columns[:1]),
-        )
-        return Task(columns, Roles(columns[0], by, self.within, self.weight, self.number, also), self.method)
+        by = without([*self.by, *predictors], [*columns, *self.within])
+        also = without([*columns, *scored], columns[:1])
+        return ClassPlan(columns, self.method, by, self.within, self.weight, self.number, also)
+
+    def plan_for_gaps(self, lacking: tuple[str, ...], is_known: Callable[[str], bool]) -> ClassPlan:
+        """The classes for the recipients that lack these of the step's targets.
+
+        Learned and saved classes are particular to a pattern of gaps; the other methods form one set for a
+        whole block. Another target is a predictor if it `is_known` for any of these recipients.
+        """
+        if self.saved:
+            return self.class_plan(lacking)
+        if not self.companions:
+            return self.class_plan(self.columns)
+        return self.class_plan(lacking, list(filter(is_known, without(self.companions, lacking))))
+
+    def with_settings(self, **settings: object) -> StepPlan:
+        return replace(self, step=replace(self.step, **settings))  # type: ignore[arg-type]
+
+    def _replay(self, columns: tuple[str, ...], saved: Definition) -> ClassPlan:
+        weight = saved.weight or self.weight
+        return ClassPlan(columns, saved, tuple(saved.by), tuple(saved.within), weight, self.number)
+
+    def _conditions(self, further: str | None) -> tuple[Formula, ...]:
+        return tuple(Formula.parse(text) for text in (self.step.where, further) if text is not None)
 
 
-def plan_stages(
-    steps: Sequence[Step],
-    job: Step,
-    *,
-    id: str | None,
-    weight: str | None,
-    derivations: Sequence[Derivation] = (),
-) -> list[Stage]:
-    """The `job` has the settings that a step leaves out. Classes must have been loaded as definitions."""
-    for role, column in (("id", id), ("weight", weight)):
-        if not isinstance(column, str | None):
-            raise SettingsError(f"{role} is {quoted(column)}. Give the name of one column, as text.")
-    targets = [name for step in steps for name in as_names(step.target)]
-    if not all(as_names(step.target) for step in steps) or not targets:
-        raise SettingsError("No target is named. Name the column to fill.")
-    _check_targets(targets, id, weight)
-    _check_served(job.classes or (), targets)
-    settled = [_settled(step, job) for step in steps]
-    stages = [_stage(step, targets, weight) for step in settled]
-    if job.method is not None and all(stage.saved for stage in stages):
-        raise SettingsError(
-            "The classes are given, so the method would have no effect. Leave out one of them."
-        )
-    for stage, given, step in zip(stages, steps, settled, strict=True):
-        alone = given.by is not None or all(other.saved for other in stages)
-        _check_replay(stage, without(as_names(step.by), targets) if alone else ())
+@dataclass(frozen=True)
+class Plan:
+    """A job, with its steps in the order of filling and its SQL parsed."""
 
-    order, planned = _order(stages, derivations), []
-    filled_in_turn = [name for index in order for name in stages[index].columns]
-    for number, index in enumerate(order, 1):
-        stage = stages[index]
-        bounded = [other for other in stages if other is not stage and among(_bounds(other), stage.columns)]
-        stage = replace(stage, within=without(stage.within, stage.columns), number=number)
-        own = _for_a_boundary(stage, bounded) if bounded and len(stage.columns) == 1 else stage
-        # Only the learned method can take in the other targets without shattering its cells.
-        informed = (
-            isinstance(own.method, Learned) and own.method is stage.method and not settled[index].independent
-        )
-        planned.append(replace(own, companions=tuple(filled_in_turn)) if informed else own)
-    return planned
+    job: Job
+    steps: tuple[StepPlan, ...]
+    rules: tuple[Formula, ...] = ()
+    derivations: tuple[Derivation, ...] = ()
 
+    @property
+    def targets(self) -> list[str]:
+        return [name for step in self.steps for name in step.columns]
 
-def plan_task(target: Names, job: Step, *, id: str | None, weight: str | None) -> Task:
-    """One set of classes, for a target or a block."""
-    (stage,) = plan_stages([Step(target)], job, id=id, weight=weight)
-    return stage.task(stage.columns)
+    @property
+    def saved(self) -> list[Definition]:
+        return [saved for step in self.steps for saved in step.saved]
 
+    @property
+    def donor_names(self) -> list[str]:
+        """The columns that a table of donors must have. A derived one may be new, unless it is a target."""
+        names = [name for step in self.steps for name in step.names]
+        names += [name for step in self.steps for formula in step.donor_conditions for name in formula.names]
+        return [*self.targets, *self._stored(with_inputs(names, self.derivations))]
 
-def _served(definition: Definition) -> set[str]:
-    return set(map(name_key, [definition.target, *definition.also]))
+    @property
+    def names(self) -> list[str]:
+        """The columns that the table to fill must have."""
+        formulas = [*self.rules, *(derivation.formula for derivation in self.derivations)]
+        formulas += [formula for step in self.steps for formula in step.recipient_conditions]
+        tested = self._stored([name for formula in formulas for name in formula.names])
+        return [*self.donor_names, *tested, *self.job.design.names]
 
-
-def _bounds(stage: Stage) -> list[str]:
-    return [name for definition in stage.saved for name in definition.within] or list(stage.within)
-
-
-def _settled(step: Step, job: Step) -> Step:
-    columns = as_names(step.target)
-    _check_served(step.classes or (), columns)
-    shared = [d for d in job.classes or () if _served(d) & set(map(name_key, columns))]
-    unsaid = {f.name: getattr(job, f.name) for f in fields(Step) if getattr(step, f.name) is None}
-    return replace(replace(step, **unsaid), classes=step.classes or shared)
-
-
-def _stage(step: Step, targets: Sequence[str], weight: str | None) -> Stage:
-    columns, by, within, draw = (
-        as_names(step.target),
-        as_names(step.by),
-        as_names(step.within),
-        as_draw(step.draw),
-    )
-    if len(without([*by, *within, *targets], [])) > MOST_AUXILIARIES:
-        raise SettingsError(f"The job names over {MOST_AUXILIARIES} columns. Keep those that matter most.")
-    for role, names in (("by", by), ("within", within), ("nearest", as_names(draw.nearest))):
-        if len(targets) == 1 and among(columns, names):
-            raise SettingsError(
-                f"The target {quoted(columns[0])} is also in {role}, where it is unknown for just the "
-                f"records that need it. Take it out of {role}."
-            )
-    if len(columns) > 1 and among(columns, within):
-        raise SettingsError(
-            f"{listed(among(columns, within))} is both in a block and in within, but a block has one donor. "
-            "Fill it in a step of its own."
-        )
-    recipients, donors = (
-        tuple(Formula.parse(text) for text in (step.where, own) if text is not None)
-        for own in (step.recipients_where, step.donors_where)
-    )
-    method = as_method(step.method)
-    return Stage(
-        columns,
-        by,
-        within,
-        weight,
-        method,
-        tuple(step.classes),
-        draw,
-        recipients,
-        donors,
-        None if step.where is None else recipients[0],
-    )
-
-
-def _order(stages: Sequence[Stage], derivations: Sequence[Derivation]) -> list[int]:
-    """A target that bounds or scopes another goes before it, then one that is in its `by`, else as given."""
-    left, order, replayed = list(range(len(stages))), [], all(stage.saved for stage in stages)
-
-    def turn(index: int) -> tuple[int, int, int]:
-        stage, unfilled = stages[index], [n for i in left if i != index for n in stages[i].columns]
-        must = len(among(unfilled, sources([*_bounds(stage), *stage.conditioned_on], derivations)))
-        if replayed:
-            return must, min(definition.step for definition in stage.saved), index
-        return (
-            must,
-            len(
-                among(
-                    unfilled, sources([*stage.by, *as_names(stage.draw.nearest), *stage.columns], derivations)
-                )
-            ),
-            index,
-        )
-
-    while left:
-        order.append(min(left, key=turn))
-        left.remove(order[-1])
-    return order
-
-
-def _for_a_boundary(stage: Stage, bounded: Sequence[Stage]) -> Stage:
-    """A target that bounds another, as sex does age, is drawn from the own shares of its `by` cell."""
-    inherited = [name for other in bounded for definition in other.saved[:1] for name in definition.by]
-    by = without(stage.by, [*stage.columns, *stage.within]) or without(inherited, stage.columns)
-    if not isinstance(stage.method, Learned):
-        return replace(stage, by=by, method=stage.method if isinstance(stage.method, Cells) else Cells())
-    return replace(
-        stage, by=by, method=Learned(min_donors=1, own_pool_donors=1) if len(by) == 1 else stage.method
-    )
-
-
-def _replay(columns: tuple[str, ...], saved: Definition, stage: Stage) -> Task:
-    roles = Roles(
-        columns[0], tuple(saved.by), tuple(saved.within), saved.weight or stage.weight, stage.number
-    )
-    return Task(columns, roles, saved)
-
-
-def _check_targets(targets: Sequence[str], id: str | None, weight: str | None) -> None:
-    for role, name in (("the id", id), ("the weight", weight)):
-        if clash := among(targets, as_names(name)):
-            raise SettingsError(
-                f"{listed(clash)} is both a target and {role}. Choose another column for one."
-            )
-    for index, name in enumerate(targets):
-        if among([name], targets[:index]):
-            raise SettingsError(f"{quoted(name)} is named as a target twice. Keep it in one step.")
-
-
-def _check_served(saved: Iterable[Definition], targets: Sequence[str]) -> None:
-    for definition in saved:
-        if not _served(definition) & set(map(name_key, targets)):
-            raise SettingsError(
-                f"The classes were built for {quoted(definition.target)}, not for {listed(targets)}. "
-                "Pass that target's own classes."
-            )
-
-
-def _check_replay(stage: Stage, by: Sequence[str]) -> None:
-    for saved in stage.saved:
-        whose = f"The classes for {listed(stage.columns)}"
-        for role, given, own in (
-            ("by", by, [*saved.by, *saved.within]),
-            ("within", stage.within, saved.within),
-        ):
-            if others := without(given, [*own, *stage.columns]):
-                raise SettingsError(
-                    f"{whose} were not built with {listed(others)} in {role}. "
-                    f"They remember their columns: leave out {role}, or build new classes."
-                )
-        if (
-            stage.weight is not None
-            and saved.weight is not None
-            and name_key(stage.weight) != name_key(saved.weight)
-        ):
-            raise SettingsError(
-                f"{whose} were built with the weight {quoted(saved.weight)}, not {quoted(stage.weight)}. "
-                "Rename the column, or build new classes."
-            )
-
-
-def check_scope(saved: Sequence[Definition], stated: bool) -> None:
-    """A condition may have chosen who was asked, or only the year to learn from, so the user must say."""
-    for definition in saved:
-        if not stated and definition.declared.where is not None:
-            raise SettingsError(
-                f"The classes for {quoted(definition.target)} were built only from records where "
-                f"{printable(definition.declared.where)}. Say who is in scope now: repeat that condition, "
-                "or give --where TRUE for everyone (Python: where=)."
-            )
+    def _stored(self, names: Sequence[str]) -> tuple[str, ...]:
+        return without(names, [derivation.name for derivation in self.derivations])

@@ -69,13 +69,13 @@ class Term(SavedStruct, frozen=True):
     effects: dict[str, Vector]
 
 
-class Scored(SavedStruct, frozen=True, tag="scores"):
+class ScoreRule(SavedStruct, frozen=True, tag="scores"):
     """The rule of learned classes: a cell's class is the one with the centre nearest its sum of effects."""
 
     terms: list[Term]
 
 
-class Listed(SavedStruct, frozen=True, tag="list"):
+class ListRule(SavedStruct, frozen=True, tag="list"):
     """The rule of classes that list their cells.
 
     Attributes:
@@ -158,7 +158,7 @@ class HomogeneityTest(SavedStruct, frozen=True, array_like=True):
     differs: bool
 
 
-class Fit(SavedStruct, frozen=True):
+class ClusterFit(SavedStruct, frozen=True):
     """How well the classes explain Langlet's scores, in the statistics that SAS's FASTCLUS reports.
 
     Attributes:
@@ -234,10 +234,10 @@ class Definition(SavedStruct, frozen=True, kw_only=True):
     auxiliaries: list[Auxiliary]
     useless: list[str]
     groups: list[str] = []
-    fit: Fit | None = None
+    fit: ClusterFit | None = None
     held_out: list[tuple[Count, float]] = []
     classes: Annotated[list[Profile], Meta(min_length=1)]
-    rule: Scored | Listed
+    rule: ScoreRule | ListRule
 
 
 class _Envelope(Struct):
@@ -249,11 +249,11 @@ class _Envelope(Struct):
 
 def without_column(definition: Definition, name: str) -> Definition:
     """Returns learned classes without one auxiliary or its terms. Other classes are returned unchanged."""
-    if not isinstance(definition.rule, Scored) or all(a.name != name for a in definition.auxiliaries):
+    if not isinstance(definition.rule, ScoreRule) or all(a.name != name for a in definition.auxiliaries):
         return definition
     terms = [term for term in definition.rule.terms if all(view.column != name for view in term.views)]
     auxiliaries = [auxiliary for auxiliary in definition.auxiliaries if auxiliary.name != name]
-    return msgspec.structs.replace(definition, auxiliaries=auxiliaries, rule=Scored(terms=terms))
+    return msgspec.structs.replace(definition, auxiliaries=auxiliaries, rule=ScoreRule(terms=terms))
 
 
 def to_json(definition: Definition) -> str:
@@ -293,7 +293,7 @@ def _check_consistency(definition: Definition) -> None:
     vectors = [profile.centre for profile in definition.classes if profile.centre is not None]
     edges = [auxiliary.edges for auxiliary in definition.auxiliaries]
     rule = definition.rule
-    if isinstance(rule, Scored):
+    if isinstance(rule, ScoreRule):
         views = [view for term in rule.terms for view in term.views]
         used = {view.column for view in views}
         if len(vectors) < len(definition.classes):

@@ -23,7 +23,7 @@ from donorpool.classes.learned.nonresponse import nonresponse_corrections
 from donorpool.classes.learned.views import Factor, apply_view, candidate_views
 from donorpool.classes.tally import Tally
 from donorpool.clustering.kmeans import systematic_sample
-from donorpool.spec.saved_classes import FEWEST_TO_SHOW, Auxiliary, Scored, View
+from donorpool.spec.saved_classes import FEWEST_TO_SHOW, Auxiliary, ScoreRule, View
 
 # These multiply the shrinkage of a term. Interactions are shrunk harder because there are many of them, and
 # each lets a donor's own value pull its cell's score a little.
@@ -43,7 +43,7 @@ class FittedModel:
     interactions: list[FittedTerm]
     scores: Floats
 
-    def refitted(self, tally: Tally) -> Scored:
+    def refitted(self, tally: Tally) -> ScoreRule:
         """Returns the saved form of the same terms, with their effects estimated from a resample.
 
         The terms and their shrinkage are not chosen again, because a resample's repeated respondents would
@@ -60,7 +60,7 @@ class FittedModel:
         mains = [replace(new, sizes=old.sizes) for new, old in zip(mains, self.main_effects, strict=True)]
         return FittedModel(mains, interactions, self.scores).saved()
 
-    def saved(self) -> Scored:
+    def saved(self) -> ScoreRule:
         """Returns the model in its saved form.
 
         A column's first term lists all of its levels, even those with no effect, unless it has bands. A code
@@ -73,7 +73,7 @@ class FittedModel:
             terms.append(term.saved(list_every_level=view.edges is None and view.column not in columns))
             columns.add(view.column)
         interactions = [term.saved(list_every_level=False) for term in self.interactions]
-        return Scored(terms=terms + [term for term in interactions if term.effects])
+        return ScoreRule(terms=terms + [term for term in interactions if term.effects])
 
 
 class AdditiveModel:

@@ -10,10 +10,10 @@ from donorpool.classes.cells import CellTable
 from donorpool.classes.learned.effects import AdditiveModel, FittedModel
 from donorpool.classes.learned.selection import CrossValidation, capped, cluster_scores, reaches
 from donorpool.classes.tally import Tally
-from donorpool.classes.training import Draft, Training
+from donorpool.classes.training import DraftClasses, Training
 from donorpool.clustering.kmeans import nearest
 from donorpool.spec.methods import Learned
-from donorpool.spec.saved_classes import Auxiliary, Pooling, Scored
+from donorpool.spec.saved_classes import Auxiliary, Pooling, ScoreRule
 
 MOST_CELLS = 150_000  # With more cells than this, the model is fitted to about this many respondents.
 MIN_DONORS = 10  # By default a pool needs this many donors, or fewer in a file of under 200 respondents.
@@ -21,9 +21,9 @@ MIN_DONORS = 10  # By default a pool needs this many donors, or fewer in a file 
 
 def draft_learned(
     training: Training, cells: CellTable, auxiliaries: list[Auxiliary], method: Learned
-) -> Draft:
+) -> DraftClasses:
     """Learns classes from the respondents, and drops the auxiliaries that turn out to be of no use."""
-    roles = training.roles
+    plan = training.plan
     sample, respondents, gaps = _fitting_sample(training, cells)
     tally = respondents.tally(training.repeats)
     min_donors = int(method.min_donors or np.clip(training.respondents // 20, 2, MIN_DONORS))
@@ -31,7 +31,7 @@ def draft_learned(
 
     model = AdditiveModel(sample, auxiliaries, tally.sizes, gaps, training.vectors.fewest_for_effect)
     fit = model.fit(tally)
-    validation = CrossValidation(model, sample.crossed(roles.within), pooling, method)
+    validation = CrossValidation(model, sample.crossed(plan.within), pooling, method)
     count, held_out = validation.choose_count(tally) if fit.scores.any() else (1, [])
     centres = cluster_scores(fit.scores, tally.sizes, count, min_donors)
     reach = reaches(tally, nearest(fit.scores, centres), len(centres))
@@ -41,16 +41,16 @@ def draft_learned(
     retained = [
         auxiliary
         for auxiliary in auxiliaries
-        if auxiliary.name in (*predictors, *roles.within)
-        or (auxiliary.name in roles.by and _can_define_pools(auxiliary, sample, tally))
+        if auxiliary.name in (*predictors, *plan.within)
+        or (auxiliary.name in plan.by and _can_define_pools(auxiliary, sample, tally))
     ]
-    return Draft(
+    return DraftClasses(
         cells=cells.keeping([auxiliary.name for auxiliary in retained]),
         auxiliaries=retained,
         rule=rule,
         centres=centres.astype(np.int64).tolist(),
         pooling=capped(pooling, method.max_classes, len(centres)),
-        useless=[name for name in roles.by if name not in predictors],
+        useless=[name for name in plan.by if name not in predictors],
         held_out=held_out,
         reaches=None if method.min_donors else reach.astype(np.int64).tolist(),
         refit=partial(_refitted, fit, respondents),
@@ -78,7 +78,7 @@ class _FittedRespondents:
         return Tally.of(self.cell, self.bin, self.cells, self.vectors, times)
 
 
-def _refitted(fit: FittedModel, respondents: _FittedRespondents, times: Floats) -> Scored:
+def _refitted(fit: FittedModel, respondents: _FittedRespondents, times: Floats) -> ScoreRule:
     return fit.refitted(respondents.tally(times))
 
 
@@ -88,7 +88,7 @@ def _fitting_sample(training: Training, cells: CellTable) -> tuple[CellTable, _F
     With very many cells these come from a sample, which is chosen by record key and not by row order.
     """
     respondents = training.responds
-    nonrespondents = training.lacks
+    nonrespondents = training.nonrespondent
     bins = training.vectors.bins
     sampled: Bools | slice = slice(None)
     if cells.size > MOST_CELLS:

@@ -7,7 +7,7 @@ import numpy as np
 from donorpool._util.arrays import Bools, Floats, Ints
 from donorpool.classes.learned.views import NO_EFFECT, Factor, apply_view
 from donorpool.columns.column import UNKNOWN, Column
-from donorpool.spec.saved_classes import Auxiliary, Scored, Term
+from donorpool.spec.saved_classes import Auxiliary, ScoreRule, Term
 
 
 class Scorer:
@@ -18,7 +18,7 @@ class Scorer:
     """
 
     def __init__(
-        self, rule: Scored, auxiliaries: list[Auxiliary], columns: dict[str, Column], components: int
+        self, rule: ScoreRule, auxiliaries: list[Auxiliary], columns: dict[str, Column], components: int
     ) -> None:
         by_name = {auxiliary.name: auxiliary for auxiliary in auxiliaries}
         self._components = components

@@ -17,7 +17,7 @@ from donorpool._util.threads import in_parallel
 from donorpool.classes.learned.effects import AdditiveModel
 from donorpool.classes.tally import Tally
 from donorpool.clustering.kmeans import nearest, systematic_sample
-from donorpool.clustering.neighbours import Sets, widen
+from donorpool.clustering.neighbours import LocatedSets, widen
 from donorpool.spec.methods import Learned
 from donorpool.spec.saved_classes import Pooling
 
@@ -146,7 +146,7 @@ class CrossValidation:
             if self.method.min_donors is None:
                 reach = reaches(training, labels, len(centres))
             occupied = np.flatnonzero(totals[-1])
-            pools, donors = (Sets(group[which], centres[label[which]]) for which in (small, occupied))
+            pools, donors = (LocatedSets(group[which], centres[label[which]]) for which in (small, occupied))
             pool, member = widen(pools, reach[label[small]], donors, totals[-1, occupied], pooling.min_donors)
             totals[:, small] = group_sums(pool, totals[:, occupied[member]], len(small))
         is_own_pool = own_pools(training.sizes, pooling)[tested]

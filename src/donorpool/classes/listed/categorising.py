@@ -22,7 +22,7 @@ def categorised(auxiliary: Auxiliary, training: Training, bands: int) -> Auxilia
     column = training.columns[auxiliary.name]
     levels = column.codes[training.responds]
     counts = np.bincount(levels, minlength=column.size)
-    if column.name not in training.roles.by or column.form == "code" or np.count_nonzero(counts) <= 2 * bands:
+    if column.name not in training.plan.by or column.form == "code" or np.count_nonzero(counts) <= 2 * bands:
         return auxiliary
     edges = band_edges(column.numbers, counts, bands)
     if not edges:

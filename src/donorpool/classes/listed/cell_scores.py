@@ -8,9 +8,9 @@ from donorpool.classes.distributions import Distributions
 from donorpool.classes.training import Training
 from donorpool.clustering.statistics import explained
 from donorpool.errors import DataError, quoted
-from donorpool.sampling.weights import whole_weights
+from donorpool.sampling.weights import to_integer_weights
 from donorpool.spec.methods import Scores
-from donorpool.spec.saved_classes import Component, Fit
+from donorpool.spec.saved_classes import ClusterFit, Component
 
 MOMENTS = ("mean", "sd", "skewness")
 
@@ -34,7 +34,7 @@ class CellScores:
             mass = None
             if training.weights is not None:
                 # With ten bits fewer, the sums of these whole numbers are exact in floating point.
-                mass = (whole_weights(training.weights[responds]) >> 10) + 1.0
+                mass = (to_integer_weights(training.weights[responds]) >> 10) + 1.0
             cell = cells.of_record[responds]
             self._variables.append(
                 Distributions.of(column, cells.size, cell, column.codes[responds], mass=mass)
@@ -85,11 +85,11 @@ def standardised(points: Floats, weights: Floats) -> Floats:
     return deviations / np.where(np.ptp(points, axis=0) > 0, sd, np.inf)
 
 
-def fit_of(names: list[str], points: Floats, weights: Floats, labels: Ints) -> Fit:
+def fit_of(names: list[str], points: Floats, weights: Floats, labels: Ints) -> ClusterFit:
     """Returns how well the classes `labels` explain the named scores `points`, rounded for saving."""
     fit = explained(points, weights, labels)
     r_squared = dict(zip(names, fit.r_squared, strict=True)) | {"pooled": fit.pooled}
-    return Fit(
+    return ClusterFit(
         cells=len(points),
         r_squared={name: round(value, 6) for name, value in r_squared.items()},
         pseudo_f=None if fit.pseudo_f is None else round(fit.pseudo_f, 3),

@@ -7,17 +7,17 @@ from donorpool.classes.cells import CellTable
 from donorpool.classes.listed.cell_scores import CellScores, fit_of
 from donorpool.classes.listed.langlet import special_groups
 from donorpool.classes.listed.listing import centres_of, look_up, values_of
-from donorpool.classes.training import Draft, Training
+from donorpool.classes.training import DraftClasses, Training
 from donorpool.dataset.records import Records
 from donorpool.errors import DataError, SettingsError, listed, quoted
 from donorpool.io.reading import Reading
 from donorpool.spec.methods import Grouping, Langlet, Scores
-from donorpool.spec.saved_classes import Auxiliary, Listed, Pooling
+from donorpool.spec.saved_classes import Auxiliary, ListRule, Pooling
 
 
 def draft_grouping(
     training: Training, cells: CellTable, auxiliaries: list[Auxiliary], method: Grouping
-) -> Draft:
+) -> DraftClasses:
     """Reads the classes from a table. The codes that the table lacks form one more class.
 
     The R² covers the cells that Langlet's method would cluster, so that the two can be compared.
@@ -34,21 +34,25 @@ def draft_grouping(
     first_cell = first_members(row)
     sizes = scorer.target.merged(row, len(first_cell)).sizes
     scores = scorer.of(row, len(first_cell))
-    _, ordinary = special_groups(cells, training.roles.by, method.special)
+    _, ordinary = special_groups(cells, training.plan.by, method.special)
     large = (sizes >= Langlet.min_observations) & ordinary[first_cell]
     points = np.column_stack(list(scores.values()))[large]
     fit = fit_of(list(scores), points, sizes[large], labels[first_cell[large]]) if large.any() else None
     centres = centres_of(training, cells, labels, len(names))
-    return Draft(cells, auxiliaries, rule, centres, Pooling(int(method.min_donors)), names=names, fit=fit)
+    return DraftClasses(
+        cells, auxiliaries, rule, centres, Pooling(int(method.min_donors)), names=names, fit=fit
+    )
 
 
-def _read_grouping(training: Training, cells: CellTable, method: Grouping) -> tuple[Listed, list[str | None]]:
+def _read_grouping(
+    training: Training, cells: CellTable, method: Grouping
+) -> tuple[ListRule, list[str | None]]:
     """Returns the office's table as a rule, and the names of its classes."""
-    roles = training.roles
-    if not roles.by:
+    plan = training.plan
+    if not plan.by:
         raise SettingsError("A grouping needs the column that it groups. Name it in by.")
-    table = Records(method.table, roles.by).table
-    columns = [name for name in (*roles.by, *roles.within) if table.find(name)]
+    table = Records(method.table, plan.by).table
+    columns = [name for name in (*plan.by, *plan.within) if table.find(name)]
     others = [name for name in table.names if name.strip() and name not in map(table.find, columns)]
     if method.column is None and len(others) != 1:
         raise SettingsError(
@@ -56,7 +60,7 @@ def _read_grouping(training: Training, cells: CellTable, method: Grouping) -> tu
             "Name it with --grouping-column (Python: Grouping(column=))."
         )
     class_column = method.column or others[0]
-    exact = [name for name in columns if name in training.declared.exact or name in roles.within]
+    exact = [name for name in columns if name in training.declared.exact or name in plan.within]
     records = Records(method.table, [*columns, class_column], reading=Reading(exact=exact))
     classes = records.column(class_column, "by")
     if not classes.known.all():
@@ -82,4 +86,4 @@ def _read_grouping(training: Training, cells: CellTable, method: Grouping) -> tu
         raise DataError(
             f"The grouping in {table.label} has prefixes and several columns. List its codes in full."
         )
-    return Listed(columns, listing, patterns, otherwise=classes.size), [*classes.labels[1:], "not listed"]
+    return ListRule(columns, listing, patterns, otherwise=classes.size), [*classes.labels[1:], "not listed"]

@@ -24,11 +24,11 @@ def compare_groups(cells: Distributions, row: Ints, rows: int, fewest: int) -> t
     """
     row = np.where(cells.sizes >= fewest, row, -1)
     pooled = cells.merged(row, rows)
-    used = row[cells.owner] >= 0
-    cell = cells.owner[used]
+    used = row[cells.set_index] >= 0
+    cell = cells.set_index[used]
     band = cells.level[used]
     if cells.column.is_quantity:
-        mid_rank = (pooled.running(pooled.count) - pooled.count / 2) / pooled.sizes[pooled.owner]
+        mid_rank = (pooled.cumulative(pooled.count) - pooled.count / 2) / pooled.sizes[pooled.set_index]
         _, pooled_entry = cross_classify([row[cell], band], len(cell))
         band = (mid_rank * QUARTILES).astype(np.int64)[pooled_entry]
     (cell, band), entry = cross_classify([cell, band], len(cell))

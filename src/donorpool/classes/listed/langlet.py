@@ -17,13 +17,13 @@ from donorpool.classes.cells import CellTable
 from donorpool.classes.listed.cell_scores import CellScores, fit_of, standardised
 from donorpool.classes.listed.homogeneity import compare_groups, discoveries
 from donorpool.classes.listed.listing import NO_CLASS, centres_of, look_up, match_patterns, values_of
-from donorpool.classes.training import Draft, Training
+from donorpool.classes.training import DraftClasses, Training
 from donorpool.clustering.fastclus import KMeans, kmeans
 from donorpool.clustering.statistics import explained
 from donorpool.clustering.ward import cut_merges, ward_merges
 from donorpool.errors import SettingsError, quoted
 from donorpool.spec.methods import Langlet
-from donorpool.spec.saved_classes import Auxiliary, HomogeneityTest, Listed, Pooling
+from donorpool.spec.saved_classes import Auxiliary, HomogeneityTest, ListRule, Pooling
 
 MOST_GROUPS = 50  # A matrix that treats the `within` groups separately can have at most this many of them.
 MOST_CLUSTERS = 1000  # More clusters than this would be slow to find, and little different from plain cells.
@@ -47,10 +47,10 @@ class _ClusterItems:
 
 def draft_langlet(
     training: Training, cells: CellTable, auxiliaries: list[Auxiliary], method: Langlet
-) -> Draft:
+) -> DraftClasses:
     """Forms classes by Langlet's method: first the special groups, then the clusters, then the catch-all."""
-    by = list(training.roles.by)
-    within = list(training.roles.within)
+    by = list(training.plan.by)
+    within = list(training.plan.within)
     row = cells.crossed(by)
     group = np.where(cells.all_known(within), cells.crossed(within), -1)
     _check_settings(method, by, within, group)
@@ -84,9 +84,11 @@ def draft_langlet(
             listing.append((values if is_split else values[: len(by)], len(names) + 1 + label))
         names += [None] * (int(labels.max()) + 1)
     names.append("catch-all")
-    rule = Listed(by + within if split.any() else by, listing, patterns, otherwise=len(names))
+    rule = ListRule(by + within if split.any() else by, listing, patterns, otherwise=len(names))
     centres = centres_of(training, cells, look_up(cells, rule), len(names))
-    return Draft(cells, auxiliaries, rule, centres, Pooling(int(method.min_donors)), names=names, fit=fit)
+    return DraftClasses(
+        cells, auxiliaries, rule, centres, Pooling(int(method.min_donors)), names=names, fit=fit
+    )
 
 
 def _check_settings(method: Langlet, by: list[str], within: list[str], group: Ints) -> None:

@@ -13,7 +13,7 @@ from donorpool.classes.vectors import rounded_sums
 from donorpool.columns.column import Column
 from donorpool.columns.meaning import folded
 from donorpool.columns.spellings import number_labels, plain_numbers
-from donorpool.spec.saved_classes import Listed
+from donorpool.spec.saved_classes import ListRule
 
 NO_CLASS = 0  # Classes are numbered from 1, so this marks a cell that has none.
 
@@ -48,7 +48,7 @@ def match_patterns(column: Column, patterns: Sequence[tuple[str, int]]) -> Ints:
     return labels
 
 
-def look_up(cells: CellTable, rule: Listed) -> Ints:
+def look_up(cells: CellTable, rule: ListRule) -> Ints:
     """Returns each cell's class.
 
     The longest row of the list that matches the cell decides. Failing that a pattern does, and failing that

@@ -1,7 +1,7 @@
 """A Spark table's named columns as small whole numbers, with their distinct values on the driver."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -15,14 +15,13 @@ from donorpool._util.names import as_names
 from donorpool.columns.column import Column, Form
 from donorpool.columns.distinct import distinct_values
 from donorpool.columns.meaning import Declared, Role, holding, interpret
+from donorpool.dataset.opening import open_records
 from donorpool.edits.formulas import Formula
 from donorpool.edits.operands import Operand
-from donorpool.engine.inputs import open_records
 from donorpool.engine.spark.batches import Batch, collected, field, mapped
 from donorpool.errors import DataError, quoted
-from donorpool.io.reading import Reading, as_codes
-from donorpool.sampling.keys import keys_of, spelling_of
-from donorpool.spec.job import TableOptions
+from donorpool.sampling.keys import ids_as_text, keys_of
+from donorpool.spec.job import Job
 from donorpool.spec.saved_classes import Definition
 
 LABEL = "the Spark table"
@@ -93,17 +92,16 @@ class Coded:
         wanted: Sequence[str],
         given: Sequence[str],
         saved: Sequence[Definition],
-        id: str | None,
-        options: TableOptions,
+        job: Job,
     ) -> None:
         self.table, self.id, self.where = (
             table,
-            id and names.require(id, table.columns, LABEL),
-            options.get("where"),
+            job.id and names.require(job.id, table.columns, LABEL),
+            job.where,
         )
-        self._saved, self._options = saved, options | {"where": None}
-        reading = options.get("reading") or Reading()
-        declared = [*as_codes(options.get("missing")), *as_codes(options.get("not_applicable"))]
+        self._saved, self._job = saved, replace(job, id=None, where=None)
+        reading = job.reading
+        declared = [*job.missing, *job.not_applicable]
         for name in {*declared, *reading.kind, *as_names(reading.exact)} - {"*"}:
             self.own(name)
         self._slots = {own: slot for slot, own in enumerate(dict.fromkeys(map(self.own, wanted)))}
@@ -153,9 +151,7 @@ class Coded:
 
     def declared(self, name: str, form: Form | None = None) -> Declared:
         empty = pl.DataFrame({self.own(name): []})
-        return open_records(empty, [name], self._saved, None, self._options, lenient=True).declared(
-            name, form
-        )
+        return open_records(empty, [name], self._job, self._saved, lenient=True).declared(name, form)
 
     def source(self, name: str, role: Role, form: Form | None = None) -> Source:
         distinct, declared = self._distinct[self.own(name)], self.declared(name, form)
@@ -212,7 +208,7 @@ class Coded:
         shared = [row[0] for row in keyed.groupBy("key").count().filter("count > 1").take(1000)]
         if not shared:
             return
-        suspects = spelling_of(
+        suspects = ids_as_text(
             pl.Series(keyed.filter(sql.col("key").isin(shared)).limit(100_000).toArrow()["id"])
         )
         if len(repeated := suspects.filter(suspects.is_duplicated())):

@@ -15,18 +15,18 @@ from pyspark.sql import functions as sql
 
 from donorpool._util.arrays import Ints, Keys, offsets
 from donorpool.classes.cells import form_cells
-from donorpool.classes.placement import replayed
+from donorpool.classes.placement import place_in_saved
 from donorpool.engine.spark.batches import Batch, mapped, summed
 from donorpool.engine.spark.coding import Coded
 from donorpool.engine.spark.sides import Read, Sides, band_stand_ins
 from donorpool.hotdeck.cell_order import CellOrder
 from donorpool.hotdeck.donor_list import DonorList
-from donorpool.hotdeck.draws import positions
+from donorpool.hotdeck.draws import draw_positions
 from donorpool.hotdeck.pools import NO_POOL, CellPools, form_pools
-from donorpool.sampling.keys import RecordKeys, spelling_of
+from donorpool.sampling.keys import RecordKeys, ids_as_text
 from donorpool.sampling.mixer import mix, uniform
 from donorpool.sampling.ordering import order_by_key
-from donorpool.sampling.weights import scaling, whole_weights
+from donorpool.sampling.weights import scaling_exponent, to_integer_weights
 from donorpool.spec.saved_classes import Definition
 
 TASK_ROWS = 500_000
@@ -44,7 +44,7 @@ class _Cells:
 
     def whole(self, read: Read) -> Ints:
         return read.responds * (
-            1 if self.power is None else whole_weights(read.weights * read.responds, self.power)
+            1 if self.power is None else to_integer_weights(read.weights * read.responds, self.power)
         )
 
     def totals(self, batch: Batch) -> Batch:
@@ -86,7 +86,7 @@ class Dealing:
         stand_in = [
             band_stand_ins(auxiliary, columns[auxiliary.name]) for auxiliary in definition.auxiliaries
         ]
-        finder = _Cells(sides, stand_in, None if sides.weight is None else scaling(heaviest, donors))
+        finder = _Cells(sides, stand_in, None if sides.weight is None else scaling_exponent(heaviest, donors))
         keys = [f"c{slot}" for slot in range(len(columns))]
         sums = {"donors": "long", "asks": "long", "whole": "long", "squares": "double"}
         found = summed(coded.frame, finder.totals, [*keys, "all"], sums)
@@ -95,7 +95,7 @@ class Dealing:
             name: own.with_codes(codes) for (name, own), codes in zip(columns.items(), levels, strict=True)
         }
         cells = form_cells(definition.auxiliaries, summarised, found.height)
-        self.placement = replayed(definition, cells)
+        self.placement = place_in_saved(definition, cells)
         counts, self.asks, whole, squares = (
             found[name].to_numpy()[np.argsort(cells.of_record)] for name in sums
         )
@@ -188,7 +188,9 @@ class _Asking:
         cells, keys = self.finder.of(read)[rows], read.keys[rows]
         pool = self.cell_pools.of_cell[cells]
         served, (stretch, position) = pool != NO_POOL, np.full((2, len(rows)), -1)
-        found, _ = positions(self.before.__getitem__, pools, pool[served], uniform(keys[served], self.stream))
+        found, _ = draw_positions(
+            self.before.__getitem__, pools, pool[served], uniform(keys[served], self.stream)
+        )
         index = np.searchsorted(self.starts, found, "right") - 1
         stretch[served], position[served] = self.stretches[index], found - self.starts[index]
         about = {
@@ -205,7 +207,7 @@ def _resolved(asking: Any, giving: Any, shown: list[str], values: list[str]) -> 
     if giving.num_rows and asking.num_rows:
         ranks = giving["their_rank"].to_numpy()
         keys = RecordKeys(
-            giving["their_key"].to_numpy().view(np.uint64), spelling_of(pl.Series(giving["donor"]))
+            giving["their_key"].to_numpy().view(np.uint64), ids_as_text(pl.Series(giving["donor"]))
         )
         order = order_by_key(ranks - ranks.min(), keys)
         donor_list = DonorList(

@@ -14,13 +14,13 @@ from donorpool.columns.column import Column
 from donorpool.engine.spark.batches import Batch, summed
 from donorpool.engine.spark.coding import LABEL, Coded, Source
 from donorpool.engine.spark.sides import Sides, band_stand_ins, stand_ins
-from donorpool.engine.workspace import declarations, roles_of
+from donorpool.engine.training import declarations, roles_of
 from donorpool.errors import NoDonorsError, SettingsError, listed
 from donorpool.sampling.keys import RecordKeys
 from donorpool.sampling.mixer import uniform
 from donorpool.sampling.weights import checked_weights
 from donorpool.spec.methods import Cells, Learned
-from donorpool.spec.plan import Task
+from donorpool.spec.plan import ClassPlan
 from donorpool.spec.saved_classes import Definition
 
 MOST_EXACT_LEVELS = 1000  # beyond this, the classes' means and spreads are those of the target's bins
@@ -105,8 +105,8 @@ def _bin_stand_ins(target: Column, counts: Ints) -> Ints:
     return stand_ins(bins, -abs(numbers - means[bins]) if target.is_quantity else counts.astype(np.float64))
 
 
-def classes_on_spark(coded: Coded, task: Task) -> Definition:
-    method, roles = task.classes, task.roles
+def classes_on_spark(coded: Coded, task: ClassPlan) -> Definition:
+    method, roles = task.classes, task
     if isinstance(method, Definition):
         return method
     if not isinstance(method, Learned | Cells):
@@ -156,7 +156,11 @@ def classes_on_spark(coded: Coded, task: Task) -> Definition:
     responds, lacks, chosen = (found[name].to_numpy() > 0 for name in ("responds", "asks", "chosen"))
     target, *others = every[len(sources) :]
     summary = replace(
-        levels, target=target, columns=dict(zip(sources, every, strict=False)), responds=responds, lacks=lacks
+        levels,
+        target=target,
+        columns=dict(zip(sources, every, strict=False)),
+        responds=responds,
+        nonrespondent=lacks,
     )
     summary = replace(
         summary, others=[(own, responds) for own in others], repeats=found["n"].to_numpy(), chosen=chosen

@@ -9,7 +9,7 @@ from donorpool.report.pages.phrases import joined, percent
 from donorpool.report.pages.settings import codes_text
 from donorpool.report.text.class_tables import fit_rows
 from donorpool.report.text.wording import classes_line, figure, useless_note
-from donorpool.spec.saved_classes import FEWEST_TO_SHOW, Definition, Listed
+from donorpool.spec.saved_classes import FEWEST_TO_SHOW, Definition, ListRule
 
 _SAVED = (
     "Saved classes do not record how common each code is, so codes are named only for classes whose cells "
@@ -59,7 +59,7 @@ def _notes(definition: Definition, donors: int) -> list[str]:
     if thin := sum(profile.donors < FEWEST_TO_SHOW for profile in definition.classes):
         notes.append(f"{counted(thin, 'class has', 'classes have')} under five donors.")
     if (
-        isinstance(rule, Listed)
+        isinstance(rule, ListRule)
         and rule.otherwise
         and (rest := definition.classes[rule.otherwise - 1].donors)
     ):

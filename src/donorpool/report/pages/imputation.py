@@ -2,7 +2,8 @@
 
 from functools import partial
 
-from donorpool.engine.outcome import Outcome
+from donorpool.dataset.dataset import Dataset
+from donorpool.engine.fills import Fills, TargetFills
 from donorpool.errors import counted
 from donorpool.hotdeck.pools import DonorSource
 from donorpool.report.disclosure import is_thin
@@ -30,7 +31,8 @@ MANY_THIN = 0.1
 _ROUTINE = ("Out of scope", "Not applicable")
 
 
-def imputation_page(run: Run) -> Page:
+def imputation_page(dataset: Dataset, fills: Fills) -> Page:
+    run = Run(dataset, fills)
     outcomes, records = run.outcomes, run.records
     holed = [outcome for outcome in outcomes if len(outcome.recipients)]
     full = {id(o) for o in sorted(holed, key=lambda outcome: -len(outcome.recipients))[:MOST_IN_FULL]}
@@ -64,14 +66,14 @@ def imputation_page(run: Run) -> Page:
     )
 
 
-def _lead(run: Run, holed: list[Outcome], gaps: int, filled: int) -> str:
+def _lead(run: Run, holed: list[TargetFills], gaps: int, filled: int) -> str:
     if not gaps:
         return "There were no gaps for a donor to fill."
     where = f"in {joined((outcome.target.name for outcome in holed), most=3)}"
     share = f" ({percent(gaps, run.records.size)} of the records)" if len(holed) == 1 else ""
     every = {1: "The one gap", 2: "Both gaps"}.get(gaps, f"All {gaps:,} gaps")
     which = f"{filled:,} of {counted(gaps, 'gap')}" if filled < gaps else every
-    several = f" This is the first of {run.imputations:,} imputations." * (run.imputations > 1)
+    several = f" This is the first of {run.job.imputations:,} imputations." * (run.job.imputations > 1)
     return (
         f"{which} {where}{share} {'was' if filled == 1 else 'were'} filled with "
         f"{'a value that a donor' if filled == 1 else 'values that donors'} reported. "
@@ -81,13 +83,13 @@ def _lead(run: Run, holed: list[Outcome], gaps: int, filled: int) -> str:
 
 def _notes(run: Run) -> list[tuple[str, str]]:
     """What was left undone comes first."""
-    workspace = run.completion.workspace
+    workspace = run.fills.first.completed(run.dataset)
     notes = [
         (outcome.target.name, f"{counted(left, 'gap was', 'gaps were')} left empty and flagged.")
         for outcome in run.outcomes
         if (left := int((~outcome.filled).sum()))
     ]
-    for breach in run.completion.breaches:
+    for breach in run.fills.first.failures:
         for cause, found in (("Reported values", breach.reported), ("Earlier imputations", breach.earlier)):
             if len(found):
                 note = f"{cause} break this rule in {counted(len(found), 'record')}, left as found."
@@ -100,7 +102,7 @@ def _notes(run: Run) -> list[tuple[str, str]]:
     return notes + [("", note) for note in safe_notes(run.records.table.notes)]
 
 
-def _warnings(outcome: Outcome, size: int) -> list[str]:
+def _warnings(outcome: TargetFills, size: int) -> list[str]:
     gaps, found = len(outcome.recipients), []
     if not gaps and not outcome.out_of_scope:
         return ["No gaps were found. If a code such as 999 stands for a gap, it has to be declared."]
@@ -110,7 +112,7 @@ def _warnings(outcome: Outcome, size: int) -> list[str]:
         )
     if (widened := drawn_from(DonorSource.WIDENED, outcome)) > MUCH_WIDENING * gaps:
         found.append(f"The pool was widened for {counted(widened, 'gap')} ({percent(widened, gaps)}).")
-    if (thin := int(is_thin(outcome.matches.pool_size[outcome.filled]).sum())) > MANY_THIN * gaps:
+    if (thin := int(is_thin(outcome.donor_map.pool_size[outcome.filled]).sum())) > MANY_THIN * gaps:
         found.append(f"{counted(thin, 'gap was', 'gaps were')} filled from a pool of under five donors.")
     if crossed := drawn_from(DonorSource.ANY_GROUP, outcome):
         found.append(f"{counted(crossed, 'record')} of unknown group drew from any group.")
@@ -119,7 +121,7 @@ def _warnings(outcome: Outcome, size: int) -> list[str]:
     return found
 
 
-def _overview(run: Run, holed: list[Outcome], routine: list[tuple[str, str]]) -> Section:
+def _overview(run: Run, holed: list[TargetFills], routine: list[tuple[str, str]]) -> Section:
     size = run.records.size
     rows = [
         [

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from donorpool._util.arrays import Bools
-from donorpool.engine.outcome import Outcome
+from donorpool.engine.fills import TargetFills
 from donorpool.errors import counted
 from donorpool.hotdeck.pools import DonorSource
 from donorpool.report.figures import charts
@@ -28,8 +28,8 @@ _SOURCES = {
 _USES = {1: "1", 2: "2", 3: "3", 4: "4", 5: "5-9", 10: "10-19", 20: "20-99", 100: "100+"}
 
 
-def donor_blocks(outcome: Outcome, prefix: str) -> list[Block]:
-    matches, rows = outcome.matches, []
+def donor_blocks(outcome: TargetFills, prefix: str) -> list[Block]:
+    matches, rows = outcome.donor_map, []
     for source, text in _SOURCES.items():
         sizes = matches.pool_size[matches.source == source]
         if len(sizes) or source == DonorSource.WIDENED:
@@ -51,12 +51,12 @@ def donor_blocks(outcome: Outcome, prefix: str) -> list[Block]:
     return [Chart(f"{prefix}donors", "Donor use", caption, draw), table]
 
 
-def widened_table(outcome: Outcome, own: Bools) -> list[Table]:
+def widened_table(outcome: TargetFills, own: Bools) -> list[Table]:
     """Among the recipients that the classes shown served, which `own` marks."""
-    chosen = own & (outcome.matches.source == DonorSource.WIDENED)
+    chosen = own & (outcome.donor_map.source == DonorSource.WIDENED)
     if not chosen.any():
         return []
-    matches = outcome.matches.take(chosen)
+    matches = outcome.donor_map.take(chosen)
     classes = (
         pl.DataFrame({"class": outcome.labels[chosen], "pool": matches.pool, "size": matches.pool_size})
         .group_by("class")

@@ -1,43 +1,45 @@
 """A finished imputation, as its page sees it."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from donorpool._util.names import among, as_names
+from donorpool.dataset.dataset import Dataset
 from donorpool.dataset.records import Records
 from donorpool.edits.formulas import Formula
-from donorpool.engine.chain import Completion
-from donorpool.engine.derived import Derived
-from donorpool.engine.outcome import Outcome
-from donorpool.engine.step import Terms
+from donorpool.engine.fills import DerivedFills, Fills, TargetFills
 from donorpool.hotdeck.pools import DonorSource
-from donorpool.spec.plan import Stage
+from donorpool.spec.job import Job
+from donorpool.spec.plan import StepPlan
 
 
 @dataclass(frozen=True)
 class Run:
-    """Of several imputations, `completion` is the first."""
+    """Of several imputations, the page describes the first."""
 
-    completion: Completion
-    derived: list[Derived]
-    terms: Terms
-    imputations: int
-    call: dict[str, Any]
+    dataset: Dataset
+    fills: Fills
+
+    @property
+    def job(self) -> Job:
+        return self.fills.plan.job
 
     @property
     def records(self) -> Records:
-        return self.completion.workspace.main
+        return self.dataset.main
 
     @property
-    def outcomes(self) -> list[Outcome]:
-        return self.completion.outcomes
+    def outcomes(self) -> tuple[TargetFills, ...]:
+        return self.fills.first.targets
 
     @property
-    def steps(self) -> list[tuple[Stage, list[Outcome]]]:
-        stages = {outcome.stage.number: outcome.stage for outcome in self.outcomes}
-        return [(stage, [o for o in self.outcomes if o.stage is stage]) for stage in stages.values()]
+    def derived(self) -> tuple[DerivedFills, ...]:
+        return self.fills.first.derived
+
+    @property
+    def steps(self) -> list[tuple[StepPlan, list[TargetFills]]]:
+        return [(step, [o for o in self.outcomes if o.step is step]) for step in self.fills.plan.steps]
 
     def sql(self, formula: Formula) -> str:
         """A formula on the id would single out records."""
@@ -46,5 +48,5 @@ class Run:
         )
 
 
-def drawn_from(source: DonorSource, *outcomes: Outcome) -> int:
-    return sum(int(np.count_nonzero(outcome.matches.source == source)) for outcome in outcomes)
+def drawn_from(source: DonorSource, *outcomes: TargetFills) -> int:
+    return sum(int(np.count_nonzero(outcome.donor_map.source == source)) for outcome in outcomes)

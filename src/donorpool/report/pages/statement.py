@@ -1,19 +1,19 @@
 """An imputation's method, as paragraphs for a quality report."""
 
 import donorpool
-from donorpool.engine.outcome import Outcome
+from donorpool.engine.fills import TargetFills
 from donorpool.errors import counted
 from donorpool.hotdeck.pools import DonorSource
 from donorpool.report.pages.method import boundary_text, cells_text, classes_text, draw_text
 from donorpool.report.pages.phrases import joined, percent
 from donorpool.report.pages.run import Run, drawn_from
-from donorpool.report.text.summary import main_part
-from donorpool.spec.plan import Stage
+from donorpool.spec.plan import StepPlan
 
 _FALLBACKS = {
-    DonorSource.WIDENED: "For {}, the pool had too few suitable donors, and was widened to the nearest classes or "
-    "the whole group.",
-    DonorSource.KNOWN_COLUMNS: "For {}, an auxiliary value was unknown or new, and the donor matched the others.",
+    DonorSource.WIDENED: "For {}, the pool had too few suitable donors, and was widened to the nearest "
+    "classes or the whole group.",
+    DonorSource.KNOWN_COLUMNS: "For {}, an auxiliary value was unknown or new, and the donor matched the "
+    "others.",
     DonorSource.NO_DONOR: "No donor existed for {}, left empty and flagged.",
     DonorSource.RULED_OUT: "No donor was admissible for {}, left empty and flagged.",
 }
@@ -43,10 +43,10 @@ def statement(run: Run) -> list[str]:
     ]
 
 
-def _opening(run: Run, names: list[str], stages: list[Stage]) -> list[str]:
-    workspace, size = run.completion.workspace, run.records.size
+def _opening(run: Run, names: list[str], stages: list[StepPlan]) -> list[str]:
+    workspace, size = run.dataset, run.records.size
     filled = sum(int(outcome.filled.sum()) for outcome in run.outcomes)
-    origin = "the same file" if workspace.donors == [run.records] else "the files named as donors"
+    origin = "the files named as donors" if workspace.has_other_donors else "the same file"
     share = f" ({percent(filled, size)})" if len(names) == 1 else ""
     texts = [
         f"Missing values of {joined(names)} were imputed by hot deck, using donorpool "
@@ -62,23 +62,28 @@ def _opening(run: Run, names: list[str], stages: list[Stage]) -> list[str]:
         for stage in stages
         if stage.columns[1:]
     ]
-    if limited := [name for stage in stages if stage.recipients or stage.donors for name in stage.columns]:
+    if limited := [
+        name
+        for stage in stages
+        if stage.recipient_conditions or stage.donor_conditions
+        for name in stage.columns
+    ]:
         texts.append(f"For {joined(limited)}, stated conditions limited who could give or receive.")
     return texts
 
 
-def _step(stage: Stage, outcomes: list[Outcome]) -> tuple[str, ...]:
+def _step(stage: StepPlan, outcomes: list[TargetFills]) -> tuple[str, ...]:
     """Its cells, its classes, its boundary and its draw."""
-    served = [outcome for outcome in outcomes if outcome.parts]
+    served = [outcome for outcome in outcomes if outcome.classes]
     if not served:
         return ("",) * 4
-    definition = main_part(served[0]).definition
+    definition = served[0].main_classes.definition
     return (
         "Classes saved from an earlier run were replayed. " * bool(stage.saved)
         + cells_text(definition, stage.companions),
         classes_text(definition, None if stage.saved else stage.method),
         boundary_text(definition, bool(drawn_from(DonorSource.ANY_GROUP, *outcomes))),
-        draw_text(stage.draw, stage.drawn_by),
+        draw_text(stage.draw, stage.draw_weight),
     )
 
 
@@ -88,28 +93,28 @@ def _closing(run: Run) -> list[str]:
         for source, text in _FALLBACKS.items()
         if (count := drawn_from(source, *run.outcomes))
     ]
-    workspace = run.completion.workspace
-    if workspace.clusters is not None and run.imputations == 1 and len(workspace.stack.parts) == 1:
+    workspace = run.dataset
+    if workspace.clusters is not None and run.job.imputations == 1 and not workspace.has_other_donors:
         texts.append("Where they could, pools spanned at least two primary sampling units.")
-    if rules := len(run.terms.edits.rules):
+    if rules := len(run.fills.plan.rules):
         texts.append(
             f"Under {counted(rules, 'edit rule')}, a donor whose value would break one was passed over."
         )
     texts += _derived(run)
-    if any(part.unasked for outcome in run.outcomes for part in outcome.parts):
+    if any(part.extrapolated for outcome in run.outcomes for part in outcome.classes):
         texts.append("Values were also imputed in parts of the file that had next to no respondents.")
     texts.append(
         "The method assumes that, given the columns used, whether a value is missing does not depend on "
         "the value."
     )
-    if run.imputations > 1:
+    if run.job.imputations > 1:
         texts.append(
-            f"The file was imputed {run.imputations:,} times, each from its own resample of respondents, "
+            f"The file was imputed {run.job.imputations:,} times, each from its own resample of respondents, "
             "for estimates to be combined by Rubin's rules. The counts here are of the first imputation."
         )
     else:
         texts.append("Standard errors that treat the imputed values as reported are too small.")
-    return [*texts, f"The draws can be repeated from the seed {run.terms.seed}."]
+    return [*texts, f"The draws can be repeated from the seed {run.job.seed}."]
 
 
 def _derived(run: Run) -> list[str]:

@@ -5,7 +5,8 @@ from functools import partial
 import numpy as np
 
 from donorpool._util.arrays import Ints
-from donorpool.engine.outcome import ClassesUsed, Outcome
+from donorpool.engine.classes_used import ClassesUsed
+from donorpool.engine.fills import TargetFills
 from donorpool.errors import counted
 from donorpool.report.atlas import Atlas, atlas_of
 from donorpool.report.disclosure import FEWEST_FOR_QUARTILES
@@ -17,7 +18,6 @@ from donorpool.report.pages.phrases import WITHHELD, percent, rounded
 from donorpool.report.pages.pools import donor_blocks, widened_table
 from donorpool.report.pages.run import Run
 from donorpool.report.sides import Side, sides_of
-from donorpool.report.text.summary import main_part
 from donorpool.report.text.wording import classes_line, figure
 from donorpool.spec.saved_classes import FEWEST_TO_SHOW
 
@@ -25,20 +25,20 @@ MOST_DOTS = 150
 FEW_GAPS = 30  # fewer make a figure of noise
 
 
-def target_section(run: Run, outcome: Outcome, room: Room, brief: bool) -> Section:
+def target_section(run: Run, outcome: TargetFills, room: Room, brief: bool) -> Section:
     """A `brief` one has its figures only for the asking, and no table of classes."""
     name, sides = outcome.target.name, sides_of(outcome, run.records.size)
     prefix = f"{name}/" * (len(run.outcomes) > 1)
     compared: list[Block] = [*_distribution(outcome, sides, prefix)]
     moments = [_moments_table(outcome, sides)] if outcome.target.is_quantity else []
-    if not outcome.parts:
+    if not outcome.classes:
         return Section(name, [*moments, *compared, "No pool of donors could be formed."], brief)
-    part = main_part(outcome)
-    atlas = atlas_of(part.definition, part.placement, outcome.target, part.responds, run.records.id)
+    part = outcome.main_classes
+    atlas = atlas_of(part.definition, part.placement, outcome.target, part.donors, run.records.id)
     own = np.isin(outcome.recipients, part.recipients, kind="table")
     gaps = np.bincount(outcome.labels[own], minlength=len(part.definition.classes) + 1)
     lead = f"Classes: {classes_line(part.definition)}."
-    if len(outcome.parts) > 1:
+    if len(outcome.classes) > 1:
         lead += (
             f" They served {counted(int(own.sum()), 'gap')}, and are the ones shown here. "
             "Other patterns of gaps in the block had their own."
@@ -59,7 +59,7 @@ def target_section(run: Run, outcome: Outcome, room: Room, brief: bool) -> Secti
     return Section(name if prefix else "Results", blocks, brief)
 
 
-def _distribution(outcome: Outcome, sides: dict[str, Side], prefix: str) -> list[Chart]:
+def _distribution(outcome: TargetFills, sides: dict[str, Side], prefix: str) -> list[Chart]:
     if (found := distribution(outcome.target, sides)) is None:
         return []
     both = len(found.shares) == 2
@@ -77,7 +77,7 @@ def _distribution(outcome: Outcome, sides: dict[str, Side], prefix: str) -> list
     ]
 
 
-def _moments_table(outcome: Outcome, sides: dict[str, Side]) -> Table:
+def _moments_table(outcome: TargetFills, sides: dict[str, Side]) -> Table:
     target, dated = outcome.target, outcome.target.form == "date"
     people = {name: side.people.sum() for name, side in sides.items()}
     # What the whole adds to the reported values could be had by subtraction, earlier imputations included.
@@ -107,18 +107,18 @@ def _moments_table(outcome: Outcome, sides: dict[str, Side]) -> Table:
 
 
 def _gaps_chart(
-    run: Run, outcome: Outcome, part: ClassesUsed, atlas: Atlas, gaps: Ints, prefix: str
+    run: Run, outcome: TargetFills, part: ClassesUsed, atlas: Atlas, gaps: Ints, prefix: str
 ) -> list[Chart]:
     """Only where the donors are the file's own, since elsewhere gaps and donors make no whole."""
     entries = sorted(atlas.entries, key=lambda entry: -entry.donors)[:MOST_DOTS]
-    own_donors = run.completion.workspace.donors == [run.records]
-    if len(entries) < 2 or gaps.sum() < FEW_GAPS or len(outcome.parts) > 1 or not own_donors:
+    own_donors = not run.dataset.has_other_donors
+    if len(entries) < 2 or gaps.sum() < FEW_GAPS or len(outcome.classes) > 1 or not own_donors:
         return []
     numbers, donors = np.array([(entry.number, entry.donors) for entry in entries]).T
     sizes, target = donors + gaps[numbers], outcome.target
     places = np.array([entry.mean if target.is_quantity else entry.number for entry in entries], np.float64)
     measure = "Mean reported in the class" if target.is_quantity else "Class"
-    overall = percent(gaps.sum(), gaps.sum() + part.responds.sum())
+    overall = percent(gaps.sum(), gaps.sum() + part.donors.sum())
     caption = (
         f"{len(entries):,} classes, sized by their records. Over all, {overall} is missing. The more the "
         "classes differ in this, the more the respondents alone would mislead."

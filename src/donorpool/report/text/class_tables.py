@@ -4,7 +4,7 @@ import polars as pl
 
 from donorpool.errors import counted, printable
 from donorpool.report.text.wording import aligned, classes_line, figure, shortened, useless_note
-from donorpool.spec.saved_classes import Definition, Fit
+from donorpool.spec.saved_classes import ClusterFit, Definition
 
 MOST_CLASSES_SHOWN = 44
 MOST_GROUPS_SHOWN = 4
@@ -61,7 +61,7 @@ def classes_summary(definition: Definition) -> str:
     )
 
 
-def fit_rows(fit: Fit) -> list[tuple[str, str]]:
+def fit_rows(fit: ClusterFit) -> list[tuple[str, str]]:
     others = {"pseudo F": fit.pseudo_f, "expected R²": fit.expected_r_squared, "CCC": fit.ccc}
     rows = {
         "R²": ", ".join(f"{name} {value:.4f}" for name, value in fit.r_squared.items()),
@@ -80,5 +80,5 @@ def fit_rows(fit: Fit) -> list[tuple[str, str]]:
     return [row for row in rows.items() if row[1]]
 
 
-def _fit_lines(fit: Fit) -> list[str]:
+def _fit_lines(fit: ClusterFit) -> list[str]:
     return [f"Fit over {counted(fit.cells, 'cell')}:", *aligned(fit_rows(fit), left=(0, 1))]

@@ -4,14 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from donorpool.classes.bands import spelt
+from donorpool.classes.bands import number_label
 from donorpool.classes.vectors import FEW_VALUES
 from donorpool.columns.column import Column
-from donorpool.engine.chain import Completion
-from donorpool.engine.derived import Derived
-from donorpool.engine.outcome import ClassesUsed, Outcome
-from donorpool.engine.step import Terms
-from donorpool.engine.workspace import Workspace
+from donorpool.dataset.completed import CompletedData
+from donorpool.dataset.dataset import Dataset
+from donorpool.engine.fills import Fills, TargetFills
 from donorpool.errors import counted, printable
 from donorpool.hotdeck.pools import DonorSource
 from donorpool.report.sides import Side, donor_uses, is_spread_out, sides_of
@@ -26,8 +24,9 @@ _ORIGINS = {
 }
 
 
-def imputation_summary(completion: Completion, derived: list[Derived], terms: Terms, imputations: int) -> str:
-    workspace, outcomes, records = completion.workspace, completion.outcomes, completion.workspace.main
+def imputation_summary(dataset: Dataset, fills: Fills) -> str:
+    workspace, outcomes, records = fills.first.completed(dataset), fills.first.targets, dataset.main
+    terms, derived, imputations = fills.plan.job, fills.first.derived, len(fills.imputations)
     scope = "" if records.size == records.table.height else f", {records.size:,} in scope"
     period = "" if terms.period is None else f"; period {printable(terms.period)}"
     lines = [
@@ -36,9 +35,9 @@ def imputation_summary(completion: Completion, derived: list[Derived], terms: Te
     ]
     if imputations > 1:
         lines.append(f"{imputations:,} imputations. The filled table and what follows are the first.")
-    if workspace.donors != [records]:
+    if dataset.has_other_donors:
         lines.append(
-            f"Donors come only from {printable(', '.join(part.table.name for part in workspace.donors))}."
+            f"Donors come only from {printable(', '.join(part.table.name for part in dataset.donor_tables))}."
         )
     for outcome in outcomes:
         lines += ["", *_account(outcome, records.size)]
@@ -50,23 +49,23 @@ def imputation_summary(completion: Completion, derived: list[Derived], terms: Te
         formula = f"{column.derivation.name} = {column.derivation.formula.text}"
         lines += ["", f"{printable(formula)}: {counted(len(column.records), 'value')} derived"]
         lines += [f"  Note: {note}" for note in derived_notes(workspace, column)]
-    if completion.breaches:
+    if fills.first.failures:
         lines += [
             "",
             "No value filled by this run breaks a rule:",
-            *(f"  {rule_line(workspace, b)}" for b in completion.breaches),
+            *(f"  {rule_line(workspace, b)}" for b in fills.first.failures),
         ]
     return "\n".join(lines)
 
 
-def own_notes(workspace: Workspace, outcome: Outcome) -> list[str]:
+def own_notes(workspace: CompletedData, outcome: TargetFills) -> list[str]:
     """On the table that was filled, whose records come first."""
-    own = slice(workspace.main.size)
+    own = slice(workspace.dataset.main.size)
     target = outcome.target.with_codes(outcome.target.codes[own])
     return target_notes(workspace, replace(outcome, target=target, reported=outcome.reported[own]))
 
 
-def _account(outcome: Outcome, size: int) -> list[str]:
+def _account(outcome: TargetFills, size: int) -> list[str]:
     name, gaps, filled = printable(outcome.target.name), len(outcome.recipients), int(outcome.filled.sum())
     if not gaps and outcome.out_of_scope:
         return [f"{name}: no gaps in scope, so nothing was filled."]
@@ -75,9 +74,9 @@ def _account(outcome: Outcome, size: int) -> list[str]:
             f"{name}: no gaps, so nothing was filled. If a code such as 999 stands for a gap, "
             f"declare it with --missing {name}=999 (Python: missing=)."
         ]
-    source, stage = outcome.matches.source, outcome.stage
+    source, stage = outcome.donor_map.source, outcome.step
     drawn = np.bincount(source, minlength=len(DonorSource))
-    widened = len(np.unique(outcome.matches.pool[source == DonorSource.WIDENED]))
+    widened = len(np.unique(outcome.donor_map.pool[source == DonorSource.WIDENED]))
     uses = donor_uses(outcome)[1]
     most = int(uses.max(initial=0))
     heaviest = counted(int((uses == most).sum()), "donor was", "donors were")
@@ -95,7 +94,7 @@ def _account(outcome: Outcome, size: int) -> list[str]:
         ],
         [
             "Donors used",
-            f"{len(uses):,} of {max((np.count_nonzero(p.responds) for p in outcome.parts), default=0):,}",
+            f"{len(uses):,} of {max((np.count_nonzero(p.donors) for p in outcome.classes), default=0):,}",
         ],
         ["Heaviest use", f"{heaviest} used {counted(most, 'time')}" if most else "-"],
     ]
@@ -104,21 +103,16 @@ def _account(outcome: Outcome, size: int) -> list[str]:
     return [f"{headline}, {filled:,} filled{left}", *aligned([row for row in rows if row[1]], left=(0, 1))]
 
 
-def main_part(outcome: Outcome) -> ClassesUsed:
-    """Of a block's sets of classes, the one that served most."""
-    return max(outcome.parts, key=lambda part: len(part.recipients))
-
-
-def _classes(outcome: Outcome) -> str:
-    if not outcome.parts:
+def _classes(outcome: TargetFills) -> str:
+    if not outcome.classes:
         return ""
-    others = len({id(part.definition) for part in outcome.parts}) - 1
-    return classes_line(main_part(outcome).definition) + (
+    others = len({id(part.definition.classes) for part in outcome.classes}) - 1
+    return classes_line(outcome.main_classes.definition) + (
         f"; {counted(others, 'more set')} for other patterns of gaps" if others else ""
     )
 
 
-def _before_and_after(outcome: Outcome, sides: dict[str, Side]) -> list[str]:
+def _before_and_after(outcome: TargetFills, sides: dict[str, Side]) -> list[str]:
     target, corner = outcome.target, "" if outcome.weights is None else "weighted"
     if is_spread_out(target):
         heads = ["mean", "sd", "min", "25%", "median", "75%", "max"]
@@ -143,4 +137,4 @@ def _moments(target: Column, side: Side) -> list[str]:
 
 
 def quantity(value: float, dated: bool) -> str:
-    return spelt(value // 1, dated=True) if dated else figure(value)
+    return number_label(value // 1, dated=True) if dated else figure(value)

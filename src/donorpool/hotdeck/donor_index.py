@@ -31,7 +31,7 @@ class Coordinates:
     scales: Floats
 
 
-def scale_of(values: Floats) -> float:
+def inverse_sd(values: Floats) -> float:
     """Return one over the standard deviation of the known values, or 0 if they do not vary.
 
     The standard deviation is rounded to six digits, so that the order of the rows cannot change it.

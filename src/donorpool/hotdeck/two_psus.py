@@ -10,7 +10,7 @@ from donorpool.hotdeck.donor_list import DonorList
 from donorpool.hotdeck.pools import CellPools, DonorSource, Widener, widening_minimums
 
 
-def spanning(
+def widen_to_two_psus(
     cell_pools: CellPools, donor_list: DonorList, psu_of_record: Ints, widen: Widener, min_donors: int
 ) -> CellPools:
     """Widen each pool whose donors share one PSU, until it spans two or is its whole `within` group."""

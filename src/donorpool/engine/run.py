@@ -1,0 +1,113 @@
+"""The engine's loop: each imputation runs the job's steps in turn, and the result is `Fills`."""
+
+import numpy as np
+
+from donorpool._util.arrays import Bools, Ints
+from donorpool._util.progress import announce
+from donorpool.dataset.completed import CompletedData
+from donorpool.dataset.dataset import Dataset
+from donorpool.engine.fills import Fills, ImputationFills, TargetFills
+from donorpool.engine.pooling import PoolBuilder
+from donorpool.engine.refusals import ALLOW_GAPS, record_place, rule_text
+from donorpool.engine.rules import RuleFailures, failures_of
+from donorpool.engine.step import StepRun
+from donorpool.engine.values import derived_fills
+from donorpool.errors import NoDonorsError, RuleError, listed
+from donorpool.hotdeck.pools import DonorSource
+from donorpool.spec.plan import Plan
+
+# How often one imputation may run the steps, in search of donors that keep the edit rules.
+MOST_ATTEMPTS = 6
+
+
+def run_plan(dataset: Dataset, plan: Plan) -> Fills:
+    count = plan.job.imputations
+    builder = PoolBuilder(dataset, multiple_imputation=count > 1)
+    imputations = []
+    for number in range(1, count + 1):
+        if count > 1:
+            announce(f"Imputation {number} of {count}")
+        imputations.append(_impute_once(dataset, plan, builder, number))
+    return Fills(plan, tuple(imputations))
+
+
+def _impute_once(dataset: Dataset, plan: Plan, builder: PoolBuilder, number: int) -> ImputationFills:
+    """Run the steps, and run them again if an early draw left a later step no way to keep an edit rule.
+
+    In the next attempt, each such record looks ahead: it takes only donors whose own values would keep the
+    rules in its later gaps too. It also has first claim on a donor whose uses are capped.
+    """
+    look_ahead = np.zeros(dataset.main.size, np.bool_)
+    for _ in range(MOST_ATTEMPTS):
+        data, targets, refusal = _run_steps(dataset, plan, builder, number, look_ahead)
+        failures = tuple(failures_of(data, rule) for rule in plan.rules)
+        curable = _curable(data, plan, targets, failures)
+        if look_ahead[curable].all():
+            break
+        look_ahead[curable] = True
+    if refusal is not None:
+        raise refusal
+    _check_donated(data, failures)
+    data = _without_failing_derivations(data, plan, failures)
+    derived = tuple(derived_fills(data, derivation) for derivation in plan.derivations)
+    return ImputationFills(targets, derived, failures)
+
+
+def _run_steps(
+    dataset: Dataset, plan: Plan, builder: PoolBuilder, number: int, look_ahead: Bools
+) -> tuple[CompletedData, tuple[TargetFills, ...], NoDonorsError | None]:
+    """The completed data, each target's fills, and the error for the first record that no donor suited."""
+    data = CompletedData(dataset, plan.derivations)
+    targets = []
+    refusal = None
+    for step in plan.steps:
+        run = StepRun(data, plan, step, builder, number, look_ahead)
+        for fills in run.fill():
+            data = data.with_donations(fills.target.name, *fills.donations)
+            targets.append(fills)
+        refusal = refusal or run.refusal
+    return data, tuple(targets), refusal
+
+
+def _curable(
+    data: CompletedData, plan: Plan, targets: tuple[TargetFills, ...], failures: tuple[RuleFailures, ...]
+) -> Ints:
+    """The records that got no donor or fail a rule, and that another choice of donors might save."""
+    if not plan.rules:
+        return np.zeros(0, np.int64)
+    stuck = [fills.recipients[fills.donor_map.source == DonorSource.RULED_OUT] for fills in targets]
+    stuck += [failure.donated for failure in failures]
+    records: Ints = np.concatenate(stuck)
+    if any(step.draw.max_uses for step in plan.steps):
+        return records
+    return records[data.depends_on_donors([name for rule in plan.rules for name in rule.names], records)]
+
+
+def _check_donated(data: CompletedData, failures: tuple[RuleFailures, ...]) -> None:
+    for failure in failures:
+        if len(failure.donated):
+            place = record_place(data.dataset.main, int(failure.donated[0]))
+            raise RuleError(
+                f"In {place}, the rule {rule_text(failure.rule.text)} is broken, because a gap that it tests "
+                "was left. Fill that column too, or let the rule allow it."
+            )
+
+
+def _without_failing_derivations(
+    data: CompletedData, plan: Plan, failures: tuple[RuleFailures, ...]
+) -> CompletedData:
+    """Leave empty the derived values that would break a rule. Any is an error, unless the job allows gaps."""
+    for failure in failures:
+        records = failure.derived
+        if not len(records):
+            continue
+        names = [name for name in data.inputs(failure.rule.names) if data.is_derived(name)]
+        if "gaps" not in plan.job.allow:
+            raise RuleError(
+                f"In {record_place(data.dataset.main, int(records[0]))}, the value derived for "
+                f"{listed(names)} would break the rule {rule_text(failure.rule.text)}. Check the record, or "
+                f"leave such gaps {ALLOW_GAPS}."
+            )
+        for name in names:
+            data = data.withholding(name, records[data.left_to_derive(name, records)])
+    return data
