@@ -10,7 +10,7 @@ import pytest
 import donorpool as dp
 from donorpool.io.opening import open_table
 from donorpool.io.output import table_writer, write_all
-from donorpool.io.patch import Fill, Patch
+from donorpool.io.patch import ColumnPatch, Patch
 from donorpool.notes import Note
 
 FRAME = pl.DataFrame({"X1": [1.0, 2.0, 3.0], "X2": [4.5, None, 6.5]})
@@ -26,7 +26,7 @@ def check_survives_pickling(data, output, reading=None):
     unread = copy_of(table)
     table.load(["X1", "X2"], coded=["X1"])
     rows, donors = np.array([1]), np.array([2])
-    fill = Fill(rows, table.column("X2", donors), donors)
+    fill = ColumnPatch(rows, table.column("X2", donors), donors)
     patch = Patch({"X2": fill}, {"X2_imputed": pl.Series([False, True, False])})
     expected = table.to_polars(patch)
     assert expected["X2"].to_list() == [4.5, 6.5, 6.5]

@@ -116,7 +116,9 @@ def estimate(
         parts += _tables(_Question(statistic, group, domains, condition, float(level)), analyses, scheme)
     table = pl.concat(parts).fill_nan(None)
     unused = ["category"] * (statistic != "proportion") + ["bias"] * (not domains and among is None)
-    return dataset.main.table.like(table.select(*table.columns[: len(domains)], *_FIRST, *_LAST).drop(unused))
+    return dataset.main.table.to_native(
+        table.select(*table.columns[: len(domains)], *_FIRST, *_LAST).drop(unused)
+    )
 
 
 def check_level(level: float) -> None:

@@ -12,7 +12,7 @@ from donorpool.engine.spark.coding import Coded
 from donorpool.engine.spark.job import Drawn, check_supported, run_stage
 from donorpool.errors import SettingsError, counted, printable, quoted
 from donorpool.hotdeck.pools import DonorSource
-from donorpool.io.flags import donors_among
+from donorpool.io.flags import donor_columns_among
 from donorpool.report.text.wording import aligned, classes_line
 from donorpool.spec.plan import Plan, StepPlan
 
@@ -39,7 +39,9 @@ class SparkImputation:
     @cached_property
     def release(self) -> Any:
         columns = self.data.columns
-        return self.data.drop(*donors_among(columns, lambda stem: bool(among([f"{stem}_imputed"], columns))))
+        return self.data.drop(
+            *donor_columns_among(columns, lambda stem: bool(among([f"{stem}_imputed"], columns)))
+        )
 
     @cached_property
     def audit(self) -> Any:

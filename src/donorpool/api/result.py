@@ -65,7 +65,7 @@ class Imputation(Reportable):
     @cached_property
     def audit(self) -> Frame:
         """A row for each gap: record, column, value, donor, class, source, pool and pool_size."""
-        return self.dataset.main.table.like(audit_of(self.dataset, self.fills))
+        return self.dataset.main.table.to_native(audit_of(self.dataset, self.fills))
 
     @cached_property
     def classes(self) -> dict[str, Classes]:

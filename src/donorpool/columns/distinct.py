@@ -88,7 +88,7 @@ def categorised(column: pl.Expr) -> pl.Expr:
     return column.cast(pl.Categorical(pl.Categories.random()))
 
 
-def category_places(column: pl.Series) -> tuple[pl.Series, Ints]:
+def distinct_categories(column: pl.Series) -> tuple[pl.Series, Ints]:
     """Do what `distinct_values` does, but faster, for a column that `categorised` made."""
     physical = column.to_physical()
     count = physical.to_frame().select(pl.first().max().cast(pl.Int64).fill_null(-1) + 1).item()

@@ -152,7 +152,7 @@ def interpret_distinct(
     if form == "number" and declared.kind != "category" and not is_word.any() and _are_exact(numbers):
         return assemble_numbers(name, indices, numbers)
     labels = number_labels(texts, numbers) if form == "number" else texts.str.normalize()
-    keys = labels if form == "number" else folded(labels)
+    keys = labels if form == "number" else fold_case(labels)
     if form == "date":
         keys = number_labels(texts, numbers)
     elif declared.exact or role in ("within", "condition"):
@@ -184,7 +184,7 @@ def _are_exact(numbers: pl.Series) -> bool:
     return numbers.count() > 0 and bool((numbers.abs() < 2.0**53).all())
 
 
-def holding(series: pl.Series, codes: tuple[str, ...], declared: Declared) -> Bools:
+def holds_any_code(series: pl.Series, codes: tuple[str, ...], declared: Declared) -> Bools:
     """Return whether each record holds one of these codes, matched by spelling or by numeric value."""
     values, indices = distinct_values(series)
     texts = as_text(values)
@@ -227,7 +227,7 @@ def _parse_quantities(texts: pl.Series, name: str, declared: Declared) -> tuple[
     return days, days.count() > 0
 
 
-def folded(texts: pl.Series) -> pl.Series:
+def fold_case(texts: pl.Series) -> pl.Series:
     """Return texts in the form in which they are compared when letter case is ignored."""
     return texts.str.normalize("NFKC").str.to_uppercase()
 
@@ -277,7 +277,7 @@ def _gap_or_category_error(name: str, value: str, where: str) -> DataError:
 
 def check_case(column: Column, place: Callable[[int], str]) -> None:
     """Raise a `DataError` if two levels differ only in letter case, which is probably a typing mistake."""
-    upper = folded(column.keys)
+    upper = fold_case(column.keys)
     is_duplicated = upper.is_duplicated().to_numpy()
     if is_duplicated.any():
         levels = np.flatnonzero((upper == upper[int(is_duplicated.argmax())]).fill_null(False).to_numpy())

@@ -105,7 +105,7 @@ def parse_dates(texts: pl.Series, column: str, pattern: str | None) -> tuple[pl.
     return readings[best], patterns[best]
 
 
-def moments_of(days: pl.Series) -> pl.Series:
+def days_to_datetimes(days: pl.Series) -> pl.Series:
     """Convert days since 1970 to datetimes."""
     return (days * 86_400e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
 

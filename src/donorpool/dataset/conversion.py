@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from donorpool.columns.column import Column, as_text
-from donorpool.columns.spellings import moments_of, parse_dates, plain_numbers
+from donorpool.columns.spellings import days_to_datetimes, parse_dates, plain_numbers
 from donorpool.dataset.records import Records
 from donorpool.errors import DataError, quoted
 
@@ -52,7 +52,7 @@ def converted(stored: pl.Series, meaning: Column, into: Records, origin: str, re
 
 
 def _moments(meaning: Column) -> pl.Series:
-    return moments_of(pl.Series(meaning.numbers[meaning.codes]))
+    return days_to_datetimes(pl.Series(meaning.numbers[meaning.codes]))
 
 
 def _respelt(texts: pl.Series, meaning: Column, into: Records) -> pl.Series:
@@ -77,7 +77,7 @@ def _respelt_dates(texts: pl.Series, meaning: Column, into: Records) -> pl.Serie
         return texts
     written = pattern.replace(" %H", "T%H") if examples.str.contains(r"\dT\d").any() else pattern
     respelt = _moments(meaning).dt.replace_time_zone("UTC").dt.strftime(written.replace("%#z", "%:z"))
-    intact = moments_of(parse_dates(respelt, meaning.name, pattern)[0]) == _moments(meaning)
+    intact = days_to_datetimes(parse_dates(respelt, meaning.name, pattern)[0]) == _moments(meaning)
     return respelt if intact.all() else texts
 
 

@@ -54,7 +54,9 @@ class Dataset:
     def paths(self) -> tuple[Path, ...]:
         """Every file that was read."""
         tables = [part.table for part in self.parts]
-        return tuple(path for table in tables for path in (table.path, *table.also_read) if path is not None)
+        return tuple(
+            path for table in tables for path in (table.path, *table.sidecar_paths) if path is not None
+        )
 
     @property
     def has_other_donors(self) -> bool:

@@ -10,7 +10,7 @@ import polars as pl
 from donorpool._util.arrays import Bools, Ints
 from donorpool._util.names import as_names, without
 from donorpool.columns.column import Column, Form
-from donorpool.columns.meaning import Declared, Role, holding, interpret, interpret_distinct
+from donorpool.columns.meaning import Declared, Role, holds_any_code, interpret, interpret_distinct
 from donorpool.edits.formulas import Formula
 from donorpool.edits.operands import Operand
 from donorpool.errors import DataError, SettingsError, listed, quoted
@@ -114,7 +114,7 @@ class Records:
         declared = self.declared(name)
         if not declared.not_applicable:
             return None
-        return holding(self.stored(name), declared.not_applicable, declared)
+        return holds_any_code(self.stored(name), declared.not_applicable, declared)
 
     def operand(self, name: str) -> Operand:
         """A column in scope, as SQL sees it."""
@@ -138,7 +138,7 @@ class Records:
         declared = self.declared(column.name)
         if codes := declared.gaps + declared.not_applicable:
             rows = pl.int_range(len(column), eager=True)
-            column = column.gather(rows.set(pl.Series(holding(column, codes, declared)), None))
+            column = column.gather(rows.set(pl.Series(holds_any_code(column, codes, declared)), None))
         if column.dtype == pl.String and self.table.path is not None and not declared.kind:
             # Text that could be read in two ways raises an error here, and so stays text.
             with suppress(DataError):
@@ -154,7 +154,7 @@ class Records:
         gaps = self.whole_operand(name).gaps
         declared = self.declared(name)
         if declared.not_applicable:
-            gaps = gaps & ~holding(self.table.column(name), declared.not_applicable, declared)
+            gaps = gaps & ~holds_any_code(self.table.column(name), declared.not_applicable, declared)
         return int(np.delete(gaps, self._scope).sum())
 
     def declared(self, name: str, form: Form | None = None) -> Declared:

@@ -10,7 +10,7 @@ import polars as pl
 from donorpool._util.arrays import Bools, Ints, dense_ranks
 from donorpool.columns.column import Column, as_text
 from donorpool.columns.distinct import distinct_values
-from donorpool.columns.spellings import moments_of
+from donorpool.columns.spellings import days_to_datetimes
 from donorpool.io.patch import scatter
 
 
@@ -110,14 +110,14 @@ class Operand:
             self.values.dtype == pl.Float64 and ((self.values % 1 == 0) & (self.values.abs() < 2**53)).all()
         )
         if self.dated:
-            return moments_of(self.values).dt.date() if whole else moments_of(self.values)
+            return days_to_datetimes(self.values).dt.date() if whole else days_to_datetimes(self.values)
         return self.values.cast(pl.Int64) if whole else self.values
 
     @property
     def text(self) -> pl.Series:
         """The values as they were typed, except that dates are in ISO 8601 form unless they are literals."""
         if self.dated and (self.labels is None or len(self.labels) > 1):
-            return moments_of(self.values).cast(pl.String).str.strip_suffix(" 00:00:00.000000")
+            return days_to_datetimes(self.values).cast(pl.String).str.strip_suffix(" 00:00:00.000000")
         if self.labels is None or self.codes is None:
             return as_text(self.values)
         return self.labels.gather(self.codes)

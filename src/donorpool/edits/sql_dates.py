@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from donorpool.columns.spellings import moments_of, parse_dates
+from donorpool.columns.spellings import days_to_datetimes, parse_dates
 from donorpool.edits.operands import Operand, Reader
 
 type DateColumn = Callable[[Reader, int], Operand]
@@ -75,4 +75,4 @@ def _calendar_column(expression: pl.Expr, read: Reader, _height: int) -> Operand
     dates = read(name)
     if not dates.dated and dates.values.count():
         raise ValueError(f"{name} holds no dates")
-    return Operand.of_result(moments_of(dates.values).to_frame(name).select(expression).to_series())
+    return Operand.of_result(days_to_datetimes(dates.values).to_frame(name).select(expression).to_series())

@@ -35,4 +35,4 @@ def assign_classes(data: Data, saved: Definition, job: Job) -> Series:
     records = open_records(data, [auxiliary.name for auxiliary in saved.auxiliaries], job, [saved])
     _, cells = cells_of(CompletedData(Dataset(records)), saved)
     labels = pl.Series("class", place_in_saved(saved, cells).labels[cells.of_record], pl.Int64)
-    return records.table.series_like(labels.replace(0, None))
+    return records.table.series_to_native(labels.replace(0, None))

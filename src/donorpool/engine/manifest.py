@@ -15,7 +15,7 @@ from donorpool.dataset.dataset import Dataset
 from donorpool.engine.audit import audit_of
 from donorpool.engine.fills import Fills
 from donorpool.errors import DataError, FileError, printable, quoted
-from donorpool.io.formats import files_of
+from donorpool.io.paths import files_of
 from donorpool.spec.recipe import Recipe, recipe_of, relative
 
 

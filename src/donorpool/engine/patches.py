@@ -10,8 +10,8 @@ from donorpool.dataset.dataset import Dataset
 from donorpool.dataset.records import Records
 from donorpool.engine.fills import DerivedFills, Fills, TargetFills
 from donorpool.engine.values import donor_names, in_one_type
-from donorpool.io.flags import donor_columns, earlier_imputations, flag_names, truth
-from donorpool.io.patch import Fill, Patch, scatter
+from donorpool.io.flags import donor_columns, earlier_imputations, flag_names, read_flag
+from donorpool.io.patch import ColumnPatch, Patch, scatter
 from donorpool.io.table import Table
 
 
@@ -53,7 +53,7 @@ def _emptied(patch: Patch, records: Records, targets: tuple[TargetFills, ...]) -
     for fills in targets:
         name = table.require(fills.target.name)
         gaps[name] = np.union1d(gaps[name], records.rows(fills.recipients))
-    nulls = {name: Fill(rows, table.column(name).clear(len(rows))) for name, rows in gaps.items()}
+    nulls = {name: ColumnPatch(rows, table.column(name).clear(len(rows))) for name, rows in gaps.items()}
     new_columns = {
         name: column.clear(len(column)) for name, column in patch.whole_flags(table.height).items()
     }
@@ -70,7 +70,7 @@ def _add_target(patch: Patch, dataset: Dataset, fills: TargetFills, *, gaps_allo
     filled_rows = gap_rows[filled]
     donors = fills.donors[filled]
     donor_rows = None if dataset.has_other_donors else records.rows(donors)
-    patch.fills[name] = Fill(filled_rows, fills.values, donor_rows)
+    patch.fills[name] = ColumnPatch(filled_rows, fills.values, donor_rows)
 
     earlier = earlier_imputations(table, name)
     imputed = np.zeros(table.height, np.bool_) if earlier is None else earlier
@@ -81,9 +81,9 @@ def _add_target(patch: Patch, dataset: Dataset, fills: TargetFills, *, gaps_allo
     for flag, field in ((flags.donor, "donor"), (flags.donor_file, "donor_file")):
         if flag in table.names:
             new = named.get_column(field, default=pl.Series(dtype=pl.String).clear(len(donors)))
-            patch.flags[flag] = _updated(table, flag, gap_rows, Fill(filled_rows, new))
+            patch.flags[flag] = _updated(table, flag, gap_rows, ColumnPatch(filled_rows, new))
         elif field in named.columns:
-            patch.flags[flag] = Fill(filled_rows, named[field])
+            patch.flags[flag] = ColumnPatch(filled_rows, named[field])
 
     if gaps_allowed or flags.unfilled in table.names:
         unfilled = np.zeros(table.height, np.bool_)
@@ -91,7 +91,7 @@ def _add_target(patch: Patch, dataset: Dataset, fills: TargetFills, *, gaps_allo
         patch.flags[flags.unfilled] = pl.Series(unfilled)
 
 
-def _updated(table: Table, name: str, gap_rows: Ints, donors: Fill) -> pl.Series:
+def _updated(table: Table, name: str, gap_rows: Ints, donors: ColumnPatch) -> pl.Series:
     """An earlier run's column of donors, in which this run's gaps have this run's donors or none."""
     old, new = in_one_type([table.column(name), donors.values])
     cleared = scatter(old, gap_rows, old.clear(len(gap_rows)))
@@ -103,14 +103,14 @@ def _add_derived(patch: Patch, records: Records, derived: DerivedFills) -> None:
     rows = records.rows(derived.records)
     name = table.find(derived.derivation.name)
     if name is None:
-        patch.flags[derived.derivation.name] = Fill(rows, derived.values)
+        patch.flags[derived.derivation.name] = ColumnPatch(rows, derived.values)
     elif name in patch.fills:
         donated = patch.fills[name]
         all_rows = np.concatenate([donated.rows, rows])
         values = pl.concat([donated.values, derived.values])
-        patch.fills[name] = Fill(np.sort(all_rows), values.gather(np.argsort(all_rows)))
+        patch.fills[name] = ColumnPatch(np.sort(all_rows), values.gather(np.argsort(all_rows)))
     elif len(rows):
-        patch.fills[name] = Fill(rows, derived.values)
+        patch.fills[name] = ColumnPatch(rows, derived.values)
 
     flags = flag_names(table, derived.derivation.name)
     flagged = {
@@ -120,7 +120,7 @@ def _add_derived(patch: Patch, records: Records, derived: DerivedFills) -> None:
     }
     for flag, marked in flagged.items():
         current = patch.flags.get(flag)
-        marks = current.to_numpy(writable=True) if isinstance(current, pl.Series) else truth(table, flag)
+        marks = current.to_numpy(writable=True) if isinstance(current, pl.Series) else read_flag(table, flag)
         if marks is None:
             if flag == flags.unfilled and not len(marked):
                 continue

@@ -10,7 +10,7 @@ from donorpool._util.arrays import Bools, Floats
 from donorpool._util.names import Names, as_names, require
 from donorpool.dataset.items import Items
 from donorpool.errors import SettingsError, check_choice, quoted
-from donorpool.io.patch import Fill, Patch
+from donorpool.io.patch import ColumnPatch, Patch
 
 type Mechanism = Literal["mcar", "mar", "mnar"]
 
@@ -71,7 +71,7 @@ def amputation_patch(items: Items, columns: Names, rate: float, how: Amputation,
     patch = Patch()
     for name, is_removed in zip(items.names, cells.T, strict=True):
         if len(rows := np.flatnonzero(is_removed)):
-            patch.fills[table.require(name)] = Fill(rows, table.column(name).clear(len(rows)))
+            patch.fills[table.require(name)] = ColumnPatch(rows, table.column(name).clear(len(rows)))
     return patch
 
 

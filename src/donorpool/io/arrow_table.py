@@ -41,12 +41,12 @@ class ArrowTable(Table):
         return self.to_polars(patch) if self.path else self._to_arrow(patch)
 
     def stacked(self, patches: Iterable[Patch], clean: Cleaner) -> Frame:
-        return self.like(self._long_form(patches, clean))
+        return self.to_native(self._long_form(patches, clean))
 
-    def like(self, frame: pl.DataFrame) -> Frame:
+    def to_native(self, frame: pl.DataFrame) -> Frame:
         return frame if self.path else frame.to_arrow()
 
-    def series_like(self, column: pl.Series) -> Series:
+    def series_to_native(self, column: pl.Series) -> Series:
         return column if self.path else column.to_arrow()
 
     def write_parquet(self, patch: Patch, file: IO[bytes]) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 
 @dataclass(frozen=True)
-class Dictionary:
+class DataDictionary:
     """The metadata that a statistical package stores beside its data. Mappings are keyed by column name.
 
     Attributes:

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from donorpool.errors import FileError, listed, quoted
-from donorpool.io.formats import compression, ending
 from donorpool.io.parquet.parquet_file import ParquetTable
 from donorpool.io.patch import Patch
+from donorpool.io.paths import compression, ending
 from donorpool.io.reading import ReadRequest
 from donorpool.io.table import Table
 from donorpool.io.text.text_format import open_text, text_writer

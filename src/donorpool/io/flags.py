@@ -35,10 +35,10 @@ def flag_names(table: Table, column: str) -> FlagNames:
 
 def earlier_imputations(table: Table, column: str) -> Bools | None:
     """Return which values of a column an earlier run imputed, or None if the table has no such flag."""
-    return truth(table, flag_names(table, column).imputed)
+    return read_flag(table, flag_names(table, column).imputed)
 
 
-def truth(table: Table, name: str) -> Bools | None:
+def read_flag(table: Table, name: str) -> Bools | None:
     """Read a flag as booleans, with a blank as false. Return None if it is absent or holds other values."""
     if name not in table.names or table.dtype(name).is_nested():
         return None
@@ -49,10 +49,10 @@ def truth(table: Table, name: str) -> Bools | None:
 
 def donor_columns(table: Table) -> list[str]:
     """Return the columns in which earlier runs named their donors."""
-    return donors_among(table.names, lambda target: earlier_imputations(table, target) is not None)
+    return donor_columns_among(table.names, lambda target: earlier_imputations(table, target) is not None)
 
 
-def donors_among(columns: Sequence[str], is_flagged: Callable[[str], bool]) -> list[str]:
+def donor_columns_among(columns: Sequence[str], is_flagged: Callable[[str], bool]) -> list[str]:
     """Return the columns such as `age_donor` that name donors. `is_flagged("age")` says if `age` has a flag.
 
     A release must not reveal donors, so a column that may name them but has no flag beside it is an error.
@@ -72,7 +72,7 @@ def check_flags_are_ours(table: Table, target: str) -> None:
     names = flag_names(table, target)
     imputed = earlier_imputations(table, target)
     present = [name for name in (names.imputed, names.unfilled, names.derived) if name in table.names]
-    clashes = [name for name in present if imputed is None or truth(table, name) is None]
+    clashes = [name for name in present if imputed is None or read_flag(table, name) is None]
     if names.donor in table.names:
         donors = as_text(table.column(names.donor)).replace("NA", None)
         if imputed is None or donors.filter(pl.Series(~imputed)).count():

@@ -9,7 +9,7 @@ import pandas as pd
 import polars as pl
 
 from donorpool.errors import DataError, quoted
-from donorpool.io.patch import Fill, Patch
+from donorpool.io.patch import ColumnPatch, Patch
 from donorpool.io.table import Cleaner, Table
 
 
@@ -61,18 +61,18 @@ class PandasTable(Table):
                     long[label] = _to_pandas(cleaned)
         return long
 
-    def like(self, frame: pl.DataFrame) -> pd.DataFrame:
+    def to_native(self, frame: pl.DataFrame) -> pd.DataFrame:
         return pd.DataFrame({column.name: _to_pandas(column) for column in frame})
 
-    def series_like(self, column: pl.Series) -> pd.Series[Any]:
-        return self.like(column.to_frame())[column.name].set_axis(self._frame.index)
+    def series_to_native(self, column: pl.Series) -> pd.Series[Any]:
+        return self.to_native(column.to_frame())[column.name].set_axis(self._frame.index)
 
 
 def _has_named_index(frame: pd.DataFrame) -> bool:
     return any(name is not None for name in frame.index.names)
 
 
-def _filled(column: Any, name: str, fill: Fill) -> Any:
+def _filled(column: Any, name: str, fill: ColumnPatch) -> Any:
     """Return a copy of a pandas column with the new values in their rows."""
     if fill.values.null_count() == len(fill.values) > 0:
         # When values are only removed, masking lets pandas choose a type that can hold a gap.
@@ -80,12 +80,12 @@ def _filled(column: Any, name: str, fill: Fill) -> Any:
         return column.mask(np.isin(all_rows, fill.rows)).array
     values = (column.sparse.to_dense() if hasattr(column, "sparse") else column).array.copy()
     dtype = column.dtype
-    if fill.sources is None and dtype == "category":
+    if fill.donor_rows is None and dtype == "category":
         distinct = fill.values.unique(maintain_order=True)
         values = values.add_categories([value for value in distinct if value not in values.categories])
         dtype = values.dtype
     try:
-        values[fill.rows] = fill.values.to_list() if fill.sources is None else values.take(fill.sources)
+        values[fill.rows] = fill.values.to_list() if fill.donor_rows is None else values.take(fill.donor_rows)
     except OverflowError, TypeError:
         raise DataError(
             f"{quoted(name)} cannot hold its new values as {dtype}. Give it a wider type."

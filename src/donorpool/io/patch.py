@@ -16,34 +16,34 @@ _NUMPY_TYPES = (pl.Int32, pl.Int64, pl.Float32, pl.Float64)
 
 
 @dataclass(frozen=True)
-class Fill:
+class ColumnPatch:
     """New values for some rows of one column.
 
     Attributes:
         rows: The rows that get a value, in ascending order.
         values: The value for each of those rows, in the type of the column.
-        sources: The row of each value's donor, if every value is copied from this same column. A writer can
+        donor_rows: The row of each value's donor, if every value is copied from this same column. A writer can
             then copy the donor's cell exactly as the file stores it.
     """
 
     rows: Ints
     values: pl.Series
-    sources: Ints | None = None
+    donor_rows: Ints | None = None
 
     @property
     def dtype(self) -> pl.DataType:
         return self.values.dtype
 
-    def within(self, start: int, end: int) -> Fill:
+    def within(self, start: int, end: int) -> ColumnPatch:
         """Return the values for the rows from `start` up to `end`, with those rows renumbered from 0."""
         first, last = np.searchsorted(self.rows, [start, end]).tolist()
-        return Fill(self.rows[first:last] - start, self.values[first:last])
+        return ColumnPatch(self.rows[first:last] - start, self.values[first:last])
 
     def applied_to(self, column: pl.Series) -> pl.Series:
         """Return a copy of the column with these values in their rows."""
         return scatter(column, self.rows, self.values)
 
-    def alone(self, height: int) -> pl.Series:
+    def as_column(self, height: int) -> pl.Series:
         """Return a column of `height` rows that holds these values, and null in every other row."""
         return self.applied_to(self.values.clear(height))
 
@@ -55,12 +55,12 @@ class Patch:
     Attributes:
         fills: The new values of existing columns, by column name.
         flags: The imputation flags and other columns that are written whole, by name. One that is mostly
-            null may be given as a `Fill`, to save memory.
+            null may be given as a `ColumnPatch`, to save memory.
         dropped: The names of the columns that the output leaves out.
     """
 
-    fills: dict[str, Fill] = field(default_factory=dict)
-    flags: dict[str, pl.Series | Fill] = field(default_factory=dict)
+    fills: dict[str, ColumnPatch] = field(default_factory=dict)
+    flags: dict[str, pl.Series | ColumnPatch] = field(default_factory=dict)
     dropped: frozenset[str] = frozenset()
 
     def without(self, names: Sequence[str]) -> Patch:
@@ -70,7 +70,10 @@ class Patch:
 
     def whole_flags(self, height: int) -> dict[str, pl.Series]:
         """Return each of the flags as a full column, for a table of `height` rows."""
-        return {n: flag.alone(height) if isinstance(flag, Fill) else flag for n, flag in self.flags.items()}
+        return {
+            n: flag.as_column(height) if isinstance(flag, ColumnPatch) else flag
+            for n, flag in self.flags.items()
+        }
 
     def within(self, start: int, end: int) -> Patch:
         """Return the patch for the rows from `start` up to `end`, with those rows renumbered from 0."""
@@ -79,8 +82,8 @@ class Patch:
         return Patch(fills, flags, self.dropped)
 
 
-def _flag_within(flag: pl.Series | Fill, start: int, end: int) -> pl.Series | Fill:
-    return flag.within(start, end) if isinstance(flag, Fill) else flag[start:end]
+def _flag_within(flag: pl.Series | ColumnPatch, start: int, end: int) -> pl.Series | ColumnPatch:
+    return flag.within(start, end) if isinstance(flag, ColumnPatch) else flag[start:end]
 
 
 def scatter(column: pl.Series, rows: Ints, values: pl.Series) -> pl.Series:
@@ -147,9 +150,11 @@ def _compute_batch(compute: Callable[..., pl.Series], batch: Sequence[pl.Series]
     return compute(start, start + len(rows), *columns)
 
 
-def _filled_batch(fill: Fill, start: int, end: int, column: pl.Series) -> pl.Series:
+def _filled_batch(fill: ColumnPatch, start: int, end: int, column: pl.Series) -> pl.Series:
     return fill.within(start, end).applied_to(column)
 
 
-def _flag_batch(flag: pl.Series | Fill, start: int, end: int) -> pl.Series:
-    return flag.within(start, end).alone(end - start) if isinstance(flag, Fill) else flag[start:end]
+def _flag_batch(flag: pl.Series | ColumnPatch, start: int, end: int) -> pl.Series:
+    return (
+        flag.within(start, end).as_column(end - start) if isinstance(flag, ColumnPatch) else flag[start:end]
+    )

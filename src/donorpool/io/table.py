@@ -14,11 +14,11 @@ lazy import pyarrow as pa
 from donorpool._util import names
 from donorpool._util.arrays import Ints, factorize
 from donorpool._util.threads import LONG, in_background
-from donorpool.columns.distinct import category_places, distinct_values
+from donorpool.columns.distinct import distinct_categories, distinct_values
 from donorpool.errors import FileError, quoted
-from donorpool.io.dictionary import Dictionary
-from donorpool.io.formats import files_of
+from donorpool.io.dictionary import DataDictionary
 from donorpool.io.patch import Patch, overlay
+from donorpool.io.paths import files_of
 from donorpool.io.text.dialect import Dialect
 from donorpool.notes import Note
 
@@ -56,8 +56,8 @@ class Table(ABC):
         self.name = "input" if path is None else str(path)
         self.names: list[str] = []
         self.notes: list[Note] = []
-        self.dictionary = Dictionary()
-        self.also_read: list[Path] = []
+        self.dictionary = DataDictionary()
+        self.sidecar_paths: list[Path] = []
         self._stamps = self._file_stamps()
         self._columns: dict[str, pl.Series] = {}
         # An integer column may be cached in a narrower type than the file's, which is then recorded here.
@@ -114,13 +114,13 @@ class Table(ABC):
 
     def _cache_encoded(self, name: str, column: pl.Series, dtype: pl.DataType) -> None:
         """Cache a column as its distinct values, in the type `dtype`, and each row's index into them."""
-        encode = category_places if isinstance(column.dtype, pl.Categorical) else distinct_values
+        encode = distinct_categories if isinstance(column.dtype, pl.Categorical) else distinct_values
         values, indices = encode(column.alias(""))
         if len(values) < 2**7:
             indices = indices.astype(np.int8)
         self._encoded[name] = (values.alias("").cast(dtype), indices)
 
-    def forget(self) -> None:
+    def clear_cache(self) -> None:
         """Free the memory of the cached columns, except for the dictionary-encoded ones, which are small."""
         self._columns.clear()
         self._stored_dtypes.clear()
@@ -199,11 +199,11 @@ class Table(ABC):
     def _patch_and_retype(self, original: pl.DataFrame, patch: Patch) -> pl.DataFrame:
         return self._retyped_frame(overlay(original, self.changes(patch), patch.dropped))
 
-    def like(self, frame: pl.DataFrame) -> Frame:
+    def to_native(self, frame: pl.DataFrame) -> Frame:
         """Convert a table of results, such as the audit, to the library that the input came from."""
         return self._retyped_frame(frame)
 
-    def series_like(self, column: pl.Series) -> Series:
+    def series_to_native(self, column: pl.Series) -> Series:
         """Convert a column with a value for each record to the library that the input came from."""
         return column
 

@@ -12,7 +12,7 @@ from donorpool.dataset.items import Items
 from donorpool.dataset.records import Records
 from donorpool.errors import DataError, counted, quoted
 from donorpool.io.flags import check_flags_are_ours, flag_names
-from donorpool.io.patch import Fill, Patch, scatter
+from donorpool.io.patch import ColumnPatch, Patch, scatter
 from donorpool.notes import Note
 from donorpool.varclus.coverage import checked_pair_counts
 from donorpool.varclus.model import convergence_notes
@@ -77,9 +77,11 @@ def _add_to_patch(patch: Patch, records: Records, name: str, gaps: Bools, filled
     means = pl.Series(filled[rows])
     if stored.dtype == pl.String:
         mark = decimal_mark(stored, records.column(name, "target")) or records.reading.decimal or "."
-        patch.fills[name] = Fill(rows, as_text(means.round_sig_figs(10)).str.replace(".", mark, literal=True))
+        patch.fills[name] = ColumnPatch(
+            rows, as_text(means.round_sig_figs(10)).str.replace(".", mark, literal=True)
+        )
     elif stored.dtype.is_float():
-        patch.fills[name] = Fill(rows, means.cast(stored.dtype))
+        patch.fills[name] = ColumnPatch(rows, means.cast(stored.dtype))
     elif stored.dtype.is_numeric():
         # A fill must have its column's type, so a column of integers is replaced whole by one of floats.
         patch.flags[name] = scatter(stored.cast(pl.Float64), rows, means)

@@ -11,7 +11,7 @@ from donorpool.classes.tally import Tally
 from donorpool.classes.training import Training
 from donorpool.classes.vectors import rounded_sums
 from donorpool.columns.column import Column
-from donorpool.columns.meaning import folded
+from donorpool.columns.meaning import fold_case
 from donorpool.columns.spellings import number_labels, plain_numbers
 from donorpool.spec.saved_classes import ListRule
 
@@ -30,8 +30,8 @@ def match_patterns(column: Column, patterns: Sequence[tuple[str, int]]) -> Ints:
     A pattern is a code such as `650` or a prefix such as `V3*`, in any letter case. A whole code takes
     precedence over a prefix, and a longer prefix over a shorter one.
     """
-    keys = padded = folded(column.keys)
-    texts = folded(pl.Series([pattern for pattern, _ in patterns], dtype=pl.String).str.strip_chars())
+    keys = padded = fold_case(column.keys)
+    texts = fold_case(pl.Series([pattern for pattern, _ in patterns], dtype=pl.String).str.strip_chars())
     if column.form == "number":
         # The key of 250.0 is "250", so its zeros must be restored for the prefix 250.0* to match.
         padded = keys.zip_with(keys.str.contains(".", literal=True), keys + ".") + "0" * 9

@@ -14,7 +14,7 @@ from donorpool._util.arrays import Bools, Ints, gather
 from donorpool._util.names import as_names
 from donorpool.columns.column import Column, Form
 from donorpool.columns.distinct import distinct_values
-from donorpool.columns.meaning import Declared, Role, holding, interpret
+from donorpool.columns.meaning import Declared, Role, holds_any_code, interpret
 from donorpool.dataset.opening import open_records
 from donorpool.edits.formulas import Formula
 from donorpool.edits.operands import Operand
@@ -158,7 +158,7 @@ class Coded:
         values, repeats = distinct.to_series().alias(name), distinct["count"].to_numpy().astype(np.float64)
         column = interpret(values, role, declared, lambda _: LABEL, repeats)
         codes = declared.not_applicable
-        inapplicable = holding(values, codes, declared) if codes else np.zeros(len(values), np.bool_)
+        inapplicable = holds_any_code(values, codes, declared) if codes else np.zeros(len(values), np.bool_)
         return Source(self._slots[self.own(name)], column, inapplicable)
 
     def _in_scope(self, columns: list[Any]) -> Any:

@@ -21,7 +21,7 @@ from openpyxl.utils import range_boundaries
 from donorpool._util import names
 from donorpool.errors import FileError, SettingsError, listed, printable, quoted
 from donorpool.io.excel.cells import cell_values, set_value, write_new_workbook
-from donorpool.io.patch import Fill, Patch
+from donorpool.io.patch import ColumnPatch, Patch
 from donorpool.io.reading import ReadRequest
 from donorpool.io.table import Table
 from donorpool.io.text import stray_rows
@@ -162,7 +162,7 @@ def workbook_writer(table: Table, patch: Patch, path: Path) -> Writer:
     return lambda file: write_new_workbook(table.to_polars(patch), file)
 
 
-def _fill_cells(cells: list[Any], fill: Fill) -> None:
+def _fill_cells(cells: list[Any], fill: ColumnPatch) -> None:
     """Put new values into the cells of a column, in the number format of their donors.
 
     A value that has no donor in this column takes the format of the first cell that is not empty.
@@ -170,8 +170,8 @@ def _fill_cells(cells: list[Any], fill: Fill) -> None:
     first_reported = next((cell for cell in cells if cell.value is not None), None)
     values = cell_values(losslessly_typed(fill.values))
     for index, record in enumerate(fill.rows.tolist()):
-        model = first_reported if fill.sources is None else cells[fill.sources[index]]
-        set_value(cells[record], values[index] if fill.sources is None or model is None else model.value)
+        model = first_reported if fill.donor_rows is None else cells[fill.donor_rows[index]]
+        set_value(cells[record], values[index] if fill.donor_rows is None or model is None else model.value)
         if model is not None and model.number_format != "General":
             cells[record].number_format = model.number_format
 

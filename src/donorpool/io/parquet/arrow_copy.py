@@ -49,11 +49,11 @@ def changed_columns(read_column: Callable[[str], Any], patch: Patch, height: int
     for name, fill in patch.fills.items():
         column = read_column(name)
         source_rows = np.arange(len(column))
-        if fill.sources is None:
+        if fill.donor_rows is None:
             source_rows[fill.rows] = len(column) + np.arange(len(fill.rows))
             column = pa.chunked_array([*column.chunks, fill.values.to_arrow().cast(column.type)])
         else:
-            source_rows[fill.rows] = fill.sources
+            source_rows[fill.rows] = fill.donor_rows
         changes[name] = column.take(source_rows)
     return changes
 

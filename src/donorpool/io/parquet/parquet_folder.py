@@ -9,9 +9,9 @@ from urllib.parse import unquote
 import polars as pl
 
 from donorpool.errors import FileError, listed, quoted
-from donorpool.io.formats import files_of
 from donorpool.io.parquet.parquet_file import ParquetTable, ScannedTable
 from donorpool.io.patch import Patch
+from donorpool.io.paths import files_of
 from donorpool.io.table import Table
 from donorpool.io.text.text_file import losslessly_typed
 from donorpool.io.writers import FolderWriter, Writer
@@ -77,7 +77,7 @@ class FolderTable(ScannedTable):
             (folder / file).parent.mkdir(parents=True, exist_ok=True)
             with (folder / file).open("xb") as output:
                 part.write_parquet(replace(patch, fills=fills).within(start, end), output)
-            part.forget()
+            part.clear_cache()
 
 
 def folder_writer(table: Table, patch: Patch, path: Path) -> Writer:

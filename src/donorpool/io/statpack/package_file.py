@@ -9,7 +9,7 @@ import pyreadstat
 
 from donorpool.columns.column import as_text
 from donorpool.errors import FileError, printable, quoted
-from donorpool.io.dictionary import Dictionary
+from donorpool.io.dictionary import DataDictionary
 from donorpool.io.patch import Patch
 from donorpool.io.reading import Reading, ReadRequest
 from donorpool.io.statpack import packages
@@ -40,7 +40,7 @@ class PackageTable(Table):
         self.names = list(self._metadata.column_names)
         self.dictionary = self._read_dictionary(request.reading)
 
-    def _read_dictionary(self, reading: Reading) -> Dictionary:
+    def _read_dictionary(self, reading: Reading) -> DataDictionary:
         metadata = self._metadata
         formats = {name: text for name, text in metadata.original_variable_types.items() if text}
         numeric = frozenset(name for name in self.names if metadata.readstat_variable_types[name] != "string")
@@ -58,7 +58,7 @@ class PackageTable(Table):
         labels = {name: label for name, label in metadata.column_names_to_labels.items() if label}
         title = metadata.file_label or ""
         ranges = metadata.missing_ranges
-        return Dictionary(self._family, title, labels, values, ranges, formats, numeric, extras)
+        return DataDictionary(self._family, title, labels, values, ranges, formats, numeric, extras)
 
     def _read_catalog(self, reading: Reading, formats: dict[str, str]) -> dict[str, Any]:
         """Return each column's value labels from a SAS catalog, which stores them by the name of a format."""
@@ -71,7 +71,7 @@ class PackageTable(Table):
             raise FileError(
                 f"{quoted(path)} is no SAS catalog ({printable(str(error))}). Check it."
             ) from None
-        self.also_read.append(path.resolve())
+        self.sidecar_paths.append(path.resolve())
         by_format = {name.rstrip("."): labels for name, labels in catalog.value_labels.items()}
         format_names = {column: text.rstrip("0123456789.") for column, text in formats.items()}
         return {column: by_format[name] for column, name in format_names.items() if name in by_format}

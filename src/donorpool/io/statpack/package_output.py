@@ -11,9 +11,9 @@ import pyreadstat
 
 from donorpool._util.progress import warn
 from donorpool.errors import FileError, listed, printable, quoted
-from donorpool.io.dictionary import Dictionary
-from donorpool.io.formats import ending
+from donorpool.io.dictionary import DataDictionary
 from donorpool.io.patch import Patch
+from donorpool.io.paths import ending
 from donorpool.io.statpack import packages
 from donorpool.io.statpack.package_file import READERS
 from donorpool.io.table import Table
@@ -34,7 +34,9 @@ def package_writer(kind: str, table: Table, patch: Patch, path: Path) -> Writer:
     return lambda file: _write_package(table.to_polars(patch), table.dictionary, kind, path, Path(file.name))
 
 
-def _write_package(frame: pl.DataFrame, dictionary: Dictionary, kind: str, path: Path, draft: Path) -> None:
+def _write_package(
+    frame: pl.DataFrame, dictionary: DataDictionary, kind: str, path: Path, draft: Path
+) -> None:
     """Write a frame to `draft`, which will later be moved to `path`."""
     family = packages.family_of(kind)
     same_family = dictionary.family == family
@@ -118,7 +120,7 @@ def _as_numbers_or_text(column: pl.Series) -> pl.Series:
 
 
 def _check_storable(
-    column: pl.Series, letters: pl.Series | None, dictionary: Dictionary, family: str, path: Path
+    column: pl.Series, letters: pl.Series | None, dictionary: DataDictionary, family: str, path: Path
 ) -> None:
     """Refuse a number that is out of range, or a special missing value that the package cannot mark."""
     if family == "sas" and column.dtype.is_float():
@@ -139,7 +141,7 @@ def _check_storable(
         )
 
 
-def _storable_labels(dictionary: Dictionary, columns: list[pl.Series], family: str) -> ValueLabels:
+def _storable_labels(dictionary: DataDictionary, columns: list[pl.Series], family: str) -> ValueLabels:
     """Return the value labels that survive in a file of this package.
 
     SPSS labels values of the column's type, and Stata labels integers and lettered missing values. SAS keeps
@@ -161,7 +163,7 @@ def _storable_labels(dictionary: Dictionary, columns: list[pl.Series], family: s
     return {name: labels for name, labels in storable.items() if labels}
 
 
-def _write_spss(columns: list[pl.Series], dictionary: Dictionary, path: Path, **options: Any) -> None:
+def _write_spss(columns: list[pl.Series], dictionary: DataDictionary, path: Path, **options: Any) -> None:
     # SPSS allows three single missing values but only one range, so a range of one value is written singly.
     missing: dict[str, Any] = {
         name: [bounds["lo"] if bounds["lo"] == bounds["hi"] else bounds for bounds in ranges]

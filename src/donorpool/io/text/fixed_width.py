@@ -9,7 +9,7 @@ import polars as pl
 
 from donorpool.columns.column import as_text
 from donorpool.errors import DataError, FileError, SettingsError, counted, quoted
-from donorpool.io.patch import Fill, Patch
+from donorpool.io.patch import ColumnPatch, Patch
 from donorpool.io.reading import Reading, ReadRequest
 from donorpool.io.text.dialect import Dialect
 from donorpool.io.text.text_file import TextTable, UntypedTable
@@ -68,7 +68,7 @@ class FixedTable(UntypedTable):
         self._source = TextSource(path, reading.encoding)
         self.names = [field.name for field in self._fields]
         if not isinstance(reading.layout, Mapping):
-            self.also_read.append(Path(str(reading.layout)).expanduser().resolve())
+            self.sidecar_paths.append(Path(str(reading.layout)).expanduser().resolve())
         # A line is blank if it holds only white space or Ctrl-Z, which ends a file in DOS.
         is_record = pl.first().str.contains(r"[^\s\x1a]").alias("is_record")
         try:
@@ -131,27 +131,31 @@ class FixedTable(UntypedTable):
         for field, fill in self._new_texts(patch).items():
             before = pl.col("line").str.pad_end(field.start - 1).str.head(field.start - 1)
             after = pl.col("line").str.slice(field.end)
-            texts = pl.LazyFrame({"text": fill.alone(len(self._is_record))})
+            texts = pl.LazyFrame({"text": fill.as_column(len(self._is_record))})
             lines = pl.concat([lines, texts], how="horizontal")
             lines = lines.select(line=pl.coalesce(before + pl.col("text") + after, "line"))
         if self._source.head.startswith(BYTE_ORDER_MARK):
             file.write(BYTE_ORDER_MARK.encode())
         Dialect(line_end="\r\n" if "\r\n" in self._source.head else "\n").write(lines, file, verbatim=True)
 
-    def _new_texts(self, patch: Patch) -> dict[LayoutField, Fill]:
+    def _new_texts(self, patch: Patch) -> dict[LayoutField, ColumnPatch]:
         """Return the padded text to put in each changed field, by line. A dropped field is blanked."""
         fields = {field.name: field for field in (*self._fields, *self._added_fields(patch))}
         record_lines = self._is_record.arg_true().to_numpy()
         blanks = pl.Series(dtype=pl.String).clear(len(record_lines))
         whole = patch.whole_flags(self.height) | {name: blanks for name in patch.dropped if name in fields}
-        changes = {fields[n]: Fill(record_lines, _padded(column, fields[n])) for n, column in whole.items()}
+        changes = {
+            fields[n]: ColumnPatch(record_lines, _padded(column, fields[n])) for n, column in whole.items()
+        }
         for name, fill in patch.fills.items():
             field = fields[name]
-            if fill.sources is None:
+            if fill.donor_rows is None:
                 texts = _padded(fill.values, field)
             else:
-                texts = self._read_as_typed([field]).to_series().gather(fill.sources).str.pad_end(field.width)
-            changes[field] = Fill(record_lines[fill.rows], texts)
+                texts = (
+                    self._read_as_typed([field]).to_series().gather(fill.donor_rows).str.pad_end(field.width)
+                )
+            changes[field] = ColumnPatch(record_lines[fill.rows], texts)
         return changes
 
 

@@ -11,7 +11,7 @@ from typing import cast
 import numpy as np
 import polars as pl
 
-from donorpool.io.patch import Fill, Patch, by_batch, scatter, streamed
+from donorpool.io.patch import ColumnPatch, Patch, by_batch, scatter, streamed
 from donorpool.io.text.dialect import Dialect
 
 
@@ -34,15 +34,15 @@ def patched_fields(rows: pl.LazyFrame, names: Sequence[str], patch: Patch) -> pl
 def around_strays(patch: Patch, strays: pl.DataFrame, row_count: int) -> Patch:
     """Convert a patch of the records to one of all rows, stray rows included."""
     records = np.delete(np.arange(row_count, dtype=np.uint32), strays["row"].to_numpy())
-    fills = {name: Fill(records[fill.rows], fill.values) for name, fill in patch.fills.items()}
-    flags = {name: Fill(records, flag) for name, flag in patch.whole_flags(len(records)).items()}
+    fills = {name: ColumnPatch(records[fill.rows], fill.values) for name, fill in patch.fills.items()}
+    flags = {name: ColumnPatch(records, flag) for name, flag in patch.whole_flags(len(records)).items()}
     return Patch(fills, {**flags}, patch.dropped)
 
 
 def joined_with_strays(rows: pl.LazyFrame, strays: pl.DataFrame, dialect: Dialect) -> pl.LazyFrame:
     """Join the fields of each record into a finished line, and restore each stray row as it was typed."""
     line = pl.concat_str(dialect.quote(pl.all()).fill_null(""), separator=dialect.separator).alias("line")
-    stray_texts = Fill(strays["row"].to_numpy(), strays["text"])
+    stray_texts = ColumnPatch(strays["row"].to_numpy(), strays["text"])
     return streamed(rows.select(line), ["line"], Patch({"line": stray_texts}))
 
 
@@ -54,17 +54,17 @@ def patched_lines(lines: pl.LazyFrame, names: Sequence[str], patch: Patch, diale
     return streamed(lines.with_row_index().select(line), ["line"], Patch(flags=flags))
 
 
-def _quoted[Values: pl.Series | Fill](values: Values, dialect: Dialect) -> Values:
+def _quoted[Values: pl.Series | ColumnPatch](values: Values, dialect: Dialect) -> Values:
     """Put quotation marks around the values that need them, which booleans and integers never do."""
     if values.dtype == pl.Boolean or values.dtype.is_integer():
         return values
-    if isinstance(values, Fill):
-        return cast(Values, Fill(values.rows, _quoted(values.values, dialect)))
+    if isinstance(values, ColumnPatch):
+        return cast(Values, ColumnPatch(values.rows, _quoted(values.values, dialect)))
     return cast(Values, values.alias("").to_frame().select(dialect.quote(pl.first())).to_series())
 
 
 def _fill_lines(
-    fills: dict[int, Fill], dialect: Dialect, start: int, end: int, lines: pl.Series
+    fills: dict[int, ColumnPatch], dialect: Dialect, start: int, end: int, lines: pl.Series
 ) -> pl.Series:
     """Put new values into a batch of lines. Each key of `fills` is the position of a field in the line."""
     for position, fill in fills.items():

@@ -14,7 +14,7 @@ lazy import zipfile
 lazy import pyarrow as pa
 
 from donorpool.errors import FileError, listed
-from donorpool.io.formats import compression
+from donorpool.io.paths import compression
 from donorpool.io.writers import Writer
 
 BLOCK_BYTES = 2**22

@@ -3,8 +3,8 @@
 from functools import partial
 from pathlib import Path
 
-from donorpool.io.formats import DELIMITED_ENDINGS, TAB_ENDINGS, ending
 from donorpool.io.patch import Patch
+from donorpool.io.paths import DELIMITED_ENDINGS, TAB_ENDINGS, ending
 from donorpool.io.reading import ReadRequest
 from donorpool.io.table import Table
 from donorpool.io.text.fixed_width import FixedTable

@@ -9,7 +9,7 @@ from typing import IO, Any
 import polars as pl
 
 from donorpool.errors import FileError, printable, quoted
-from donorpool.io.formats import compression
+from donorpool.io.paths import compression
 from donorpool.io.text.streams import blocks, decompressed_blocks, recoded, spooled
 from donorpool.io.writers import Writer
 
