@@ -175,3 +175,11 @@ def test_a_constant_is_never_noted_as_biased():
     table = table.with_columns(k=pl.when(pl.Series(random.random(3000) > 0.3)).then(7.3))
     found = dp.estimate(dp.impute(table, "k", within="s", weight="w"), "mean", "k", domain="s")
     assert (found["note"].count(), found["bias"].abs().max()) == (0, 0)
+
+
+def test_variances_do_not_depend_on_how_the_replicates_are_batched(monkeypatch):
+    result = dp.impute(survey(4), ["y", "x"], by="cell", weight="w", design=dp.Design("h", "u"))
+    whole = dp.estimate(result, "ratio", ["y", "x"], domain="d")
+    monkeypatch.setattr("donorpool.inference.replicates.BLOCK", 5)
+    batched = dp.estimate(result, "ratio", ["y", "x"], domain="d")
+    assert batched["se"].to_list() == pytest.approx(whole["se"].to_list(), rel=1e-12)

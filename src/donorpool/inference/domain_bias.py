@@ -12,13 +12,13 @@ from donorpool._util.arrays import Bools, Floats, Ints, group_sum
 
 FALSE_ALARM_RATE = 0.02
 """The chance that any domain in a table is called biased when none is. Bonferroni's correction divides it."""
-MATERIAL = 0.25
+MATERIAL_BIAS = 0.25
 """A bias of less than this many standard errors is too small to deserve a note."""
 SMALL_DOMAIN = 30
 """A domain with fewer respondents than this cannot be trusted to estimate its own variance."""
 
 
-def residuals(values: Floats, weights: Floats, pool: Ints) -> Floats:
+def leave_one_out_residuals(values: Floats, weights: Floats, pool: Ints) -> Floats:
     """Each respondent's value minus the weighted mean of the others in its pool, or 0 if it is alone."""
     others_weight = group_sum(pool, weights)[pool] - weights
     others_total = group_sum(pool, weights * values)[pool] - weights * values
@@ -28,7 +28,7 @@ def residuals(values: Floats, weights: Floats, pool: Ints) -> Floats:
     return np.where(is_real, residual, 0)
 
 
-def lean(residual: Floats, weights: Floats, domain: Ints, domains: int) -> tuple[Floats, Bools]:
+def bias_by_domain(residual: Floats, weights: Floats, domain: Ints, domains: int) -> tuple[Floats, Bools]:
     """By domain, the likely bias of one imputed value, and whether a two-sided t test finds it significant.
 
     The bias is the negative of the weighted mean of the respondents' residuals.
@@ -37,9 +37,8 @@ def lean(residual: Floats, weights: Floats, domain: Ints, domains: int) -> tuple
     count = group_sum(domain, None, domains)
     with np.errstate(divide="ignore", invalid="ignore"):
         mean = group_sum(domain, weights * residual, domains) / domain_weight
-        variance = (
-            group_sum(domain, (weights * (residual - mean[domain])) ** 2, domains) * count / (count - 1)
-        )
+        deviations = weights * (residual - mean[domain])
+        variance = group_sum(domain, deviations**2, domains) * count / (count - 1)
         # A few values from a skewed distribution often look too alike, so a small domain's variance is raised
         # to what the residuals of all domains together imply.
         pooled = group_sum(domain, weights**2, domains) * (weights @ residual**2) / weights.sum()

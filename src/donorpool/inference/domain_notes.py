@@ -1,125 +1,129 @@
-"""The bias of estimates for domains that the imputation took too little notice of, and how to cure it."""
+"""The `bias` and `note` columns of a table of estimates, which say when not to trust a row and what to do."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
-from donorpool._util.arrays import Bools, Floats, group_counts, group_sum
+from donorpool._util.arrays import Bools, Floats, group_counts
 from donorpool._util.names import among, without
 from donorpool._util.progress import LOGGER
 from donorpool.columns.column import Column
 from donorpool.engine.fills import TargetFills
 from donorpool.errors import listed, printable, quoted
 from donorpool.inference.analysis import Analysis, Selection
-from donorpool.inference.domain_bias import MATERIAL, lean, residuals
-from donorpool.inference.statistics import LINEAR, Function
+from donorpool.inference.domain_bias import MATERIAL_BIAS, bias_by_domain, leave_one_out_residuals
+from donorpool.inference.estimators import LINEAR, Statistic
 
-FEWEST_IN_GROUP = 10  # respondents; a column with thinner levels is likely to fail in `within`
-MOSTLY_LONE = 0.25  # of the imputed weight
+FEWEST_IN_GROUP = 10
+"""A column is recommended for `within` only if each of its levels has at least this many respondents."""
+MOST_FROM_SINGLE_DONORS = 0.25
+"""A domain gets no standard error if pools of one donor filled more than this share of its imputed weight."""
 
 
 def with_bias(
     table: pl.DataFrame,
     analysis: Analysis,
-    chosen: Selection,
-    statistic: str | Function,
+    selection: Selection,
+    statistic: Statistic,
     columns: Sequence[str],
-    sorting: Sequence[str],
+    domain_columns: Sequence[str],
 ) -> pl.DataFrame:
-    """Add each estimate's likely `bias`, and a `note` where that is both sure and large enough to matter.
+    """Add each estimate's likely `bias`, and a `note` where that is both significant and large.
 
-    `sorting` are the columns that decide a record's domain.
+    The bias of a total is that of one imputed value times the imputed weight. It is carried over to a mean or
+    a ratio by Taylor linearisation. Other statistics, and columns derived from imputed ones, get no figure.
     """
-    cases, count = chosen.cases, chosen.cases.domains
-    bias, notes = np.zeros(table.height), np.full(table.height, None)
-    value, error = (table[name].to_numpy()[:count] for name in ("estimate", "se"))
-    denominator = chosen.values[1, cases.records] if statistic == "ratio" else 1.0
-    size = group_sum(cases.domain, cases.weights * denominator)
-    # A domain that is cut on the values themselves has respondents unlike its pools by design.
-    testable = bool(sorting) and not among(sorting, columns)
-    for index, name in enumerate(columns if testable else ()):
-        outcome = analysis.outcome(name)
-        if outcome is None or not outcome.filled.any():
+    # A domain that is defined by the estimated values differs from its pools by construction.
+    if not domain_columns or among(domain_columns, columns):
+        return table.with_columns(bias=np.nan, note=pl.lit(None, pl.String))
+    cases = selection.cases
+    bias = np.zeros(table.height)
+    notes: list[str | None] = [None] * table.height
+    value, error = table.head(cases.domains).select("estimate", "se").to_numpy().T
+    denominator = cases.total(selection.values[1, cases.records] if statistic == "ratio" else 1.0)
+    for row, name in enumerate(columns):
+        fills = analysis.fills(name)
+        if fills is None or not fills.filled.any():
             continue
-        each, sure = _lean(analysis, outcome, chosen, chosen.values[index])
-        imputed = group_sum(cases.domain, cases.weights * np.isin(cases.records, outcome.recipients))
+        value_bias, significant = _bias_of_values(analysis, fills, selection, row)
+        imputed_weight = cases.total(np.isin(cases.records, fills.recipients))
         with np.errstate(divide="ignore", invalid="ignore"):
-            own = np.where(imputed > 0, each * imputed, 0) / (1 if statistic == "total" else size)
-        bias[:count] += own * (-value if index else 1)
-        matters = (
-            abs(own * (value if index else 1)) > MATERIAL * error if statistic in LINEAR else imputed > 0
-        )
-        flagged = np.flatnonzero((sure > 0) & matters)
-        if not len(flagged):
-            continue
-        remedy = _remedy(analysis, outcome, sorting)
-        for domain in flagged:
-            notes[domain] = (
-                f"Imputed {printable(name)} runs {'high' if each[domain] > 0 else 'low'} here. {remedy}"
-            )
-        where = f"in {len(flagged):,} of {count:,} domains" if count > 1 else "in this domain"
-        LOGGER.warning(f"Imputed {quoted(name)} is biased {where}. {remedy}")
-    known = (
-        testable
-        and statistic in LINEAR
-        and all(analysis.outcome(n) or not analysis.drawn_into([n]).any() for n in columns)
-    )
-    return table.with_columns(bias=bias if known else np.nan, note=pl.Series(notes.tolist(), dtype=pl.String))
+            total_bias = np.where(imputed_weight > 0, value_bias * imputed_weight, 0)
+            effect = total_bias if statistic == "total" else total_bias / denominator * (-value if row else 1)
+        bias[: cases.domains] += effect
+        matters = abs(effect) > MATERIAL_BIAS * error if statistic in LINEAR else imputed_weight > 0
+        if biased := np.flatnonzero(significant & matters).tolist():
+            remedy = _remedy(analysis, fills, domain_columns)
+            for domain in biased:
+                direction = "high" if value_bias[domain] > 0 else "low"
+                notes[domain] = f"Imputed {printable(name)} runs {direction} here. {remedy}"
+            where = f"{len(biased):,} of {cases.domains:,} domains" if cases.domains > 1 else "this domain"
+            LOGGER.warning(f"Imputed {quoted(name)} is biased in {where}. {remedy}")
+    if statistic not in LINEAR or any(
+        analysis.fills(name) is None and analysis.rests_on_donors([name]).any() for name in columns
+    ):
+        bias[:] = np.nan
+    return table.with_columns(bias=bias, note=pl.Series(notes, dtype=pl.String))
 
 
-def _lean(
-    analysis: Analysis, outcome: TargetFills, chosen: Selection, values: Floats
+def _bias_of_values(
+    analysis: Analysis, fills: TargetFills, selection: Selection, row: int
 ) -> tuple[Floats, Bools]:
-    cases, part = chosen.cases, max(outcome.classes, key=lambda part: len(part.recipients))
-    respondents = np.flatnonzero(outcome.reported[: len(values)] & (analysis.weights > 0) & ~np.isnan(values))
-    residual = np.full(len(values), np.nan)
-    residual[respondents] = residuals(
-        values[respondents],
-        analysis.weights[respondents],
-        part.pool_of_cell(part.placement.labels)[part.placement.cells.of_record[respondents]],
-    )
-    own = residual[cases.records]
-    reported = ~np.isnan(own)
-    return lean(own[reported], cases.weights[reported], cases.domain[reported], cases.domains)
+    """By domain, the likely bias of one imputed value of a column, and whether it is significant."""
+    cases = selection.cases
+    values = selection.values[row]
+    placement = fills.main_classes.placement
+    respondents = np.flatnonzero(fills.reported[: len(values)] & (analysis.weights > 0) & ~np.isnan(values))
+    pool = fills.main_classes.pool_of_cell(placement.labels)[placement.cells.of_record[respondents]]
+    of_record = np.full(len(values), np.nan)
+    of_record[respondents] = leave_one_out_residuals(values[respondents], analysis.weights[respondents], pool)
+    residuals = of_record[cases.records]
+    reported = ~np.isnan(residuals)
+    return bias_by_domain(residuals[reported], cases.weights[reported], cases.domain[reported], cases.domains)
 
 
-def _could_bound(column: Column, outcome: TargetFills) -> bool:
-    respondents = group_counts(column.codes, column.size, outcome.reported[: len(column.codes)])
-    return bool((respondents >= FEWEST_IN_GROUP)[1:][column.counts[1:] > 0].all())
+def _suits_within(column: Column, fills: TargetFills) -> bool:
+    """Whether every level of a column that occurs has enough respondents to be imputed on its own."""
+    respondents = group_counts(column.codes, column.size, fills.reported[: len(column.codes)])
+    too_thin = (respondents < FEWEST_IN_GROUP) & (column.counts > 0)
+    return not too_thin[1:].any()  # Code 0 stands for an unknown value, which is not a level.
 
 
-def _remedy(analysis: Analysis, outcome: TargetFills, sorting: Sequence[str]) -> str:
-    definition = outcome.classes[0].definition
-    unused = without(sorting, [outcome.target.name, *definition.by, *definition.within])
-    coarse = [name for name in sorting if _could_bound(analysis.column(name), outcome)]
-    if without(unused, coarse):
-        return f"The imputation did not use {listed(unused)}: rerun with it in by."
+def _remedy(analysis: Analysis, fills: TargetFills, domain_columns: Sequence[str]) -> str:
+    """Advice on how to impute again so that the imputation classes respect the domains."""
+    definition = fills.classes[0].definition
+    unused = without(domain_columns, [fills.target.name, *definition.by, *definition.within])
+    coarse = [name for name in domain_columns if _suits_within(analysis.column(name), fills)]
     if unused:
-        return f"The imputation did not use {listed(unused)}: rerun with it in within, or else in by."
-    named = without(sorting, definition.within) or sorting
-    return f"Rerun with {'a derived band of ' * bool(without(named, coarse))}{listed(named)} in within."
+        setting = "by" if without(unused, coarse) else "within, or else in by"
+        return f"The imputation did not use {listed(unused)}: rerun with it in {setting}."
+    names = without(domain_columns, definition.within) or domain_columns
+    band = "a derived band of " if without(names, coarse) else ""
+    return f"Rerun with {band}{listed(names)} in within."
 
 
 def with_cautions(
-    table: pl.DataFrame, analysis: Analysis, chosen: Selection, columns: Sequence[str], *, several: bool
+    table: pl.DataFrame, analysis: Analysis, selection: Selection, columns: Sequence[str], *, several: bool
 ) -> pl.DataFrame:
-    """Explain a missing standard error, and withdraw one that pools of one donor leave too small."""
-    cases, lone = chosen.cases, np.zeros(table.height, np.bool_)
+    """Add a note wherever the standard error is missing, and remove any that is known to be too small.
+
+    A pool of one donor gives the same value in each of `several` imputations, which hides its variance.
+    """
+    cases = selection.cases
+    understated = np.zeros(table.height, np.bool_)
     if several:
-        alone = np.logical_or.reduce([analysis.lone_donors(name) for name in columns])[cases.records]
-        shares = (
-            group_sum(cases.domain, cases.weights * some, table.height) for some in (alone, chosen.imputed)
-        )
-        lone = next(shares) > MOSTLY_LONE * next(shares)
+        single_donor = np.zeros(len(analysis.weights), np.bool_)
+        for fills in filter(None, map(analysis.fills, columns)):
+            single_donor[fills.recipients[fills.donor_map.pool_size == 1]] = True
+        limit = MOST_FROM_SINGLE_DONORS * cases.total(selection.imputed)
+        understated[: cases.domains] = cases.total(single_donor[cases.records]) > limit
     note = (
-        pl.when(pl.Series(lone))
+        pl.when(pl.Series(understated))
         .then(pl.lit("Many gaps here had one possible donor, so cannot vary. Raise min_donors."))
         .when(pl.col("se").is_nan())
         .then(pl.lit("Too few units or imputations have this domain for a standard error."))
         .otherwise("note")
     )
-    withdrawn = (
-        pl.when(~pl.Series(lone)).then(name) for name in ("se", "low", "high", "df", "nonresponse_share")
-    )
-    return table.with_columns(*withdrawn, note=note)
+    uncertainty = pl.col("se", "low", "high", "df", "nonresponse_share")
+    return table.with_columns(pl.when(pl.Series(~understated)).then(uncertainty), note=note)

@@ -12,6 +12,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from donorpool._util.arrays import Bools, Floats, Ints, group_sum
+from donorpool.classes.placement import place_in_saved
+from donorpool.classes.tally import FOLDS, fold_count
+from donorpool.dataset.dataset import Dataset
+from donorpool.engine.classes_used import ClassesUsed
+from donorpool.sampling.mixer import stream_of, uniform
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,29 @@ class Fold:
     held: Bools
     fitted: Ints
     refitted: Ints
+
+
+def cross_validation_folds(dataset: Dataset, classes: ClassesUsed, respondents: Ints) -> list[Fold]:
+    """Refit learned classes without each fold of their respondents in turn. Other classes have no folds.
+
+    A respondent's fold depends only on its record key, so the order of the rows does not matter.
+    """
+    if classes.refit is None:
+        return []
+    keys = dataset.record_keys().take(respondents).values
+    fold = (uniform(keys, stream_of("folds")) * FOLDS).astype(np.int8)
+    cells = classes.placement.cells
+    cell = cells.of_record[respondents]
+    fitted = classes.pool_of_cell(classes.placement.labels)[cell]
+    folds = []
+    for number in range(fold_count(len(respondents))):
+        held = fold == number
+        if held.any() and not held.all():
+            multiplicity = np.ones(len(classes.donors))
+            multiplicity[respondents[held]] = 0
+            labels = place_in_saved(classes.refit(multiplicity), cells).labels
+            folds.append(Fold(held, fitted, classes.pool_of_cell(labels)[cell]))
+    return folds
 
 
 def optimism(values: Floats, weights: Floats, folds: Sequence[Fold]) -> Floats:

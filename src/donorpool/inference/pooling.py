@@ -9,7 +9,7 @@ from scipy.special import stdtr
 
 from donorpool._util.arrays import Floats
 from donorpool.errors import SettingsError, quoted
-from donorpool.inference.rubin import check_level, combined
+from donorpool.inference.rubin import check_level, rubins_rules
 
 
 def pool_analyses(
@@ -42,7 +42,7 @@ def pool_analyses(
             "The results do not match. Give every imputation the same terms, each with a finite estimate "
             "and a variance that is not negative."
         )
-    pooled = combined(values, within, np.full(values.shape[1], np.inf if df is None else df))
+    pooled = rubins_rules(values, within, np.full(values.shape[1], np.inf if df is None else df))
     with np.errstate(divide="ignore", invalid="ignore"):
         p_value = 2 * stdtr(pooled.freedom, -abs(pooled.value) / np.sqrt(pooled.variance))
     names = [str(term) for term in terms or range(1, values.shape[1] + 1)]

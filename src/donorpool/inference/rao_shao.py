@@ -16,42 +16,66 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import add
+from typing import Self
 
 import numpy as np
 
-from donorpool._util.arrays import Floats, Ints, cross_classify, group_sum
-from donorpool.inference.optimism import Fold, optimism
+from donorpool._util.arrays import Floats, Ints, cross_classify, factorize, group_sum, offsets
+from donorpool.dataset.dataset import Dataset
+from donorpool.engine.classes_used import ClassesUsed
+from donorpool.hotdeck.donor_list import DonorList
+from donorpool.inference.estimators import LinearEstimate
+from donorpool.inference.optimism import Fold, cross_validation_folds, optimism
 from donorpool.inference.replicates import total_variance
 from donorpool.inference.rubin import Inference
 from donorpool.inference.schemes import Cases, Jackknife, PoolResiduals, Scheme
-from donorpool.inference.statistics import LinearEstimate
 from donorpool.sampling.units import PrimaryUnits
 
 LEAST_VISIBLE_VARIANCE = 0.25
-"""A donor pool is taken to show at least this share of its true variance, though a pool of one shows none."""
+"""The floor on `1 - 1/n` in Bessel's correction of a pool's variance, which is zero for a single donor."""
 
 
 @dataclass(frozen=True)
-class Draws:
+class PoolMembership:
     """The donor pools that one set of imputation classes used for a column: who is in them and who drew.
 
     Attributes:
         donors: The donors' records. A record appears once for each pool that it is in.
         pool_of_donor: The pool of each donor. Pools are numbered from 0, and none is empty.
         pool_of_record: For every record, the pool from which it drew, or -1 if it drew from none of these.
-        weights: The weight of each donor.
+        record_weights: The weight of every record.
         respondents: The records to which the classes were fitted.
-        respondent_weights: The weight of each respondent.
         folds: The cross-validation of the classes. It is empty unless they were learned from the target.
     """
 
     donors: Ints
     pool_of_donor: Ints
     pool_of_record: Ints
-    weights: Floats
+    record_weights: Floats
     respondents: Ints
-    respondent_weights: Floats
     folds: Sequence[Fold]
+
+    @classmethod
+    def of(cls, dataset: Dataset, classes: ClassesUsed, recipients: Ints, weights: Floats) -> Self:
+        """List the donors of the pools that these recipients tried first. Unused pools are left out."""
+        cell = classes.placement.cells.of_record
+        pools = classes.cell_pools.pools
+        used, pool_of_recipient = factorize(classes.cell_pools.of_cell[cell[recipients]], len(pools.sizes))
+        pool_of_record = np.full(len(weights), -1)
+        pool_of_record[recipients] = pool_of_recipient
+        # A pool is stored as ranges in a list of all donors, which is sorted by the rank of their cells.
+        respondents = np.flatnonzero(classes.donors)
+        ranks = classes.cell_rank[cell[respondents]]
+        starts = offsets(np.bincount(ranks, minlength=len(classes.cell_rank)))
+        donor_list = DonorList(respondents[np.argsort(ranks, kind="stable")], starts)
+        positions, pool_of_donor = pools.members(donor_list, used)
+        folds = cross_validation_folds(dataset, classes, respondents)
+        return cls(donor_list.records[positions], pool_of_donor, pool_of_record, weights, respondents, folds)
+
+    @cached_property
+    def weights(self) -> Floats:
+        """The weight of each donor."""
+        return self.record_weights[self.donors]
 
     @cached_property
     def _pool_weight(self) -> Floats:
@@ -69,7 +93,8 @@ class Draws:
     def mean_optimism(self, values: Floats) -> Floats:
         """By how much each pool's variance understates that of its recipients, given every record's value."""
         of_record = np.zeros(len(values))
-        of_record[self.respondents] = optimism(values[self.respondents], self.respondent_weights, self.folds)
+        weights = self.record_weights[self.respondents]
+        of_record[self.respondents] = optimism(values[self.respondents], weights, self.folds)
         return self.means(of_record[self.donors])
 
     def residuals(self, values: Floats, cases: Cases) -> PoolResiduals:
@@ -95,20 +120,19 @@ class Draws:
         error that a recipient has about that mean.
         """
         recipients = pools.recipients
-        (pool, domain), pair = cross_classify(
-            [pools.pool_of_recipient, recipients.domain], len(recipients.domain)
-        )
+        count = len(recipients.records)
+        (pool, domain), pair = cross_classify([pools.pool_of_recipient, recipients.domain], count)
         through_mean = group_sum(pair, recipients.weights) ** 2 / self.effective_sizes[pool]
         through_values = errors_per_recipient * group_sum(pair, recipients.weights**2)
         return group_sum(domain, variances[pool] * (through_mean + through_values), recipients.domains)
 
 
-def shortfall(draws: Sequence[Draws], values: Floats, cases: Cases) -> float:
+def optimism_share(memberships: Sequence[PoolMembership], values: Floats, cases: Cases) -> float:
     """The share, from 0 to 1, by which optimism makes the variance between imputations too small."""
     missed = 0.0
     observed = 0.0
-    for membership in draws:
-        if membership.folds and len(membership.donors):
+    for membership in memberships:
+        if membership.folds:
             pools = membership.residuals(values, cases)
             variances = membership.means(pools.residuals**2)
             optimisms = membership.mean_optimism(values)
@@ -117,8 +141,8 @@ def shortfall(draws: Sequence[Draws], values: Floats, cases: Cases) -> float:
     return float(np.clip(missed / observed, 0, 1)) if observed > 0 else 0.0
 
 
-def adjusted(
-    statistic: str, cases: Cases, values: Floats, draws: Sequence[Sequence[Draws]], scheme: Scheme | None
+def adjusted_jackknife(
+    statistic: str, cases: Cases, values: Floats, sources: list[list[PoolMembership]], scheme: Scheme | None
 ) -> Inference:
     """Estimate a total, mean, proportion or ratio from one imputation, with its adjusted variance.
 
@@ -126,16 +150,14 @@ def adjusted(
         statistic: The name of the statistic.
         cases: The records that enter the estimate.
         values: A row of every record's values for the numerator and, in a ratio, one for the denominator.
-        draws: For each row of `values`, the donor pools from which it was imputed.
+        sources: For each row of `values`, the donor pools from which it was imputed.
         scheme: The replication scheme, or None for a complete population.
     """
     estimate = LinearEstimate.of(statistic, cases, values[:, cases.records])
     imputed = []
     optimism_variance = np.zeros(cases.domains)
-    for row, memberships in enumerate(draws):
+    for row, memberships in enumerate(sources):
         for membership in memberships:
-            if not len(membership.donors):
-                continue
             pools = membership.residuals(values[row], cases)
             imputed.append((row, membership, pools))
             if membership.folds:
@@ -146,8 +168,8 @@ def adjusted(
     optimism_variance = np.maximum(optimism_variance, 0)
 
     if scheme is None:
-        variance, recipients = _population_variance(estimate, values, imputed)
-        return Inference(estimate.value, variance + optimism_variance, np.zeros(cases.domains), recipients)
+        variance, freedom = _population_variance(estimate, values, imputed)
+        return Inference(estimate.value, variance + optimism_variance, np.zeros(cases.domains), freedom)
     deviations = [scheme.deviations(cases, variable) for variable in estimate.variables]
     naive = estimate.replication_variance(deviations)
     for row, _, pools in imputed:
@@ -158,7 +180,7 @@ def adjusted(
 
 
 def _population_variance(
-    estimate: LinearEstimate, values: Floats, imputed: Sequence[tuple[int, Draws, PoolResiduals]]
+    estimate: LinearEstimate, values: Floats, imputed: Sequence[tuple[int, PoolMembership, PoolResiduals]]
 ) -> tuple[Floats, Floats]:
     """The variance and degrees of freedom in a complete population, where only nonresponse is random.
 
@@ -178,17 +200,15 @@ def _population_variance(
         # Weighting by the derivative turns the ratio into the total that is its Taylor linearisation.
         recipients = pools.recipients
         weights = recipients.weights * estimate.derivative(row)[recipients.domain]
-        adjustments.append(
-            jackknife.adjustment(replace(pools, recipients=replace(recipients, weights=weights)))
-        )
+        linearised = replace(pools, recipients=replace(recipients, weights=weights))
+        adjustments.append(jackknife.adjustment(linearised))
 
         # Values vary less about their own mean than about the true one, which Bessel's correction makes up.
         pool = pools.pool_of_recipient
         visible = np.maximum(1 - 1 / membership.effective_sizes, LEAST_VISIBLE_VARIANCE)
         means = membership.means(values[row, membership.donors])
-        errors[recipients.records] += (
-            weights * (values[row, recipients.records] - means[pool]) / np.sqrt(visible[pool])
-        )
+        residuals = values[row, recipients.records] - means[pool]
+        errors[recipients.records] += weights * residuals / np.sqrt(visible[pool])
         freedom += group_sum(recipients.domain, None, cases.domains)
     scatter = group_sum(cases.domain, errors[cases.records] ** 2, cases.domains)
     return total_variance(reduce(add, adjustments)) + 2 * scatter, np.maximum(freedom, 1)

@@ -52,7 +52,7 @@ class Inference:
         return interval | {"naive_se": np.sqrt(self.naive), "nonresponse_share": nonresponse_share}
 
 
-def combined(values: Floats, variances: Floats, freedom: Floats) -> Inference:
+def rubins_rules(values: Floats, variances: Floats, freedom: Floats) -> Inference:
     """Combine estimates by Rubin's rules. `values` and `variances` have a row for each of `m` imputations.
 
     The estimate is the mean of the `values`. With `W` the mean of the `variances` and `B` the sample variance

@@ -103,12 +103,11 @@ class Jackknife:
         unit_totals = sparse_sums(unit, cases.domain, cases.weights * values, shape)
         stratum = np.repeat(self.units.stratum, np.diff(unit_totals.indptr))
         place = np.multiply(stratum, cases.domains, dtype=np.int64) + unit_totals.indices
-        stratum_totals = group_sum(place, unit_totals.data, len(scale) * cases.domains).reshape(
-            len(scale), -1
-        )
+        stratum_totals = group_sum(place, unit_totals.data, len(scale) * cases.domains)
+        common = stratum_totals.reshape(len(scale), -1) * (scale - 1)[:, None]
         unit_totals.data *= -scale[stratum]
         dropped = (unit_totals, sparse.eye_array(cases.domains, format="csr"))
-        return Deviations(self.units.stratum, 1 / scale, stratum_totals * (scale - 1)[:, None], (dropped,))
+        return Deviations(self.units.stratum, 1 / scale, common, (dropped,))
 
     def adjustment(self, pools: PoolResiduals) -> Deviations:
         """The deviations that come from shifting each imputed value by the change in its pool's mean.
@@ -140,9 +139,8 @@ class Jackknife:
         psu_scale = scale[stratum][of_psu]
         remaining_sum = stratum_sum[of_psu] - psu_scale * psu_sum
         remaining_weight = stratum_weight[of_psu] - psu_scale * psu_weight
-        psu_shift = _mean_shift(
-            remaining_sum, remaining_weight, pool_weight[psu_pool], pools.fallback[psu_pool]
-        )
+        fallback = pools.fallback[psu_pool]
+        psu_shift = _mean_shift(remaining_sum, remaining_weight, pool_weight[psu_pool], fallback)
 
         # A shift applies to the pool's recipients in each domain, weighted with the stratum scaled up.
         def by_domain(rows: Ints, multiplier: Floats | float, count: int) -> sparse.csr_array:
@@ -152,14 +150,11 @@ class Jackknife:
         imputed_weight = by_domain(pools.pool_of_recipient, 1, pool_count)[stratum_pool]
         imputed_weight += by_domain(of_psu[of_recipient], increase[of_psu[of_recipient]], len(stratum))
         shifts = sparse_sums(stratum, np.arange(len(stratum)), stratum_shift, (len(scale), len(stratum)))
-        further_shifts = sparse_sums(
-            unit, of_psu, psu_shift - stratum_shift[of_psu], (unit_count, len(stratum))
-        )
+        psu_excess = psu_shift - stratum_shift[of_psu]
+        further_shifts = sparse_sums(unit, of_psu, psu_excess, (unit_count, len(stratum)))
 
         # The recipients in the dropped PSU have no weight in its replicate, so their shifts are taken back.
-        taken_back = by_domain(
-            unit[of_recipient], -psu_scale[of_recipient] * psu_shift[of_recipient], unit_count
-        )
+        taken_back = by_domain(unit[of_recipient], -(psu_scale * psu_shift)[of_recipient], unit_count)
         identity = sparse.eye_array(recipients.domains, format="csr")
         products = ((further_shifts, imputed_weight), (taken_back, identity))
         return Deviations(self.units.stratum, 1 / scale, (shifts @ imputed_weight).toarray(), products)
@@ -200,17 +195,15 @@ class GivenWeights:
         return Deviations(np.arange(len(rows)), self.factors, np.array(rows))
 
     def adjustment(self, pools: PoolResiduals) -> Deviations:
+        recipients = pools.recipients
         pool_weight = group_sum(pools.pool_of_donor, pools.weights)
         rows = []
         for multiplier in self.multipliers:
             weights = pools.weights * multiplier[pools.donors]
             residual_sum = group_sum(pools.pool_of_donor, weights * pools.residuals)
-            shift = _mean_shift(
-                residual_sum, group_sum(pools.pool_of_donor, weights), pool_weight, pools.fallback
-            )
-            rows.append(
-                pools.recipients.total(shift[pools.pool_of_recipient] * multiplier[pools.recipients.records])
-            )
+            replicate_weight = group_sum(pools.pool_of_donor, weights)
+            shift = _mean_shift(residual_sum, replicate_weight, pool_weight, pools.fallback)
+            rows.append(recipients.total(shift[pools.pool_of_recipient] * multiplier[recipients.records]))
         return Deviations(np.arange(len(rows)), self.factors, np.array(rows))
 
     def replicates(self, count: int, imputation: int) -> Iterator[tuple[float, Floats]]:

@@ -17,8 +17,9 @@ from donorpool.errors import DataError, SettingsError, check_choice, quoted
 from donorpool.inference.replicates import Deviations, ratio_variance, total_variance
 from donorpool.inference.schemes import Cases, GivenWeights, Scheme
 
-type Function = Callable[[Floats, Floats], float]
+type CustomStatistic = Callable[[Floats, Floats], float]
 """A caller's own statistic, which takes one domain's values and weights."""
+type Statistic = str | CustomStatistic
 
 LINEAR = ("mean", "total", "proportion", "ratio")
 """The statistics that are a weighted total, or a ratio of two."""
@@ -84,37 +85,29 @@ class LinearEstimate:
         return total_variance(scheme.deviations(self.cases, residuals)) / self.denominator**2
 
 
-@dataclass(frozen=True)
-class Estimates:
-    value: Floats
-    variance: Floats
-
-
-def estimates(
-    statistic: str | Function,
-    cases: Cases,
-    values: Floats,
-    scheme: Scheme | None,
-    turn: tuple[int, int] = (0, 1),
-) -> Estimates:
-    """Estimate a statistic and its sampling variance in each domain, treating every value as reported.
+def complete_data_estimate(
+    statistic: Statistic, cases: Cases, values: Floats, scheme: Scheme | None, turn: tuple[int, int] = (0, 1)
+) -> tuple[Floats, Floats, Floats]:
+    """By domain, a statistic, its sampling variance and degrees of freedom, if every value were reported.
 
     Args:
         statistic: The name of the statistic, or a function.
         cases: The records that enter the estimate.
-        values: A row of the cases' values for each column.
+        values: A row of every record's values for each column.
         scheme: The replication scheme, or None for a complete population, which has no sampling variance.
         turn: Which imputation this is, from 0, and how many there are. Each gets its own bootstrap.
     """
+    values = values[:, cases.records]
+    freedom = np.full(cases.domains, np.inf) if scheme is None else scheme.degrees_of_freedom(cases)
     if callable(statistic):
-        return _of_function(statistic, cases, values, scheme, turn)
+        return *_of_function(statistic, cases, values, scheme, turn), freedom
     if statistic in LINEAR:
         estimate = LinearEstimate.of(statistic, cases, values)
-        return Estimates(estimate.value, estimate.sampling_variance(scheme))
+        return estimate.value, estimate.sampling_variance(scheme), freedom
     if statistic == "gini":
-        return _gini(cases, values[0], scheme)
+        return *_gini(cases, values[0], scheme), freedom
     share = 0.5 if statistic == "median" else float(statistic.removeprefix("p")) / 100
-    return _quantile(share, cases, values[0], scheme)
+    return *_quantile(share, cases, values[0], scheme), freedom
 
 
 def _sorted_by_domain(cases: Cases, values: Floats) -> Iterator[tuple[int, Ints]]:
@@ -125,8 +118,8 @@ def _sorted_by_domain(cases: Cases, values: Floats) -> Iterator[tuple[int, Ints]
         yield domain, order[starts[domain] : starts[domain + 1]]
 
 
-def _quantile(share: float, cases: Cases, values: Floats, scheme: Scheme | None) -> Estimates:
-    """The smallest value at which the weighted distribution function reaches `share`, in each domain.
+def _quantile(share: float, cases: Cases, values: Floats, scheme: Scheme | None) -> tuple[Floats, Floats]:
+    """By domain, the least value at which the distribution function reaches `share`, and its variance.
 
     The variance is Woodruff's (1952). A 95% interval for the share of cases up to the quantile is mapped back
     to values through the distribution function, and its width is divided by twice Student's t.
@@ -147,17 +140,17 @@ def _quantile(share: float, cases: Cases, values: Floats, scheme: Scheme | None)
 
     value = quantiles(np.full(cases.domains, share))
     if scheme is None:
-        return Estimates(value, np.zeros(cases.domains))
+        return value, np.zeros(cases.domains)
     at_or_below = values <= value[cases.domain]
     below = LinearEstimate.of("mean", cases, np.array([at_or_below], np.float64))
     critical = stdtrit(scheme.degrees_of_freedom(cases), 0.975)
     margin = critical * np.sqrt(below.sampling_variance(scheme))
     width = quantiles(below.value + margin) - quantiles(below.value - margin)
-    return Estimates(value, (width / (2 * critical)) ** 2)
+    return value, (width / (2 * critical)) ** 2
 
 
-def _gini(cases: Cases, values: Floats, scheme: Scheme | None) -> Estimates:
-    """The Gini index in each domain: `G = 2 * sum(w * y * rank) / (sum(w) * sum(w * y)) - 1`.
+def _gini(cases: Cases, values: Floats, scheme: Scheme | None) -> tuple[Floats, Floats]:
+    """The Gini index by domain, and its variance: `G = 2 * sum(w * y * rank) / (sum(w) * sum(w * y)) - 1`.
 
     A case's rank is the weight of the cases before it in order of value, plus half its own. The variance is
     that of the total of the index's influence function (Deville 1999; Langel and Tillé 2013).
@@ -176,16 +169,15 @@ def _gini(cases: Cases, values: Floats, scheme: Scheme | None) -> Estimates:
             ranks = np.cumsum(weights) - weights / 2
             total_above = total - np.cumsum(amounts) + amounts / 2
             value[domain] = 2 * amounts @ ranks / (population * total) - 1
-            change = 2 * (ordered * ranks + total_above) - (value[domain] + 1) * (
-                total + ordered * population
-            )
-            influence[members] = change / (population * total)
-    return Estimates(value, LinearEstimate.of("total", cases, influence[None]).sampling_variance(scheme))
+            through_numerator = 2 * (ordered * ranks + total_above)
+            through_denominator = (value[domain] + 1) * (total + ordered * population)
+            influence[members] = (through_numerator - through_denominator) / (population * total)
+    return value, LinearEstimate.of("total", cases, influence[None]).sampling_variance(scheme)
 
 
 def _of_function(
-    function: Function, cases: Cases, values: Floats, scheme: Scheme | None, turn: tuple[int, int]
-) -> Estimates:
+    function: CustomStatistic, cases: Cases, values: Floats, scheme: Scheme | None, turn: tuple[int, int]
+) -> tuple[Floats, Floats]:
     """A caller's own statistic in each domain, with the variance from calling it again on every replicate."""
     by_case = values[0] if len(values) == 1 else values.T
     domains = [(domain, members, by_case[members]) for domain, members in _sorted_by_domain(cases, values[0])]
@@ -200,7 +192,7 @@ def _of_function(
     value = evaluate(cases.weights)
     variance = np.zeros(cases.domains)
     if scheme is None:
-        return Estimates(value, variance)
+        return value, variance
     imputation, imputations = turn
     defined = []
     for factor, multipliers in scheme.replicates(
@@ -211,10 +203,10 @@ def _of_function(
         defined.append(~np.isnan(squares))
     # A small domain is absent from some replicates. The others stand in for those, if they are at least half.
     share_defined = np.mean(defined, axis=0)
-    return Estimates(value, variance / np.where(share_defined >= 0.5, share_defined, np.nan))
+    return value, variance / np.where(share_defined >= 0.5, share_defined, np.nan)
 
 
-def _call(function: Function, values: Floats, weights: Floats) -> float:
+def _call(function: CustomStatistic, values: Floats, weights: Floats) -> float:
     """Call a caller's statistic, and explain the mistake if it has the wrong arguments or result."""
     try:
         result = function(values, weights)
