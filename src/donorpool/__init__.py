@@ -27,7 +27,7 @@ lazy from donorpool.errors import (
     SettingsError,
 )
 lazy from donorpool.evaluation.amputation import Amputation
-lazy from donorpool.evaluation.hiding import Holdout
+lazy from donorpool.evaluation.holdout import Holdout
 lazy from donorpool.io.reading import Reading
 lazy from donorpool.sampling.design import Design
 lazy from donorpool.spec.draw import Draw

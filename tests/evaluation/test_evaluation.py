@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import polars as pl
 import pytest
@@ -11,8 +13,9 @@ from donorpool.dataset.completed import CompletedData
 from donorpool.dataset.dataset import Dataset
 from donorpool.dataset.records import Records
 from donorpool.engine.training import training_of
-from donorpool.evaluation.forecasts import score
-from donorpool.evaluation.hiding import hidden_rounds
+from donorpool.evaluation.holdout import hidden_rounds
+from donorpool.evaluation.scoring import score_forecasts
+from donorpool.notes import Note
 from donorpool.spec.job import Job
 from donorpool.spec.planning import plan_classes
 
@@ -33,18 +36,17 @@ def test_scores_equal_their_definitions(seed, numeric):
         "y", "target"
     )
     pools = Distributions.of(column, 3, pool[:30], column.codes[:30], mass=mass[:30])
-    found = score(pools, pool[30:], column.codes[30:], np.ones(10), np.nan_to_num(column.numbers)[None])
+    loss, calibration = score_forecasts(pools, pool[30:], column.codes[30:], np.ones(10))
     for index, truth in enumerate(values[30:]):
-        own = pool[:30] == pool[30 + index]
-        donors, share = values[:30][own], mass[:30][own] / mass[:30][own].sum()
+        in_pool = pool[:30] == pool[30 + index]
+        donors, share = values[:30][in_pool], mass[:30][in_pool] / mass[:30][in_pool].sum()
         if numeric:
-            assert found.loss[index] == pytest.approx(stats.energy_distance(donors, [truth], share) ** 2 / 2)
-            assert found.error[0, index] == pytest.approx(donors @ share - truth)
+            assert loss[index] == pytest.approx(stats.energy_distance(donors, [truth], share) ** 2 / 2)
         else:
-            assert found.loss[index] == pytest.approx(
+            assert loss[index] == pytest.approx(
                 ((np.bincount(donors, share, 65) - (np.arange(65) == truth)) ** 2).sum()
             )
-    assert found.calibration.sum(axis=1) == pytest.approx([10, 10])
+    assert calibration.sum(axis=1) == pytest.approx([10, 10])
 
 
 def test_the_figures_equal_a_direct_calculation(ages):
@@ -127,6 +129,27 @@ def test_a_tiny_file_gets_a_ranking_or_a_reason(size):
         dp.evaluate(data, "y", by="x", within="g")
     if size > 1:
         assert "Best" in dp.evaluate(data, "y", by="x").summary()
+
+
+def test_the_bias_is_that_of_each_records_own_pool(stays):
+    holdout = dp.Holdout(rounds=1)
+    (rows,) = hidden(stays, "age", holdout)
+    marked = stays.with_columns(hidden=pl.int_range(pl.len()).is_in(rows.tolist()))
+    errors = marked.with_columns(
+        error=pl.col("age").filter(~pl.col("hidden")).mean().over("sex") - pl.col("age")
+    )
+    table = dp.evaluate(stays, "age", within="sex", holdout=holdout).table.filter(method="no classes")
+    assert table["bias"].item() == pytest.approx(errors.filter("hidden")["error"].mean())
+
+
+def test_an_evaluation_pickles_with_its_notes(ages):
+    result = dp.evaluate(ages, "age", domain="sex", holdout=dp.Holdout(rounds=1))
+    copy = pickle.loads(pickle.dumps(result))
+    assert copy.summary() == result.summary()
+    assert copy.domains.equals(result.domains)
+    (note,) = copy.notes
+    assert isinstance(note, Note)
+    assert note.publishable == note
 
 
 def test_classes_saved_from_the_same_file_are_refused(stays):

@@ -1,110 +1,111 @@
-"""The page of an evaluation."""
+"""The report's page for an evaluation."""
 
 import math
 from functools import partial
-from typing import TYPE_CHECKING
 
 import polars as pl
 
-from donorpool.report.figures import charts
+from donorpool.evaluation.cross_validation import MethodComparison
 from donorpool.report.pages.page import Block, Chart, Page, Section, Table
+from donorpool.report.text.evaluation import describe_holdout, evaluation_notes, ranking_rows, ranking_verdict
 from donorpool.report.text.wording import figure, shortened, with_error
 from donorpool.spec.saved_classes import FEWEST_TO_SHOW
+lazy from donorpool.report.figures import charts
 
-if TYPE_CHECKING:
-    from donorpool.api.evaluation import Evaluation
-
-MOST_DOMAINS = 300
-FEW_HIDDEN = 200
-_COLUMNS = (
+MOST_DOMAINS = 300  # The page lists only this many of the largest domains, so that it stays small.
+FEW_HIDDEN = 200  # With fewer hidden values than this, the page warns that the ranking may be luck.
+_RANKING_CAPTION = (
     "Lower is better; brackets hold standard errors. Relative is to no classes, and behind is the gap to the "
     "best. Bias is imputed less true; for a category, of the share that is furthest off. Distance is between "
     "the imputed and true distributions."
 )
+_METHOD = (
+    "Reported values of {target} were hidden, {share:.0%} in each round, and each method's classes were "
+    "rebuilt without them; saved classes were replayed. The pool that each hidden record would have drawn "
+    "from was scored against its true value by the {score}, which rewards pools that are both close and "
+    "honest about their spread. Every figure is the exact average over all possible draws. Standard errors "
+    "take records as independent and classes as fixed. No such test can show bias from nonresponse that "
+    "depends on the missing value itself."
+)
 
 
-def evaluation_page(result: Evaluation) -> Page:
-    table, holdout, rounds = result.table, result.holdout, result.holdout.rounds or 1
-    # A respondent can be hidden in more than one round, so this is the fewest that there can have been.
-    people = result.hidden / (
-        math.ceil(rounds * holdout.share - 1e-9) if holdout.pattern == "random" else rounds
-    )
-    notes = result.notes + ["So few values were hidden that the ranking may be luck."] * (
-        result.hidden < FEW_HIDDEN
-    )
-    title, score = f"Ways to impute {result.target}", "CRPS" if "crps" in table.columns else "Brier score"
-    method = Section(
-        "Method",
-        [
-            f"Reported values of {result.target} were hidden, {holdout.share:.0%} in each round, and each "
-            "method's classes were rebuilt without them; saved classes were replayed. The pool that each "
-            f"hidden record would have drawn from was scored against its true value by the {score}, which "
-            "rewards pools that are both close and honest about their spread. Every figure is the exact "
-            "average over all possible draws. Standard errors take records as independent and classes as "
-            "fixed. No such test can show bias from nonresponse that depends on the missing value itself."
-        ],
-    )
-    if people < FEWEST_TO_SHOW:
+def evaluation_page(result: MethodComparison) -> Page:
+    """Return the page, which withholds the scores if they may rest on under five respondents."""
+    title = f"Ways to impute {result.target}"
+    score = "CRPS" if "crps" in result.table.columns else "Brier score"
+    description = _METHOD.format(target=result.target, share=result.holdout.share, score=score)
+    method = Section("Method", [description])
+    if _fewest_respondents(result) < FEWEST_TO_SHOW:
         note = "The scores may rest on under five respondents, so they are withheld."
-        return Page("Evaluation", title, result.hiding, [], [("", note)], [method])
-    best, (heads, *rows) = table.row(0, named=True), result.ranking_rows()
-    heads = [head[:1].upper() + head[1:] for head in heads]
+        return Page("Evaluation", title, describe_holdout(result), [], [("", note)], [method])
+    best = result.table.row(0, named=True)
     facts = [("best method", best["method"]), ("its error, against no classes", f"{best['relative']:.0%}")]
-    return Page(
-        "Evaluation",
-        title,
-        f"{result.hiding} {result.verdict}",
-        [*facts, ("values hidden", figure(result.hidden))],
-        [("", note) for note in notes],
-        [
-            Section(
-                "Ranking",
-                [Table("", heads, rows, _COLUMNS, left=(0, 1), wide=True), *_charts(result, score, people)],
-            ),
-            *_domains(result),
-            method,
-        ],
-    )
+    facts.append(("values hidden", figure(result.hidden)))
+    notes = [("", note.publishable) for note in evaluation_notes(result) if note.publishable]
+    if result.hidden < FEW_HIDDEN:
+        notes.append(("", "So few values were hidden that the ranking may be luck."))
+    heads, *rows = ranking_rows(result)
+    heads = [head[:1].upper() + head[1:] for head in heads]
+    table = Table("", heads, rows, _RANKING_CAPTION, left=(0, 1), wide=True)
+    sections = [Section("Ranking", [table, *_charts(result, score)])]
+    if result.domains.height:
+        sections.append(Section("Bias by domain", [_bias_by_domain(result)]))
+    lead = f"{describe_holdout(result)} {ranking_verdict(result.table)}"
+    return Page("Evaluation", title, lead, facts, notes, [*sections, method])
 
 
-def _charts(result: Evaluation, score: str, people: float) -> list[Block]:
-    table, found = result.table.fill_null(0), list[Block]()
-    for name, title, measure in (
+def _fewest_respondents(result: MethodComparison) -> float:
+    """Return a lower bound on the number of respondents hidden, since one may be hidden in several rounds."""
+    times_hidden = result.holdout.rounds or 1
+    if result.holdout.pattern == "random":
+        times_hidden = math.ceil(times_hidden * result.holdout.share - 1e-9)
+    return result.hidden / times_hidden
+
+
+def _charts(result: MethodComparison, score: str) -> list[Block]:
+    """Return charts of each method's distance from the best, its bias and its calibration."""
+    table = result.table.fill_null(0)
+    methods = table["method"].to_list()
+    blocks: list[Block] = []
+    for name, title, axis in (
         ("behind", "Distance behind the best", f"{score}, less that of the best"),
         ("bias", "Bias of the imputed values", "Imputed less true"),
     ):
-        values, errors = table[name].to_numpy(), table[f"{name}_se"].to_numpy()
-        draw = partial(charts.ranking, table["method"].to_list(), values, errors, measure)
-        found.append(Chart(name, title, "With two standard errors either side.", draw))
+        draw = partial(charts.ranking, methods, table[name].to_numpy(), table[f"{name}_se"].to_numpy(), axis)
+        blocks.append(Chart(name, title, "With two standard errors either side.", draw))
+    respondents = pl.col("observed") * _fewest_respondents(result)
     series = {}
-    for method in table["method"]:
-        own = result.calibration.filter(method=method)
-        kept = own.filter(pl.col("observed") * people >= FEWEST_TO_SHOW)
-        if kept.height > 1:
-            middles = ((kept["low"] + kept["high"]) / 2).to_numpy()
-            series[method] = middles, (kept["observed"] - kept["expected"]).to_numpy()
+    for method in methods:
+        tenths = result.calibration.filter(respondents >= FEWEST_TO_SHOW, method=method)
+        if tenths.height > 1:
+            midpoints = (tenths["low"] + tenths["high"]) / 2
+            series[method] = midpoints.to_numpy(), (tenths["observed"] - tenths["expected"]).to_numpy()
     if series:
-        across = (
-            "Place of the true value in its pool" if score == "CRPS" else "Probability that the pool gave"
-        )
+        axis = "Place of the true value in its pool" if score == "CRPS" else "Probability that the pool gave"
         caption = "By tenths. A method whose pools are honest about their spread stays near zero."
-        draw = partial(charts.lines, series, across, "Observed less expected share")
-        found.append(Chart("calibration", "Calibration", caption, draw))
-    return found
+        draw = partial(charts.lines, series, axis, "Observed less expected share")
+        blocks.append(Chart("calibration", "Calibration", caption, draw))
+    return blocks
 
 
-def _domains(result: Evaluation) -> list[Section]:
-    """A category is not named, since few of a domain may have it."""
-    methods, rows = result.table["method"].to_list(), []
-    worst = result.domains.sort(pl.col("bias").abs(), maintain_order=True)
-    groups = worst.partition_by("column", "domain", as_dict=True)
-    largest = sorted(groups, key=lambda key: (-groups[key]["hidden"][0], str(key)))[:MOST_DOMAINS]
-    for column, domain in largest:
-        own = groups[column, domain]
-        biases = {m: with_error(bias, se) for m, bias, se in own.select("method", "bias", "se").rows()}
-        name = f"{shortened(str(column), 40)}: {shortened(str(domain or 'unknown'), 40)}"
-        rows.append([name, figure(own["hidden"][0]), *("{} ({})".format(*biases[m]) for m in methods)])
+def _bias_by_domain(result: MethodComparison) -> Table:
+    """Return a table of each method's bias in the largest domains.
+
+    For a categorical target it shows the category with the largest bias. It does not name that category,
+    which few respondents in the domain may have.
+    """
+    methods = result.table["method"].to_list()
+    # The largest bias comes last, and so is the one that each domain's dictionary of methods keeps.
+    ascending = result.domains.sort(pl.col("bias").abs(), maintain_order=True)
+    domains = ascending.partition_by("column", "domain", as_dict=True)
+    by_size = sorted(domains, key=lambda key: (-domains[key]["hidden"][0], str(key)))
+    rows = []
+    for column, level in by_size[:MOST_DOMAINS]:
+        domain = domains[column, level]
+        biases = {name: with_error(bias, se) for name, bias, se in domain["method", "bias", "se"].rows()}
+        label = f"{shortened(str(column), 40)}: {shortened(str(level or 'unknown'), 40)}"
+        rows.append([label, figure(domain["hidden"][0]), *("{} ({})".format(*biases[m]) for m in methods)])
     caption = "Imputed less true, with its standard error, in domains with at least five hidden records."
-    caption += f" The {len(rows):,} largest of {len(groups):,}." * (len(rows) < len(groups))
-    table = Table("", ["Domain", "Hidden", *methods], rows, caption, searchable=len(rows) > 12, wide=True)
-    return [Section("Bias by domain", [table])] * bool(rows)
+    if len(rows) < len(domains):
+        caption += f" The {len(rows):,} largest of {len(domains):,}."
+    return Table("", ["Domain", "Hidden", *methods], rows, caption, searchable=len(rows) > 12, wide=True)
