@@ -22,7 +22,7 @@ class ColumnPatch:
     Attributes:
         rows: The rows that get a value, in ascending order.
         values: The value for each of those rows, in the type of the column.
-        donor_rows: The row of each value's donor, if every value is copied from this same column. A writer can
+        donor_rows: The row of each value's donor, if every value is copied from this column. A writer can
             then copy the donor's cell exactly as the file stores it.
     """
 
