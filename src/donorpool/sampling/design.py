@@ -107,7 +107,7 @@ class Design:
         return list(dict.fromkeys(columns))
 
     def factors(self, count: int) -> Floats:
-        """Return the factors in the variance formula, the sum of factor * (replicate - full estimate) ** 2.
+        """Return the factors in the variance, which is the sum of `factor * (replicate - estimate) ** 2`.
 
         Args:
             count: The number of replicate weights.
