@@ -1,4 +1,6 @@
 import shlex
+import subprocess
+import sys
 
 import polars as pl
 import pytest
@@ -143,3 +145,13 @@ def test_estimate_runs_a_recipe_on_another_file(cli, csv):
     csv("y,x\n4,1\n4,1\n4,2\n,2\n")
     assert "16" in cli("estimate", "job.toml", "--input", "in.csv", "--period", "Q1", "--total", "y").stdout
     assert "--among" in cli("estimate", "in.csv", "--mean", "x", "--where", "x > 1").stderr
+
+
+def test_the_libraries_are_imported_while_the_garbage_collector_is_off():
+    script = (
+        "import atexit, gc, sys; from donorpool.cli import main; print('polars' in sys.modules);"
+        "is_scanned = lambda: any(item is vars(sys.modules['polars']) for item in gc.get_objects());"
+        "atexit.register(lambda: print(is_scanned(), gc.isenabled())); main()"
+    )
+    lines = subprocess.check_output([sys.executable, "-c", script, "--version"], text=True).splitlines()
+    assert [lines[0], lines[-1]] == ["False", "False True"]

@@ -3,8 +3,7 @@ import json
 import pytest
 
 import donorpool as dp
-from donorpool.cli import commands, variable_commands  # noqa: F401 (each adds its commands)
-from donorpool.cli.app import app
+from donorpool.cli.app import program
 
 JOB = "in.csv --target age --by diagnosis"
 
@@ -16,7 +15,7 @@ def folder(stays, tmp_path, monkeypatch):
 
 
 def run(words):
-    app(words.split(), standalone_mode=False)
+    program(words.split(), standalone_mode=False)
 
 
 @pytest.mark.parametrize(
@@ -48,7 +47,7 @@ def test_the_destination_is_checked_before_the_input_is_read(command, name, comp
 
 def test_a_rivals_folder_stays_off_the_page(stays, tmp_path):
     dp.build_classes(stays[300:600], "age", by="diagnosis").save(tmp_path / "old.json")
-    app(
+    program(
         [*f"evaluate {JOB} --report a.html --classes".split(), str(tmp_path / "old.json")],
         standalone_mode=False,
     )

@@ -1,5 +1,6 @@
 """The main job."""
 
+from pathlib import Path
 from typing import Any, cast
 
 from donorpool._util.progress import announce
@@ -7,10 +8,12 @@ from donorpool.api.result import Imputation
 from donorpool.dataset.opening import is_spark, open_dataset
 from donorpool.engine.run import run_plan
 from donorpool.io.opening import Data
+from donorpool.io.output import check_destinations, check_table_name
 from donorpool.spec.job import Job, Targets
 from donorpool.spec.planning import plan_job
 from donorpool.spec.setting import takes_settings_of
 lazy from donorpool.api.on_spark import impute_on_spark
+lazy from donorpool.report.pages.page import check_report_name
 
 
 @takes_settings_of(Job)
@@ -49,3 +52,16 @@ def run_job(data: Data, job: Job) -> Imputation:
         return cast(Imputation, impute_on_spark(data, plan))
     dataset = open_dataset(data, plan)
     return Imputation(dataset, run_plan(dataset, plan))
+
+
+def check_outputs(outputs: dict[str, Path], data: Path, other_inputs: list[Path | None]) -> None:
+    """Refuse outputs that could not be written, before any time is spent on the job.
+
+    The outputs are given by role, as in the table `[output]` of a recipe.
+    """
+    check_destinations(list(outputs.values()), [data, *other_inputs])
+    for role, path in outputs.items():
+        if role == "report":
+            check_report_name(path)
+        elif role != "manifest":
+            check_table_name(path, data if role in ("file", "release") else None)

@@ -2,13 +2,12 @@
 
 from pathlib import Path
 
-from donorpool.api.impute import run_job
+from donorpool.api.impute import check_outputs, run_job
 from donorpool.api.result import Imputation
 from donorpool.engine.audit import audit_of
 from donorpool.engine.recipe_file import open_recipe
 from donorpool.errors import quoted
-from donorpool.io.output import FilePath, check_destinations, check_table_name
-from donorpool.report.pages.page import check_report_name
+from donorpool.io.output import FilePath
 
 
 def run(
@@ -58,13 +57,3 @@ def run(
         opened.manifest.check_result(audit_of(result.dataset, result.fills), quoted(path))
     result.save(outputs.pop("file", None), **outputs)
     return result
-
-
-def check_outputs(outputs: dict[str, Path], data: Path, other_inputs: list[Path]) -> None:
-    """Refuse outputs that could not be written, before any time is spent on the job."""
-    check_destinations(list(outputs.values()), [data, *other_inputs])
-    for role, path in outputs.items():
-        if role == "report":
-            check_report_name(path)
-        elif role != "manifest":
-            check_table_name(path, data if role in ("file", "release") else None)

@@ -1,40 +1,33 @@
-"""The program, and what its commands share."""
-
-from collections.abc import Callable
-from pathlib import Path
+"""The program `donorpool`, which gathers the commands."""
 
 import click
 
 import donorpool
-from donorpool.cli.options import FILE, Grouped, option
-from donorpool.errors import printable
-from donorpool.report.pages.page import check_report_name
+from donorpool.cli.commands import classes, demo, evaluate, impute, run
+from donorpool.cli.estimating import estimate
+from donorpool.cli.variable_commands import fill, study, varclus
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
-@click.version_option(donorpool.__version__, message="donorpool %(version)s")
-def app() -> None:
-    """Fill gaps with real donors' values, in classes learned from the data, and account for every one."""
+class _Program(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        """Return the commands in the order given, which is by importance, where Click would sort them."""
+        return list(self.commands)
 
 
-def _report_path(_: click.Context, __: click.Parameter, path: Path | None) -> Path | None:
-    if path is not None:
-        check_report_name(path)
-    return path
-
-
-REPORT = option(
-    "--report", "FILE.html", "A page to pass around; it shows no record.", type=FILE, callback=_report_path
+@click.group(
+    cls=_Program,
+    commands=[impute, run, estimate, classes, evaluate, demo, varclus, fill, study],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
+@click.version_option(donorpool.__version__, message="donorpool %(version)s")
+def program() -> None:
+    """Fill the gaps in a file by hot deck imputation, and account for every filled value.
 
+    Each gap takes the value that a similar record, its donor, reported. To see a whole job, to do your own,
+    and to read about a command:
 
-def command(inputs: int = 1, /, **groups: list[click.Parameter]) -> Callable[[Callable[..., None]], None]:
-    return lambda run: app.add_command(Grouped(groups, run, inputs))
-
-
-def report(summary: str, *written: Path | None) -> None:
-    paths = [printable(str(path)) for path in written if path]
-    print(
-        summary
-        + (f"\n\nWrote {' and '.join(filter(None, [', '.join(paths[:-1]), paths[-1]]))}" if paths else "")
-    )
+    \b
+      donorpool demo
+      donorpool impute stays.csv -o filled.csv --target age --by diagnosis
+      donorpool impute --help
+    """

@@ -1,4 +1,8 @@
-"""A generated discharge file: hierarchical codes, most of them rare, and ages missing not at random."""
+"""The generated file of hospital stays for the command `demo`.
+
+Its diagnosis codes are hierarchical and most are rare. Age is more often missing for diagnoses of the old, so
+the mean of the reported ages is biased.
+"""
 
 from pathlib import Path
 
@@ -8,9 +12,10 @@ import polars as pl
 from donorpool.errors import FileError, quoted
 from donorpool.io.output import write_all
 
+# The demonstration writes these files, and replaces them only if it wrote them itself.
 _FILES = ("stays.csv", "filled.csv", "audit.csv", "report.html")
-# First and last three-digit code, share of stays, typical age, its spread between codes and within a code,
-# and share of women.
+# Each chapter of the classification has its first and last three-digit category, its share of the stays, its
+# mean age, the standard deviations of age between categories and within a code, and its share of women.
 _CHAPTERS = (
     (1, 139, 0.06, 52, 16, 21, 0.52),  # infections
     (140, 239, 0.07, 63, 8, 13, 0.52),  # neoplasms
@@ -26,29 +31,30 @@ _CHAPTERS = (
 
 
 def _codes(random: np.random.Generator) -> list[tuple[str, float, float, float, float]]:
-    """Each code with its share of stays, typical age, spread and share of women. V3 are the newborns."""
+    """Return each diagnosis code with its share of stays, mean age, standard deviation and share of women."""
+    # The codes that start with V3 are for newborns.
     codes = [
         (f"V3{kind}0{way}", 0.06 / 8**kind / (1 + way), 0.0, 0.0, 0.49) for kind in range(4) for way in (0, 1)
     ]
     for first, last, share, typical, between, within, women in _CHAPTERS:
-        found = []
+        mean_ages = {}
         for category in range(first, last + 1):
             centre = typical + between * random.normal()
             for digit in random.choice(10, random.integers(1, 7), replace=False):
-                found += [(f"{category:03}{digit}", centre + between * random.normal() / 3)]
-        shares = random.lognormal(0, 1.9, len(found))
-        codes += [
-            (c, share * s / shares.sum(), a, within, women) for (c, a), s in zip(found, shares, strict=True)
-        ]
+                mean_ages[f"{category:03}{digit}"] = centre + between * random.normal() / 3
+        sizes = random.lognormal(0, 1.9, len(mean_ages))
+        for (code, mean_age), size in zip(mean_ages.items(), sizes, strict=True):
+            codes.append((code, share * size / sizes.sum(), mean_age, within, women))
     return codes
 
 
 def generate_stays(size: int = 60_000, seed: int = 0) -> tuple[pl.DataFrame, float]:
-    """The stays, and their mean age before any went missing."""
+    """Return a table of stays, and their mean age before any ages were removed."""
     random = np.random.default_rng(seed)
     code, share, typical, spread, women = (np.array(values) for values in zip(*_codes(random), strict=True))
     chosen = random.choice(len(code), size, p=share / share.sum())
     age = np.abs(typical[chosen] + spread[chosen] * random.normal(size=size)).round()
+    # A diagnosis that only women have is a pregnancy, which limits the age.
     age = np.where(women[chosen] == 1, np.clip(age, 14, 50), np.minimum(age, 99)).astype(np.int64)
     reported = random.random(size) > 0.05 + 0.2 * np.clip(typical[chosen] / 80, 0, 1) ** 2
     stays = pl.DataFrame(
@@ -64,15 +70,19 @@ def generate_stays(size: int = 60_000, seed: int = 0) -> tuple[pl.DataFrame, flo
 
 
 def write_stays(folder: Path) -> tuple[Path, float]:
-    """Write the file, unless the folder holds files that are not from an earlier demonstration."""
+    """Write the stays in a folder, and return the file's path and the true mean age.
+
+    A `FileError` is raised if the demonstration would replace files that an earlier one did not write.
+    """
     stays, true_mean = generate_stays()
-    path, content = folder / "stays.csv", stays.write_csv().encode()
+    path = folder / "stays.csv"
+    content = stays.write_csv().encode()
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        ours = path.is_file() and path.read_bytes() == content
+        is_earlier_demo = path.is_file() and path.read_bytes() == content
     except OSError as error:
         raise FileError(f"{quoted(folder)} cannot be used ({error.strerror}). Name another folder.") from None
-    if not ours and any((folder / name).exists() for name in _FILES):
+    if not is_earlier_demo and any((folder / name).exists() for name in _FILES):
         raise FileError(
             f"{quoted(folder)} holds files that the demonstration would replace. Name another folder."
         )

@@ -1,4 +1,4 @@
-"""The command that estimates."""
+"""The command `estimate`, which calls the function of that name once for each statistic that is asked for."""
 
 from pathlib import Path
 from typing import Any
@@ -7,85 +7,103 @@ import click
 import polars as pl
 
 import donorpool
-from donorpool.cli.app import command, report
-from donorpool.cli.jobs import JOB, design_of, imputed
-from donorpool.cli.options import FILE, both, names, option, reading_arguments
+from donorpool.cli.console import print_summary
+from donorpool.cli.job_options import JOB_OPTIONS, job_settings_from
+from donorpool.cli.object_options import DESIGN, READING, build_design, build_reading
+from donorpool.cli.options import MAIN, Options, command, flag_of, given, names_of, option
+from donorpool.cli.syntax import COLUMN_LISTS, COLUMNS, FILE, NUMBER, SQL, conjunction
 from donorpool.io.output import check_destinations, check_table_name, table_writer, write_all
-from donorpool.report.text.wording import estimates_summary
+lazy from donorpool.report.text.wording import estimates_summary
 
-_STATISTICS = {
-    "mean": "Its mean.",
-    "total": "Its total.",
-    "proportion": "The share of each of its categories.",
-    "median": "Its median; needs --imputations.",
-    "gini": "Its Gini index; needs --imputations.",
-}
+_DEFAULT_LEVEL = 0.95
+# Each of these options has the name of a statistic, and lists the columns to estimate it for.
+_STATISTICS = [
+    option("--mean", COLUMNS, "Estimate the mean of each column."),
+    option("--total", COLUMNS, "Estimate the total of each column."),
+    option("--proportion", COLUMNS, "Estimate the share of each category."),
+    option("--median", COLUMNS, "Estimate the median. This needs --imputations."),
+    option("--gini", COLUMNS, "Estimate the Gini index. This needs --imputations."),
+]
+_PERCENTILE = COLUMN_LISTS._replace(metavar="P,COLUMN")
+_ESTIMATES = [
+    *_STATISTICS,
+    option("--ratio", COLUMN_LISTS._replace(metavar="TOP,BOTTOM"), "Estimate the ratio of two totals."),
+    option("--percentile", _PERCENTILE, "Estimate a percentile, as in 90,income. This needs --imputations."),
+    option("--domain", COLUMNS, "Give an estimate for each combination of these columns' values."),
+    option("--among", SQL, 'Estimate for a part of the population, such as "age >= 65".'),
+    option("--level", NUMBER, f"Give intervals at this confidence level (default {_DEFAULT_LEVEL})."),
+    option("-o --output", FILE, "Write the table of estimates."),
+]
+_INPUT = option("--input", FILE, "If INPUT is a recipe, fill this file instead of the recipe's.")
 
 
-@command(
-    Estimates=[
-        *(option(f"--{name}", "COLUMN", text, multiple=True) for name, text in _STATISTICS.items()),
-        option("--ratio", "TOP,BOTTOM", "The ratio of two totals.", multiple=True),
-        option("--percentile", "P,COLUMN", "As in 90,income; needs --imputations.", multiple=True),
-        option("--domain", "COLUMN", "Estimate by the levels of these.", multiple=True),
-        option("--among", "SQL", "Estimate for this part of the population.", multiple=True),
-        option("--level", "X", "Of the intervals; by default 0.95.", default=0.95),
-        option("-o --output", "FILE", "Save the table.", type=FILE),
-        option("--input", "FILE", "With a recipe, fill this file instead of its own.", type=FILE),
-    ],
-    **JOB,
-)
-def estimate(output: Path | None, **given: Any) -> None:
-    """Impute, and estimate with standard errors that count the imputation.
+@command({"Estimates": _ESTIMATES, MAIN: [_INPUT]}, JOB_OPTIONS)
+def estimate(data: Path, output: Path | None, level: float | None, **options: Any) -> None:
+    """Estimate with standard errors that count the imputation.
 
-    INPUT is a table, or a recipe (.toml) or manifest (.json), whose job is run without writing its outputs.
+    INPUT is a table, which is first imputed if --target or --block is given. It may also be a recipe (.toml)
+    or a manifest (.json), whose job is run without writing its outputs. For COLUMNS, use commas or repeat
+    the option.
+
+    \b
+    Examples:
+      donorpool estimate stays.csv --target age --by diagnosis --mean age
+      donorpool estimate job.toml --total income --domain region -o totals.csv
     """
-    questions = [(name, names(given[name])) for name in _STATISTICS if given[name]]
-    questions += [("ratio", names([text])) for text in given["ratio"]]
-    questions += [
-        (f"p{p}", columns) for p, *columns in (names([text]) or [""] for text in given["percentile"])
-    ]
-    if not all(columns for _, columns in questions):
-        raise click.UsageError("An estimate lacks its column. Write one as in --percentile 90,income.")
-    if not questions:
-        raise click.UsageError("Name an estimate, as in --mean age.")
-    check_destinations([output] if output else [], [given["data"], given["input"]])
+    requests = _requests(options)
     if output:
+        check_destinations([output], [data, options["input"]])
         check_table_name(output)
-    options = {"domain": names(given["domain"]), "among": both(given["among"]), "level": given["level"]}
-    options |= {"design": design_of(given), "weight": given["weight"]}
-    source = given["data"]
-    if source.suffix.lower() in (".toml", ".json"):
-        _refuse_others(
-            ["imputations", "period", *_DESIGN],
-            "does not go with a recipe or manifest. Set it in the recipe.",
-        )
-        changes = {"data": given["input"], "period": given["period"], "imputations": given["imputations"]}
-        source = donorpool.run(source, write=False, **changes)
-    elif given["input"]:
-        raise click.UsageError("--input goes with a recipe. INPUT is the table here.")
-    elif given["target"] or given["block"]:
-        source = imputed(given)
-    else:
-        _refuse_others(
-            ["weight", *_DESIGN, *(str(parameter.name) for parameter in JOB["Reading"][1:])],
-            "sets up an imputation, so it needs --target or --block. To leave records out, use --among.",
-        )
-        options["reading"] = reading_arguments(given)["reading"]
-    tables = [donorpool.estimate(source, statistic, columns, **options) for statistic, columns in questions]
-    table = pl.concat(tables, how="diagonal_relaxed").select(max((own.columns for own in tables), key=len))
+    level = _DEFAULT_LEVEL if level is None else level
+    settings = given(options, "domain", "weight")
+    settings |= {
+        "among": conjunction(options["among"]),
+        "design": build_design(None, options),
+        "level": level,
+    }
+    source = _source(data, options)
+    if isinstance(source, Path):
+        settings["reading"] = build_reading(None, options)
+    tables: list[Any] = [donorpool.estimate(source, *request, **settings) for request in requests]
+    # Some statistics have more columns than others, so the widest table sets the order of the columns.
+    table = pl.concat(tables, how="diagonal_relaxed").select(max((part.columns for part in tables), key=len))
     if output:
-        write_all([(output, table_writer(table, output))], getattr(source, "sources", ()))
-    report(estimates_summary(table, given["level"]), output)
+        write_all([(output, table_writer(table, output))], () if isinstance(source, Path) else source.sources)
+    print_summary(estimates_summary(table, level), output)
 
 
-_DESIGN = [str(parameter.name) for parameter in JOB["Design"] if parameter.name != "imputations"]
+def _requests(options: Options) -> list[tuple[str, list[str]]]:
+    """Return each statistic that the options ask for, with its columns."""
+    requests = list(given(options, *names_of(_STATISTICS)).items())
+    requests += [("ratio", columns) for columns in options["ratio"] or ()]
+    for words in options["percentile"] or ():
+        percent, *columns = words or [""]
+        requests.append((f"p{percent}", columns))
+    if not all(columns for _, columns in requests):
+        raise click.UsageError("An estimate lacks its column. Write one as in --percentile 90,income.")
+    if not requests:
+        raise click.UsageError("Name an estimate, as in --mean age.")
+    return requests
 
 
-def _refuse_others(usable: list[str], reason: str) -> None:
-    """An option of the imputation must not be dropped silently where no imputation is set up."""
-    context = click.get_current_context()
-    for parameter in (parameter for group in JOB.values() for parameter in group):
-        source = context.get_parameter_source(str(parameter.name))
-        if parameter.name not in usable and source is click.core.ParameterSource.COMMANDLINE:
-            raise click.UsageError(f"{parameter.opts[0]} {reason}")
+def _source(data: Path, options: Options) -> donorpool.Imputation | Path:
+    """Run the job that a recipe, a manifest or the options describe. With no job, return `data` itself."""
+    if data.suffix.lower() in (".toml", ".json"):
+        reason = "does not go with a recipe or manifest. Set it in the recipe."
+        _refuse_job_options(options, ["imputations", "period", *names_of(DESIGN)], reason)
+        changes = given(options, "imputations", "period")
+        return donorpool.run(data, data=options["input"], write=False, **changes)
+    if options["input"]:
+        raise click.UsageError("--input goes with a recipe. INPUT is the table here.")
+    if given(options, "target", "block"):
+        return donorpool.impute(data, **job_settings_from(options))
+    reason = "sets up an imputation, so it needs --target or --block. To leave records out, use --among."
+    _refuse_job_options(options, ["weight", *names_of(DESIGN, READING)], reason)
+    return data
+
+
+def _refuse_job_options(options: Options, usable: list[str], reason: str) -> None:
+    """Raise an error if any of a job's options but the usable ones was given, since it would be ignored."""
+    for name in given(options, *names_of(*JOB_OPTIONS.values())):
+        if name not in usable:
+            raise click.UsageError(f"{flag_of(name)} {reason}")

@@ -20,25 +20,27 @@ from donorpool.spec.setting import REQUIRED, Setting, ValueType, document, setti
 from donorpool.spec.value_types import Codes, Columns, GivenClasses, SavedClasses, Tables
 
 # A job gives these settings to all its steps, and a step may override them.
-_BY = Setting(types.COLUMNS, "Columns that predict the target.", "They may be codes or quantities.")
-_WITHIN = Setting(types.COLUMNS, "Columns that a donor must share with its recipient.")
+_BY = Setting(
+    types.COLUMNS, "Form imputation classes from these predictors.", "They may be codes or quantities."
+)
+_WITHIN = Setting(types.COLUMNS, "A donor must match its recipient on these columns.")
 _METHOD = Setting(
     types.METHOD,
-    "How to form imputation classes.",
+    "Form the imputation classes by this method.",
     'It is "learned" (the default), "langlet" or "cells"; their settings, such as `Langlet(...)`; or an '
     "office's own `Grouping(...)`.",
 )
 _CLASSES = Setting(
     types.CLASS_FILES,
-    "Saved classes to replay.",
+    "Use these saved classes instead of forming new ones.",
     "They are `Classes` or their files, and take the place of `by`, `within` and `method`.",
 )
 _DRAW = Setting(
     types.DRAW,
-    "How to draw a donor from the pool.",
+    "Draw donors from the pool in this way.",
     'It is "random" (the default), "without-replacement", "sequential" or `Draw(...)`.',
 )
-_INDEPENDENT = Setting(types.FLAG, "Do not use the other targets as predictors.")
+_INDEPENDENT = Setting(types.FLAG, "Do not use the other targets as predictors.", heading="Several targets")
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ class Step:
     """
 
     target: Setting[Names, Columns] = Setting(
-        types.TARGET, "The column to fill, or the columns of a block.", default=REQUIRED
+        types.TARGET, "Fill this column, or this block of columns.", default=REQUIRED
     )
     by: Setting[Names, Columns | None] = _BY
     within: Setting[Names, Columns | None] = _WITHIN
@@ -70,13 +72,15 @@ class Step:
     classes: Setting[GivenClasses, SavedClasses] = _CLASSES
     draw: Setting[str | Draw | None, Draw | None] = _DRAW
     where: Setting[str | None, str | None] = Setting(
-        types.CONDITION, "Who is in scope for this step.", "Other records neither receive nor donate."
+        types.CONDITION,
+        "Limit this step to the records that meet this condition.",
+        "Other records neither receive nor donate.",
     )
     recipients_where: Setting[str | None, str | None] = Setting(
-        types.CONDITION, "A condition that recipients must meet."
+        types.CONDITION, "Fill only the records that meet this condition."
     )
     donors_where: Setting[str | None, str | None] = Setting(
-        types.CONDITION, "A condition that donors must meet."
+        types.CONDITION, "Take only donors that meet this condition."
     )
     independent: Setting[bool | None, bool | None] = _INDEPENDENT
 
@@ -101,7 +105,7 @@ class Job:
 
     target: Setting[Targets, tuple[Step, ...]] = Setting(
         STEPS,
-        "The column to fill, or several.",
+        "Fill the gaps in this column, or in several.",
         "Several are filled in turn, and serve as predictors for each other. A `Step(...)` among them has "
         "settings of its own, or is a block that shares one donor.",
         default=(),
@@ -110,40 +114,40 @@ class Job:
     by: Setting[Names, Columns | None] = _BY
     within: Setting[Names, Columns | None] = _WITHIN
     id: Setting[str | None, str | None] = Setting(
-        types.COLUMN, "A column that identifies records, so that the order of the rows has no effect."
+        types.COLUMN, "Identify records by this column, so that the order of the rows has no effect."
     )
     weight: Setting[str | None, str | None] = Setting(
-        types.COLUMN, "A survey weight, in proportion to which donors are drawn."
+        types.COLUMN, "Draw donors in proportion to this survey weight."
     )
     method: Setting[str | Method | None, Method | None] = _METHOD
     classes: Setting[GivenClasses, SavedClasses] = _CLASSES
     seed: Setting[int, int] = Setting(types.SEED, "The same data and seed give the same donors.", default=0)
     imputations: Setting[int, int] = Setting(
         types.IMPUTATIONS,
-        "How many times to fill the table.",
+        "Fill the table this many times, for multiple imputation.",
         "Each of several imputations draws from its own bootstrap sample of the donors.",
         default=1,
     )
     where: Setting[str | None, str | None] = Setting(
         types.TABLE_CONDITION,
-        "An SQL condition that says who is in scope.",
+        "Limit the job to the records that meet this SQL condition.",
         "Other records neither receive nor donate.",
     )
     missing: Setting[Missing, Codes] = Setting(
-        types.CODES, "Codes that stand for a gap.", 'They are given by column, as in `{"age": 999}`.'
+        types.CODES, "Treat these codes as gaps.", 'They are given by column, as in `{"age": 999}`.'
     )
     not_applicable: Setting[Missing, Codes] = Setting(
-        types.CODES, "Codes that are neither filled nor donated.", "They are given by column."
+        types.CODES, "Neither fill nor donate these codes.", "They are given by column."
     )
     reading: Setting[Reading | None, Reading] = Setting(
         types.READING, "Settles what the table leaves ambiguous.", "See `Reading`."
     )
     require: Setting[Names, tuple[str, ...]] = Setting(
-        types.RULES, "Edit rules: SQL conditions that no filled value may break."
+        types.RULES, "No filled value may break these edit rules, which are SQL conditions."
     )
     derive: Setting[Mapping[str, str] | None, frozendict[str, str]] = Setting(
         types.FORMULAS,
-        "An SQL formula that fills a column's gaps from the completed record, or makes a new column.",
+        "Compute a column's gaps, or a new column, from the completed record by an SQL formula.",
         'Formulas are given by column, as in `{"total": "a + b"}`.',
     )
     draw: Setting[str | Draw | None, Draw | None] = _DRAW
@@ -154,11 +158,11 @@ class Job:
         'It is `Design(...)` or "complete", and serves the standard errors that `estimate` gives.',
     )
     period: Setting[str | int | None, str | None] = Setting(
-        types.LABEL, "A label, such as 2024Q4, that gives each wave of a panel its own draws."
+        types.LABEL, "Give each wave of a panel its own draws by a label, such as 2024Q4."
     )
     donors: Setting[Tables, tuple[Data, ...] | None] = Setting(
         types.DONOR_FILES,
-        "Tables to learn from and draw from instead of the input, which may be one of them.",
+        "Learn and draw from these tables instead of the input, which may be one of them.",
     )
     allow: Setting[Names, tuple[str, ...]] = Setting(
         types.PERMISSION_LIST,

@@ -34,15 +34,23 @@ class Setting[Given, Held]:
     Args:
         summary: One sentence on the setting, for `--help` and the reference.
         details: Further sentences, for the reference alone.
+        heading: The heading under which `--help` lists the option, if not the usual one for its type.
     """
 
     def __init__(
-        self, type: ValueType[Given, Held], summary: str, details: str = "", *, default: object = None
+        self,
+        type: ValueType[Given, Held],
+        summary: str,
+        details: str = "",
+        *,
+        default: object = None,
+        heading: str = "",
     ) -> None:
         self.type = type
         self.summary = summary
         self.details = details
         self.default = default
+        self.heading = heading
 
     def __set_name__(self, owner: object, name: str) -> None:
         self.name = name
