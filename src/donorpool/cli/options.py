@@ -66,11 +66,9 @@ REPORT = option("--report", FILE._replace(parse=_report_path), "Write an HTML re
 
 class _GroupedCommand(click.Command):
     def __init__(self, function: Callable[..., None], argument: click.Argument, groups: HelpGroups) -> None:
-        parameters: list[click.Parameter] = [
-            argument,
-            *(member for group in groups.values() for member in group),
-        ]
-        super().__init__(function.__name__, callback=function, params=parameters, help=function.__doc__)
+        super().__init__(function.__name__, callback=function, params=[argument], help=function.__doc__)
+        for group in groups.values():
+            self.params.extend(group)
         self._groups = groups
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
