@@ -7,24 +7,24 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import donorpool as dp
-from donorpool.report.disclosure import is_thin, publishable, safe_cuts
+from donorpool.report.disclosure import is_small, publishable, safe_cuts
 
 COUNTS = st.integers(0, 12)
 
 
 @given(st.lists(st.tuples(COUNTS, st.integers(0, 2)), min_size=1, max_size=12))
-def test_no_thin_group_is_shown_or_left_to_subtraction(groups):
-    people, whole = np.array(groups).T
-    shown = publishable(people, whole)
-    assert (people[shown] >= 5).all()
-    assert not is_thin(np.bincount(whole, people * ~shown)[whole[shown]]).any()
+def test_no_small_group_is_shown_or_left_to_subtraction(groups):
+    sizes, parents = np.array(groups).T
+    shown = publishable(sizes, parents)
+    assert (sizes[shown] >= 5).all()
+    assert not is_small(np.bincount(parents, sizes * ~shown)[parents[shown]]).any()
 
 
 @given(st.lists(st.tuples(COUNTS, COUNTS), min_size=1, max_size=12))
-def test_merged_bands_are_never_thin(bands):
-    people = np.array(bands).T
-    cuts = safe_cuts(people)
-    assert not cuts or not is_thin(np.add.reduceat(people, [0, *cuts], axis=1)).any()
+def test_merged_bands_are_never_small(bands):
+    sizes = np.array(bands).T
+    cuts = safe_cuts(sizes)
+    assert not cuts or not is_small(np.add.reduceat(sizes, [0, *cuts], axis=1)).any()
 
 
 def test_a_ten_row_file_shows_only_the_whole(ten, words, tmp_path):
@@ -87,7 +87,7 @@ def test_an_id_among_the_auxiliaries_is_not_shown(stays, id):
         assert "PERSON" not in result.report()
 
 
-def test_conditions_and_breaches_name_no_record(ten, words):
+def test_conditions_and_rule_failures_name_no_record(ten, words):
     result = dp.impute(ten, "age", id="id", where="id <> 770001", require=["age < 800", "id <> 770099"])
     assert "first in" in result.summary()
     text = words(result.report())
@@ -107,3 +107,20 @@ def test_trees_and_evaluations_of_under_five_are_withheld():
     for result in (dp.cluster_variables(data), dp.evaluate(data, "a")):
         assert result.figures == []
         assert "<table" not in result.report()
+
+
+def test_a_note_without_a_publishable_form_is_withheld_and_counted(words):
+    data = pl.DataFrame({"pay": [*range(40), 7777, 9999, 9999]})
+    result = dp.impute(data, "pay", missing={"pay": [7777, 9999]})
+    assert "Gaps by kind. 9999: 2; 7777: 1." in result.summary()
+    text = words(result.report())
+    assert "Gaps by kind" not in text
+    assert "The text summary has 1 further note." in text
+
+
+def test_routine_notes_need_no_attention(words):
+    data = pl.DataFrame({"age": [9, 9, *[30] * 40], "pay": [None, -1, None, *range(39)]})
+    result = dp.impute(data, dp.Step("pay", where="age > 15"), not_applicable={"pay": -1})
+    text = words(result.report())
+    assert "Nothing was flagged for attention." in text
+    assert re.search(r"Not to be filled pay Out of scope.* 1 gap\. pay Not applicable.* 1 value\.", text)

@@ -8,6 +8,10 @@ import polars as pl
 import pytest
 
 import donorpool as dp
+from donorpool.errors import printable
+from donorpool.notes import Note
+from donorpool.report.pages.html import document
+from donorpool.report.pages.page import Page
 
 
 @pytest.fixture(scope="module")
@@ -43,12 +47,12 @@ def test_the_map_has_the_moments_of_cells_with_five_respondents(result, ages):
 
 
 def test_the_page_ignores_row_order_and_matplotlibs_settings(result, stays):
-    turned = dp.impute(stays.reverse(), "age", by="diagnosis", within="sex", id="id")
+    reversed_rows = dp.impute(stays.reverse(), "age", by="diagnosis", within="sex", id="id")
     with mpl.rc_context({"axes.facecolor": "black"}):
-        page = turned.report()
+        page = reversed_rows.report()
         assert mpl.rcParams["axes.facecolor"] == "black"
     assert page == result.report()
-    assert turned.classes["age"].definition.held_out == result.classes["age"].definition.held_out != []
+    assert reversed_rows.classes["age"].definition.held_out == result.classes["age"].definition.held_out != []
 
 
 def test_a_notebook_gets_styles_that_stay_inside(result):
@@ -61,7 +65,7 @@ def test_a_notebook_gets_styles_that_stay_inside(result):
 
 
 @pytest.mark.parametrize(
-    ("options", "said", "unsaid"),
+    ("options", "present", "absent"),
     [
         ({}, "No auxiliary column was named", "k-means"),
         ({"by": "sex", "method": "cells", "weight": "days"}, "proportional to days", "learned"),
@@ -73,10 +77,10 @@ def test_a_notebook_gets_styles_that_stay_inside(result):
         ({"require": "age < 200", "derive": {"months": "12 * age"}}, "Under 1 edit rule", "block"),
     ],
 )
-def test_the_method_is_true_of_the_settings(method, stays, options, said, unsaid):
+def test_the_method_is_true_of_the_settings(method, stays, options, present, absent):
     text = method(stays[:150], "age", **options)
-    assert said in text
-    assert unsaid not in text
+    assert present in text
+    assert absent not in text
 
 
 def test_a_block_with_a_date_a_category_and_allowed_gaps(stays, words):
@@ -138,3 +142,8 @@ def test_only_a_report_loads_its_libraries_and_never_pyplot():
     )
     lines = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()
     assert lines == ["[]", "['jinja2', 'matplotlib']"]
+
+
+def test_a_note_is_escaped_like_any_other_text():
+    page = Page("", "", "", [], [("", Note.safe("<b>\x1b"))], [])
+    assert f"<li>&lt;b&gt;{printable('\x1b')}</li>" in document(page)

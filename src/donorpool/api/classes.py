@@ -25,7 +25,7 @@ from donorpool.spec.setting import documents_settings_of
 from donorpool.spec.value_types import as_tables
 lazy from donorpool.engine.building import assign_classes, build_from
 lazy from donorpool.engine.spark.job import build_on_spark
-lazy from donorpool.report.atlas import Atlas, atlas_of, saved_atlas
+lazy from donorpool.report.class_statistics import ClassStatistics, class_statistics
 lazy from donorpool.report.pages.classes import classes_page
 lazy from donorpool.report.text.class_tables import class_matrix, class_table, classes_summary
 
@@ -40,7 +40,7 @@ class Classes(Reportable):
     Attributes:
         definition: The saved form of the classes.
         sources: The files from which they were built, which no output may replace.
-        atlas: What the report shows of the cells and codes. It is not saved.
+        statistics: What the report shows of the cells and codes. It is not saved.
 
     Example:
         >>> import polars as pl
@@ -53,7 +53,7 @@ class Classes(Reportable):
 
     definition: saved_classes.Definition
     sources: tuple[Path, ...] = field(default=(), compare=False)
-    atlas: Atlas | None = field(default=None, compare=False)
+    statistics: ClassStatistics | None = field(default=None, compare=False)
 
     @property
     def target(self) -> str:
@@ -182,7 +182,7 @@ class Classes(Reportable):
         return cls(read_definition(Path(path)))
 
     def _page(self) -> Page:
-        return classes_page(self.definition, self.atlas or saved_atlas(self.definition), self.atlas is None)
+        return classes_page(self.definition, self.statistics)
 
     def __len__(self) -> int:
         return len(self.definition.classes)
@@ -249,5 +249,5 @@ def build_classes(
         return Classes(build_on_spark(data, job, plan))
     dataset = open_pooled(as_tables(data), plan.names, job)
     training, definition, placement = build_from(dataset, plan, as_method(method))
-    atlas = atlas_of(definition, placement, training.target, training.responds, id)
-    return Classes(definition, dataset.paths + job.files, atlas)
+    statistics = class_statistics(definition, placement, training.target, training.responds, id)
+    return Classes(definition, dataset.paths + job.files, statistics)

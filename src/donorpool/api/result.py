@@ -19,7 +19,7 @@ from donorpool.io.table import Frame, Table
 from donorpool.report.pages.page import Page
 from donorpool.report.text.summary import imputation_summary
 lazy from donorpool.engine.manifest import manifest_of
-lazy from donorpool.report.atlas import atlas_of
+lazy from donorpool.report.class_statistics import used_class_statistics
 lazy from donorpool.report.pages.imputation import imputation_page
 
 
@@ -74,14 +74,9 @@ class Imputation(Reportable):
         for fills in self.fills.first.targets:
             for used in fills.classes:
                 name = "+".join(used.columns)
-                if name in classes:
-                    continue
-                # Each of several imputations refits the classes, so none of them describes the saved ones.
-                atlas = None
-                if self.imputations == 1 and fills.target.name == used.definition.target:
-                    id = self.fills.plan.job.id
-                    atlas = atlas_of(used.definition, used.placement, fills.target, used.donors, id)
-                classes[name] = Classes(used.definition, self.sources, atlas)
+                if name not in classes:
+                    statistics = used_class_statistics(self.fills, fills.target, used)
+                    classes[name] = Classes(used.definition, self.sources, statistics)
         return classes
 
     def completed(self, imputation: int) -> Frame:

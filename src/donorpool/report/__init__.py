@@ -1,1 +1,1 @@
-"""What results say to people, and the disclosure control that a page is under."""
+"""Text summaries, figures and HTML reports of results, and the disclosure control that reports are under."""

@@ -1,75 +1,60 @@
-"""The page of a set of classes."""
+"""The report on a set of imputation classes."""
 
 from donorpool.errors import counted
-from donorpool.report.atlas import Atlas
-from donorpool.report.pages.class_blocks import Room, class_charts, classes_table
-from donorpool.report.pages.method import boundary_text, cells_text, classes_text
-from donorpool.report.pages.page import Block, Page, Section, Table
-from donorpool.report.pages.phrases import joined, percent
+from donorpool.notes import Note
+from donorpool.report.class_statistics import ClassStatistics, saved_class_statistics
+from donorpool.report.pages.class_blocks import SizeLimits, class_charts, classes_table
+from donorpool.report.pages.method import cells_text, classes_text, within_text
+from donorpool.report.pages.page import Block, Page, PageTable, Section, labelled_table
+from donorpool.report.pages.phrases import joined, paragraph, percent
 from donorpool.report.pages.settings import codes_text
 from donorpool.report.text.class_tables import fit_rows
 from donorpool.report.text.wording import classes_line, figure, useless_note
 from donorpool.spec.saved_classes import FEWEST_TO_SHOW, Definition, ListRule
 
-_SAVED = (
+_SAVED_REMARK = (
     "Saved classes do not record how common each code is, so codes are named only for classes whose cells "
     "are all large. Build the classes from the data for the other codes and for the map."
 )
 
 
-def classes_page(definition: Definition, atlas: Atlas, loaded: bool) -> Page:
-    profiles, targets = definition.classes, joined([definition.target, *definition.also])
-    donors, cells, own = (
-        sum(getattr(p, name) for p in profiles) for name in ("donors", "cells", "own_pools")
-    )
-    facts = {"classes": len(profiles), "respondents": donors, "cells": cells}
-    facts |= {"cells with their own pool": own} if definition.method == "learned" else {}
-    blocks: list[Block] = [
-        *class_charts(definition, atlas, definition.target, Room()),
-        classes_table(definition, atlas, Room(), remark=_SAVED * loaded),
-    ]
-    if definition.fit:
-        blocks.append(
-            Table(
-                f"Fit over {counted(definition.fit.cells, 'cell')}",
-                [],
-                fit_rows(definition.fit),
-                left=(0, 1),
-                wide=True,
-            )
-        )
-    texts = cells_text(definition), classes_text(definition), boundary_text(definition, crossed=False)
-    method = " ".join(filter(None, texts))
+def classes_page(definition: Definition, statistics: ClassStatistics | None) -> Page:
+    """The report on some classes. Without `statistics` from the data, it shows what the saved form holds."""
+    profiles = definition.classes
+    donors = sum(profile.donors for profile in profiles)
+    facts = {"classes": len(profiles), "respondents": donors, "cells": sum(p.cells for p in profiles)}
+    if definition.method == "learned":
+        facts["cells with their own pool"] = sum(profile.own_pools for profile in profiles)
+    remark = "" if statistics else _SAVED_REMARK
+    statistics = statistics or saved_class_statistics(definition)
+    blocks: list[Block] = [*class_charts(definition, statistics, definition.target, SizeLimits())]
+    blocks.append(classes_table(definition, statistics, SizeLimits(), remark=remark))
+    if fit := definition.fit:
+        blocks.append(labelled_table(fit_rows(fit), f"Fit over {counted(fit.cells, 'cell')}"))
+    method = paragraph(cells_text(definition), classes_text(definition), within_text(definition))
     return Page(
         "Imputation classes",
-        f"Classes for {targets}",
+        f"Classes for {joined([definition.target, *definition.also])}",
         f"{counted(donors, 'respondent')} were sorted into classes, within which records share donors: "
         f"{classes_line(definition)}.",
         [(label, figure(count)) for label, count in facts.items()],
         [("", note) for note in _notes(definition, donors)],
-        [
-            Section("The classes", blocks),
-            Section("Method and settings", [method, _settings(definition)]),
-        ],
+        [Section("The classes", blocks), Section("Method and settings", [method, _settings(definition)])],
     )
 
 
-def _notes(definition: Definition, donors: int) -> list[str]:
-    notes, rule = useless_note(definition), definition.rule
-    if thin := sum(profile.donors < FEWEST_TO_SHOW for profile in definition.classes):
-        notes.append(f"{counted(thin, 'class has', 'classes have')} under five donors.")
-    if (
-        isinstance(rule, ListRule)
-        and rule.otherwise
-        and (rest := definition.classes[rule.otherwise - 1].donors)
-    ):
-        notes.append(
-            f"The catch-all class, which says little, holds {percent(rest, donors)} of the respondents."
-        )
+def _notes(definition: Definition, donors: int) -> list[Note]:
+    notes = useless_note(definition)
+    if small := sum(profile.donors < FEWEST_TO_SHOW for profile in definition.classes):
+        notes.append(Note.safe(f"{counted(small, 'class has', 'classes have')} under five donors."))
+    catch_all = definition.rule.otherwise if isinstance(definition.rule, ListRule) else None
+    if catch_all and (size := definition.classes[catch_all - 1].donors):
+        share = percent(size, donors)
+        notes.append(Note.safe(f"The catch-all class, which says little, holds {share} of the respondents."))
     return notes
 
 
-def _settings(definition: Definition) -> Table:
+def _settings(definition: Definition) -> PageTable:
     declared = definition.declared
     rows = {
         "By": ", ".join(definition.by),
@@ -77,9 +62,9 @@ def _settings(definition: Definition) -> Table:
         "Weight": definition.weight or "",
         "Method": definition.method,
         "Fewest donors in a pool": figure(definition.pooling.min_donors),
-        # The definition does not say which column is the id, and a condition could name one.
+        # The condition is not shown, because it could name records by an id that the classes do not know of.
         "Scope": "Limited by a condition, which the saved classes hold" if declared.where else "",
         "Codes for a gap": codes_text(declared.missing),
         "Not applicable": codes_text(declared.not_applicable),
     }
-    return Table("", [], [row for row in rows.items() if row[1]], left=(0, 1), wide=True)
+    return labelled_table(rows.items())

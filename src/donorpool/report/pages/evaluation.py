@@ -6,7 +6,7 @@ from functools import partial
 import polars as pl
 
 from donorpool.evaluation.cross_validation import MethodComparison
-from donorpool.report.pages.page import Block, Chart, Page, Section, Table
+from donorpool.report.pages.page import Block, Chart, Page, PageTable, Section
 from donorpool.report.text.evaluation import describe_holdout, evaluation_notes, ranking_rows, ranking_verdict
 from donorpool.report.text.wording import figure, shortened, with_error
 from donorpool.spec.saved_classes import FEWEST_TO_SHOW
@@ -46,7 +46,7 @@ def evaluation_page(result: MethodComparison) -> Page:
         notes.append(("", "So few values were hidden that the ranking may be luck."))
     heads, *rows = ranking_rows(result)
     heads = [head[:1].upper() + head[1:] for head in heads]
-    table = Table("", heads, rows, _RANKING_CAPTION, left=(0, 1), wide=True)
+    table = PageTable("", heads, rows, _RANKING_CAPTION, left=(0, 1), wide=True)
     sections = [Section("Ranking", [table, *_charts(result, score)])]
     if result.domains.height:
         sections.append(Section("Bias by domain", [_bias_by_domain(result)]))
@@ -88,7 +88,7 @@ def _charts(result: MethodComparison, score: str) -> list[Block]:
     return blocks
 
 
-def _bias_by_domain(result: MethodComparison) -> Table:
+def _bias_by_domain(result: MethodComparison) -> PageTable:
     """Return a table of each method's bias in the largest domains.
 
     For a categorical target it shows the category with the largest bias. It does not name that category,
@@ -108,4 +108,4 @@ def _bias_by_domain(result: MethodComparison) -> Table:
     caption = "Imputed less true, with its standard error, in domains with at least five hidden records."
     if len(rows) < len(domains):
         caption += f" The {len(rows):,} largest of {len(domains):,}."
-    return Table("", ["Domain", "Hidden", *methods], rows, caption, searchable=len(rows) > 12, wide=True)
+    return PageTable("", ["Domain", "Hidden", *methods], rows, caption, searchable=len(rows) > 12, wide=True)

@@ -1,4 +1,4 @@
-"""A page as HTML that needs nothing else: a whole document, or a fragment for a notebook."""
+"""Rendering a page as self-contained HTML, either as a whole document or as a fragment for a notebook."""
 
 import base64
 import hashlib
@@ -11,61 +11,70 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from matplotlib import style
 
-import donorpool
+from donorpool._util.version import __version__
 from donorpool.errors import printable
-from donorpool.report.pages.page import Chart, Page, Table
+from donorpool.report.pages.page import Chart, Page, PageTable
 
-NOTEBOOK_SECTIONS = 2
-# Text stays text, so that it is small and can be searched; the salt makes the same page each time.
-_SVG = {"svg.fonttype": "none", "svg.hashsalt": "donorpool"}
+NOTEBOOK_SECTIONS = 2  # A notebook shows only this many sections of a page.
+# Labels stay text in the SVG, so they are small and searchable. A fixed salt makes its ids reproducible.
+_SVG_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "donorpool"}
 
 
 def document(page: Page) -> str:
-    script = _asset("search.js")
+    """A whole HTML document. Its content security policy lets only the search script run, by its digest."""
+    script = _read_asset("search.js")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    return _rendered("document.html", page=page, sections=page.sections, script=script, digest=digest)
+    return _render("document.html", page=page, sections=page.sections, script=script, digest=digest)
 
 
 def fragment(page: Page) -> str:
-    """The top of the page. It has no script, and its styles reach nothing outside it."""
-    return _rendered("fragment.html", page=page, sections=page.sections[:NOTEBOOK_SECTIONS])
+    """The first sections of a page, for a notebook. It has no script, and its styles affect nothing else."""
+    return _render("fragment.html", page=page, sections=page.sections[:NOTEBOOK_SECTIONS])
 
 
-def _rendered(template: str, **values: object) -> str:
+def _render(template: str, **values: object) -> str:
     environment = Environment(
         loader=PackageLoader("donorpool.report.pages"),
         autoescape=True,
         undefined=StrictUndefined,
-        finalize=lambda value: printable(value) if type(value) is str else value,
+        finalize=_without_control_characters,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["svg"] = _svg
-    environment.tests |= {"chart": lambda b: isinstance(b, Chart), "table": lambda b: isinstance(b, Table)}
-    return environment.get_template(template).render(
-        css=_asset("page.css"), version=donorpool.__version__, **values
-    )
+    environment.filters["svg"] = _inline_svg
+    environment.tests |= {
+        "chart": lambda block: isinstance(block, Chart),
+        "table": lambda block: isinstance(block, PageTable),
+    }
+    css = _read_asset("page.css")
+    return environment.get_template(template).render(css=css, version=__version__, **values)
 
 
-def _asset(name: str) -> Markup:
+def _without_control_characters(value: object) -> object:
+    """Makes any text that a template inserts printable, unless it is finished HTML."""
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _read_asset(name: str) -> Markup:
     return Markup((files("donorpool.report.pages") / "templates" / name).read_text(encoding="utf-8"))
 
 
-def _svg(chart: Chart) -> Markup:
-    text = io.StringIO()
-    with style.context(["default", _SVG]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently")  # the browser has its own fonts
-        chart.draw().savefig(
-            text, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
-        )
-    svg = text.getvalue()
-    # Matplotlib's style sheet is for `*`, and inline it would reach the whole page.
+def _inline_svg(chart: Chart) -> Markup:
+    """Draws a chart as an SVG element, in Matplotlib's default style whatever the user has configured."""
+    buffer = io.StringIO()
+    no_metadata = dict.fromkeys(("Date", "Creator", "Format", "Type"))
+    with style.context(["default", _SVG_STYLE]), warnings.catch_warnings():
+        # A glyph that Matplotlib's font lacks does not matter, since the browser uses its own fonts.
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently")
+        chart.draw().savefig(buffer, format="svg", metadata=no_metadata)
+    svg = buffer.getvalue()
+    # Matplotlib's style sheet selects `*`, so inside a page it would apply to every element.
     svg = re.sub(r"<style.*?</style>", "", svg[svg.index("<svg") :], flags=re.S)
-    return Markup(re.sub(r"(<[^>]*>)(?:\s*\n\s*)?", lambda match: _lean(match[1]), svg))
+    return Markup(re.sub(r"(<[^>]*>)(?:\s*\n\s*)?", lambda match: _minify_tag(match[1]), svg))
 
 
-def _lean(tag: str) -> str:
-    """Without what the page's style sheet says once, and without digits that no screen could show."""
+def _minify_tag(tag: str) -> str:
+    """Shortens an SVG tag by dropping namespaces, group ids, font names and decimals beyond the second."""
     tag = re.sub(r' xmlns(:xlink)?="[^"]*"|xlink:|(?<=<g) id="[^"]*"', "", tag)
     tag = re.sub(r"font: ([\d.]+px) [^;\"]*", r"font-size: \1", tag)
     tag = re.sub(r"font-family: [^;\"]*;? ?| transform=\"rotate\(-0 [^\"]*\"", "", tag)

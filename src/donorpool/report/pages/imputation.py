@@ -1,151 +1,148 @@
-"""The page of an imputation."""
+"""The quality report on an imputation. Of several imputations, it describes the first."""
 
+from collections.abc import Iterator
 from functools import partial
 
 from donorpool.dataset.dataset import Dataset
 from donorpool.engine.fills import Fills, TargetFills
 from donorpool.errors import counted
 from donorpool.hotdeck.pools import DonorSource
-from donorpool.report.disclosure import is_thin
+from donorpool.notes import Note, for_publication
+from donorpool.report.disclosure import is_small
 from donorpool.report.figures import charts
-from donorpool.report.gaps import patterns_of
-from donorpool.report.pages.class_blocks import Room
-from donorpool.report.pages.page import Block, Chart, Page, Section, Table
+from donorpool.report.gap_patterns import gap_patterns
+from donorpool.report.pages.class_blocks import SizeLimits
+from donorpool.report.pages.page import Block, Chart, Page, PageTable, Section, labelled_table
 from donorpool.report.pages.phrases import joined, percent
-from donorpool.report.pages.run import Run, drawn_from
-from donorpool.report.pages.safe_notes import safe_notes
-from donorpool.report.pages.settings import settings_tables
-from donorpool.report.pages.statement import statement
+from donorpool.report.pages.settings import publishable_sql, settings_tables
+from donorpool.report.pages.statement import method_statement
 from donorpool.report.pages.target import target_section
-from donorpool.report.sides import donor_uses
-from donorpool.report.text.notes import derived_notes
-from donorpool.report.text.summary import own_notes
+from donorpool.report.text.notes import derived_notes, failures_by_cause, target_notes
 from donorpool.report.text.wording import figure
+from donorpool.report.value_counts import count_source, donor_uses
 
-MOST_IN_FULL = 12
-MANY_GAPS = 0.3
-HEAVY_USE = 10
-MUCH_WIDENING = 0.02
-MANY_THIN = 0.1
-# These say what was asked for, so they stand in the overview and raise no alarm.
-_ROUTINE = ("Out of scope", "Not applicable")
+MOST_IN_FULL = 12  # This many targets, those with most gaps, get a full section. The others get a brief one.
+MANY_GAPS = 0.3  # The report warns if over this share of a target's values were missing.
+MANY_WIDENED = 0.02  # The report warns if over this share of a target's gaps needed a widened pool.
+MANY_SMALL_POOLS = 0.1  # The report warns if over this share of a target's gaps drew from a small pool.
+HEAVY_USE = 10  # The report warns if one donor served at least this many recipients.
 
 
 def imputation_page(dataset: Dataset, fills: Fills) -> Page:
-    run = Run(dataset, fills)
-    outcomes, records = run.outcomes, run.records
-    holed = [outcome for outcome in outcomes if len(outcome.recipients)]
-    full = {id(o) for o in sorted(holed, key=lambda outcome: -len(outcome.recipients))[:MOST_IN_FULL]}
-    room = Room().shared(max(len(full), 1))
-    notes = _notes(run)
-    routine = [(name, note) for name, note in notes if note.startswith(_ROUTINE)]
-    gaps, filled = sum(len(o.recipients) for o in holed), sum(int(o.filled.sum()) for o in holed)
+    """The content of a run's report, with disclosure control applied."""
+    targets = fills.first.targets
+    incomplete = [target for target in targets if len(target.recipients)]
+    notes = list(_notes(dataset, fills))
+    routine = [(subject, note) for subject, note in notes if note.routine]
+    sections = [_overview(dataset, fills, incomplete, routine)] if len(targets) > 1 or routine else []
+    most_gaps = sorted(incomplete, key=lambda target: -len(target.recipients))[:MOST_IN_FULL]
+    limits = SizeLimits().divided(among=max(len(most_gaps), 1))
+    for target in incomplete:
+        brief = not any(target is other for other in most_gaps)
+        sections.append(target_section(dataset, target, limits, only_target=len(targets) == 1, brief=brief))
+    sections.append(Section("Method", method_statement(dataset, fills)))
+    sections.append(Section("Settings", settings_tables(dataset, fills)))
+
+    table = dataset.main.table
+    gaps = sum(len(target.recipients) for target in incomplete)
+    filled = sum(int(target.filled.sum()) for target in incomplete)
     facts = {
-        "records" if records.size == records.table.height else "records in scope": records.size,
+        "records" if dataset.main.size == table.height else "records in scope": dataset.main.size,
         "gaps": gaps,
         "filled by a donor": filled,
-        "from a widened pool": drawn_from(DonorSource.WIDENED, *holed),
+        "from a widened pool": count_source(DonorSource.WIDENED, *incomplete),
         "left empty": gaps - filled,
     }
-    facts |= {"derived": sum(len(column.records) for column in run.derived)} if run.derived else {}
-    names = [outcome.target.name for outcome in outcomes]
+    if fills.first.derived:
+        facts["derived"] = sum(len(derived.records) for derived in fills.first.derived)
+    names = [target.target.name for target in targets]
+    columns = joined(names) if len(names) <= 3 else f"{len(names)} columns"
     return Page(
         "Quality report",
-        "Imputation of "
-        + (joined(names) if len(names) <= 3 else f"{len(names)} columns")
-        + (f" in {records.table.path.name}" if records.table.path else ""),
-        _lead(run, holed, gaps, filled),
+        f"Imputation of {columns} in {table.path.name}" if table.path else f"Imputation of {columns}",
+        _lead(incomplete, gaps, filled, dataset.main.size, len(fills.imputations)),
         [(label, figure(count)) for label, count in facts.items()],
-        [(name * (names != [name]), note) for name, note in notes if not note.startswith(_ROUTINE)],
-        [
-            *([_overview(run, holed, routine)] if len(outcomes) > 1 or routine else []),
-            *(target_section(run, outcome, room, id(outcome) not in full) for outcome in holed),
-            Section("Method", statement(run)),
-            Section("Settings", settings_tables(run)),
-        ],
+        # If there is only one target, the title names it, so its notes need not.
+        [("" if names == [subject] else subject, note) for subject, note in notes if not note.routine],
+        sections,
     )
 
 
-def _lead(run: Run, holed: list[TargetFills], gaps: int, filled: int) -> str:
+def _lead(incomplete: list[TargetFills], gaps: int, filled: int, records: int, imputations: int) -> str:
+    """The report's opening paragraph."""
     if not gaps:
         return "There were no gaps for a donor to fill."
-    where = f"in {joined((outcome.target.name for outcome in holed), most=3)}"
-    share = f" ({percent(gaps, run.records.size)} of the records)" if len(holed) == 1 else ""
-    every = {1: "The one gap", 2: "Both gaps"}.get(gaps, f"All {gaps:,} gaps")
-    which = f"{filled:,} of {counted(gaps, 'gap')}" if filled < gaps else every
-    several = f" This is the first of {run.job.imputations:,} imputations." * (run.job.imputations > 1)
-    return (
-        f"{which} {where}{share} {'was' if filled == 1 else 'were'} filled with "
-        f"{'a value that a donor' if filled == 1 else 'values that donors'} reported. "
-        f"No reported value was changed.{several}"
-    )
+    names = joined((fills.target.name for fills in incomplete), most=3)
+    share = f" ({percent(gaps, records)} of the records)" if len(incomplete) == 1 else ""
+    all_gaps = {1: "The one gap", 2: "Both gaps"}.get(gaps, f"All {gaps:,} gaps")
+    subject = f"{filled:,} of {counted(gaps, 'gap')}" if filled < gaps else all_gaps
+    verb = "was filled with a value that a donor" if filled == 1 else "were filled with values that donors"
+    several = f" This is the first of {imputations:,} imputations." if imputations > 1 else ""
+    return f"{subject} in {names}{share} {verb} reported. No reported value was changed.{several}"
 
 
-def _notes(run: Run) -> list[tuple[str, str]]:
-    """What was left undone comes first."""
-    workspace = run.fills.first.completed(run.dataset)
-    notes = [
-        (outcome.target.name, f"{counted(left, 'gap was', 'gaps were')} left empty and flagged.")
-        for outcome in run.outcomes
-        if (left := int((~outcome.filled).sum()))
-    ]
-    for breach in run.fills.first.failures:
-        for cause, found in (("Reported values", breach.reported), ("Earlier imputations", breach.earlier)):
-            if len(found):
-                note = f"{cause} break this rule in {counted(len(found), 'record')}, left as found."
-                notes.append((run.sql(breach.rule), note))
-    for outcome in run.outcomes:
-        own = [*_warnings(outcome, run.records.size), *safe_notes(own_notes(workspace, outcome))]
-        notes += [(outcome.target.name, note) for note in own]
-    for column in run.derived:
-        notes += [(column.derivation.name, note) for note in safe_notes(derived_notes(workspace, column))]
-    return notes + [("", note) for note in safe_notes(run.records.table.notes)]
+def _notes(dataset: Dataset, fills: Fills) -> Iterator[tuple[str, Note]]:
+    """Each publishable note with its subject, starting with unfilled gaps and failed edit rules."""
+    data = fills.first.completed(dataset)
+    for target in fills.first.targets:
+        if unfilled := int((~target.filled).sum()):
+            gaps = counted(unfilled, "gap was", "gaps were")
+            yield target.target.name, Note.safe(f"{gaps} left empty and flagged.")
+    for failures in fills.first.failures:
+        for cause, records in failures_by_cause(failures):
+            text = f"{cause} break this rule in {counted(len(records), 'record')}, left as found."
+            yield publishable_sql(failures.rule, dataset.main.id), Note.safe(text)
+    for target in fills.first.targets:
+        warnings = map(Note.safe, _warnings(target, dataset.main.size))
+        for note in for_publication([*warnings, *target_notes(data, target)]):
+            yield target.target.name, note
+    for derived in fills.first.derived:
+        for note in for_publication(derived_notes(data, derived)):
+            yield derived.derivation.name, note
+    for note in for_publication(dataset.main.table.notes):
+        yield "", note
 
 
-def _warnings(outcome: TargetFills, size: int) -> list[str]:
-    gaps, found = len(outcome.recipients), []
-    if not gaps and not outcome.out_of_scope:
-        return ["No gaps were found. If a code such as 999 stands for a gap, it has to be declared."]
-    if gaps > MANY_GAPS * (asked := gaps + int(outcome.reported[:size].sum())):
-        found.append(
-            f"{percent(gaps, asked)} of the values were missing, so estimates lean on the imputation."
-        )
-    if (widened := drawn_from(DonorSource.WIDENED, outcome)) > MUCH_WIDENING * gaps:
-        found.append(f"The pool was widened for {counted(widened, 'gap')} ({percent(widened, gaps)}).")
-    if (thin := int(is_thin(outcome.donor_map.pool_size[outcome.filled]).sum())) > MANY_THIN * gaps:
-        found.append(f"{counted(thin, 'gap was', 'gaps were')} filled from a pool of under five donors.")
-    if crossed := drawn_from(DonorSource.ANY_GROUP, outcome):
-        found.append(f"{counted(crossed, 'record')} of unknown group drew from any group.")
-    if (most := int(donor_uses(outcome)[1].max(initial=0))) >= HEAVY_USE:
-        found.append(f"One donor was used {most:,} times.")
-    return found
+def _warnings(fills: TargetFills, size: int) -> Iterator[str]:
+    """Warnings on the quality of a target's imputation, in a table of `size` records. They hold no values."""
+    gaps = len(fills.recipients)
+    if not gaps and not fills.out_of_scope:
+        yield "No gaps were found. If a code such as 999 stands for a gap, it has to be declared."
+    asked = gaps + int(fills.reported[:size].sum())
+    if gaps > MANY_GAPS * asked:
+        yield f"{percent(gaps, asked)} of the values were missing, so estimates lean on the imputation."
+    if (widened := count_source(DonorSource.WIDENED, fills)) > MANY_WIDENED * gaps:
+        yield f"The pool was widened for {counted(widened, 'gap')} ({percent(widened, gaps)})."
+    if (small := int(is_small(fills.donor_map.pool_size[fills.filled]).sum())) > MANY_SMALL_POOLS * gaps:
+        yield f"{counted(small, 'gap was', 'gaps were')} filled from a pool of under five donors."
+    if ungrouped := count_source(DonorSource.ANY_GROUP, fills):
+        yield f"{counted(ungrouped, 'record')} of unknown group drew from any group."
+    _, uses = donor_uses(fills)
+    if uses.max(initial=0) >= HEAVY_USE:
+        yield f"One donor was used {uses.max():,} times."
 
 
-def _overview(run: Run, holed: list[TargetFills], routine: list[tuple[str, str]]) -> Section:
-    size = run.records.size
-    rows = [
-        [
-            o.target.name,
-            figure(len(o.recipients)),
-            percent(len(o.recipients), size),
-            figure(int(o.filled.sum())),
-            figure(drawn_from(DonorSource.WIDENED, o)),
-        ]
-        for o in run.outcomes
-    ]
-    heads = ["Column", "Gaps", "Of records", "Filled", "Widened"]
-    blocks: list[Block] = [Table("By column", heads, rows, "In the order of filling.")]
-    if len(holed) > 1 and len((patterns := patterns_of(holed, size)).records):
+def _overview(
+    dataset: Dataset, fills: Fills, incomplete: list[TargetFills], routine: list[tuple[str, Note]]
+) -> Section:
+    """The section that counts the gaps in every target, and shows their patterns and the routine notes."""
+    rows = []
+    for target in fills.first.targets:
+        gaps = len(target.recipients)
+        counts = [figure(int(target.filled.sum())), figure(count_source(DonorSource.WIDENED, target))]
+        rows.append([target.target.name, figure(gaps), percent(gaps, dataset.main.size), *counts])
+    headings = ["Column", "Gaps", "Of records", "Filled", "Widened"]
+    blocks: list[Block] = [PageTable("By column", headings, rows, "In the order of filling.")]
+    if len(incomplete) > 1 and len((patterns := gap_patterns(incomplete, dataset.main.size)).records):
         caption = "Each row is a set of columns that records lack together, with the number of such records."
-        caption += f" Another {patterns.others:,} have rarer patterns." * bool(patterns.others)
-        caption += f" Of the {len(patterns.names)} columns with most gaps." * (
-            len(patterns.names) < len(holed)
-        )
-        blocks.append(Chart("patterns", "Patterns of gaps", caption, partial(charts.gap_patterns, patterns)))
+        if patterns.others:
+            caption += f" Another {patterns.others:,} have rarer patterns."
+        if len(patterns.names) < len(incomplete):
+            caption += f" Of the {len(patterns.names)} columns with most gaps."
+        blocks.append(Chart("patterns", "Patterns of gaps", caption, partial(charts.pattern_grid, patterns)))
     if routine:
-        blocks.append(Table("Not to be filled", [], routine, left=(0, 1), wide=True))
-    if len(holed) > MOST_IN_FULL:
-        blocks.append(
-            f"The {MOST_IN_FULL} columns with most gaps are shown in full below, and the rest in brief."
-        )
+        blocks.append(labelled_table(routine, "Not to be filled"))
+    if len(incomplete) > MOST_IN_FULL:
+        remark = f"The {MOST_IN_FULL} columns with most gaps are shown in full below, and the rest in brief."
+        blocks.append(remark)
     return Section("Overview", blocks)

@@ -2,36 +2,41 @@
 
 from collections.abc import Iterable
 
-from donorpool.report.text.summary import quantity
-from donorpool.report.text.wording import with_error
+from donorpool.report.text.wording import quantity_text, with_error
 
-WITHHELD = "\N{EN DASH}"
-MOST_JOINED = 12
+WITHHELD = "\N{EN DASH}"  # A table shows this in place of a statistic that cannot be published.
 
 
-def joined(names: Iterable[str], most: int = MOST_JOINED) -> str:
-    """Names as they stand in a sentence.
+def joined(names: Iterable[str], most: int = 12) -> str:
+    """Lists names as in a sentence. A long list is cut to `most` names and a count of the rest.
 
     >>> joined(["a"]), joined("abc"), joined("abcde", most=2)
     ('a', 'a, b and c', 'a, b and 3 more')
     """
-    given = list(names)
-    if len(given) > most + 1:
-        given = [*given[:most], f"{len(given) - most:,} more"]
-    return " and ".join(filter(None, [", ".join(given[:-1]), *given[-1:]]))
+    items = list(names)
+    if len(items) > most + 1:
+        items[most:] = [f"{len(items) - most:,} more"]
+    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)
 
 
-def rounded(value: float, spread: float, dated: bool = False, figures: int = 3) -> str:
-    """To a figure of the spread, which aligns a column and keeps a quartile from being one person's value.
+def paragraph(*sentences: str) -> str:
+    """Joins sentences with spaces, skipping any that are empty."""
+    return " ".join(sentence for sentence in sentences if sentence)
 
-    >>> rounded(52_347.18, 21_000.0, figures=2), rounded(48.0021, 27.3)
+
+def rounded(value: float, spread: float, dated: bool = False, digits: int = 3) -> str:
+    """Formats a value to the precision that gives `spread` so many significant digits.
+
+    That aligns a column of a table, and keeps a quartile from being one respondent's exact value.
+
+    >>> rounded(52_347.18, 21_000.0, digits=2), rounded(48.0021, 27.3)
     ('52,000', '48.0')
     """
-    return quantity(value, dated) if dated else with_error(value, spread * 10.0 ** (2 - figures))[0]
+    return quantity_text(value, dated) if dated else with_error(value, spread * 10.0 ** (2 - digits))[0]
 
 
 def percent(part: float, whole: float) -> str:
-    """A share that is never rounded to nothing.
+    """Formats a share as a percentage, which is zero only if the part is.
 
     >>> percent(1, 8), percent(1, 5000), percent(0, 0)
     ('12.5%', '<0.1%', '0.0%')

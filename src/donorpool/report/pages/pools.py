@@ -1,4 +1,4 @@
-"""Where a target's donors came from, and their use. These are counts of draws, and show no value."""
+"""A report's tables and chart on a target's donor pools. They count draws, and show no reported value."""
 
 from functools import partial
 
@@ -10,71 +10,63 @@ from donorpool.engine.fills import TargetFills
 from donorpool.errors import counted
 from donorpool.hotdeck.pools import DonorSource
 from donorpool.report.figures import charts
-from donorpool.report.pages.page import Block, Chart, Table
+from donorpool.report.pages.page import Block, Chart, PageTable
 from donorpool.report.pages.phrases import percent
-from donorpool.report.sides import donor_uses
 from donorpool.report.text.wording import figure
+from donorpool.report.value_counts import donor_uses
 
-MOST_WIDENED = 10
-_SOURCES = {
+MOST_WIDENED = 10  # The table of widened pools lists at most this many classes.
+_SOURCE_NAMES = {
     DonorSource.OWN_CELL: "Its own cell",
     DonorSource.CLASS: "Its class",
     DonorSource.WIDENED: "A widened pool",
     DonorSource.KNOWN_COLUMNS: "A match on known columns",
-    DonorSource.ANY_GROUP: "Any group, its own unknown",
+    DonorSource.ANY_GROUP: "Any group (group unknown)",
     DonorSource.NO_DONOR: "Unfilled: no donor",
     DonorSource.RULED_OUT: "Unfilled: ruled out",
 }
-_USES = {1: "1", 2: "2", 3: "3", 4: "4", 5: "5-9", 10: "10-19", 20: "20-99", 100: "100+"}
+# The chart of donor use has these bars. Each key is the fewest uses that its bar counts.
+_USE_BARS = {1: "1", 2: "2", 3: "3", 4: "4", 5: "5-9", 10: "10-19", 20: "20-99", 100: "100+"}
 
 
-def donor_blocks(outcome: TargetFills, prefix: str) -> list[Block]:
-    matches, rows = outcome.donor_map, []
-    for source, text in _SOURCES.items():
-        sizes = matches.pool_size[matches.source == source]
+def donor_blocks(fills: TargetFills, prefix: str) -> list[Block]:
+    """A table of where donors came from and, if any donor served twice, a chart of how often each served."""
+    rows = []
+    for source, name in _SOURCE_NAMES.items():
+        sizes = fills.donor_map.pool_size[fills.donor_map.source == source]
         if len(sizes) or source == DonorSource.WIDENED:
-            typical = figure(int(np.median(sizes))) if len(sizes) and source < DonorSource.NO_DONOR else ""
-            rows.append([text, figure(len(sizes)), percent(len(sizes), len(matches.source)), typical])
+            median = figure(int(np.median(sizes))) if len(sizes) and source < DonorSource.NO_DONOR else ""
+            rows.append([name, figure(len(sizes)), percent(len(sizes), len(fills.recipients)), median])
+    _, uses = donor_uses(fills)
+    most_uses = int(uses.max(initial=0))
     caption = "A pool is the donors that one record could draw from. It widens if too few of them suit."
-    uses = donor_uses(outcome)[1]
-    caption += " No donor was used more than once." * bool(uses.max(initial=0) == 1)
-    heads, drawn = ["Source", "Gaps", "Share", "Median pool"], uses.max(initial=0) > 1
-    table = Table("Where each gap found its donor", heads, rows, caption, wide=not drawn)
-    if not drawn:
+    if most_uses == 1:
+        caption += " No donor was used more than once."
+    headings = ["Source", "Gaps", "Share", "Median pool"]
+    table = PageTable("Where each gap found its donor", headings, rows, caption, wide=most_uses <= 1)
+    if most_uses <= 1:
         return [table]
-    donors = np.bincount(np.searchsorted(list(_USES), uses, "right") - 1).tolist()
-    caption = (
-        f"{counted(len(uses), 'donor')} filled {counted(int(uses.sum()), 'gap')}. "
-        f"The most used served {figure(int(uses.max()))}."
-    )
-    draw = partial(charts.donor_use, list(_USES.values())[: len(donors)], donors)
+    donors = np.bincount(np.searchsorted(list(_USE_BARS), uses, "right") - 1).tolist()
+    gaps = counted(int(uses.sum()), "gap")
+    caption = f"{counted(len(uses), 'donor')} filled {gaps}. The most used served {most_uses:,}."
+    draw = partial(charts.donor_use, list(_USE_BARS.values())[: len(donors)], donors)
     return [Chart(f"{prefix}donors", "Donor use", caption, draw), table]
 
 
-def widened_table(outcome: TargetFills, own: Bools) -> list[Table]:
-    """Among the recipients that the classes shown served, which `own` marks."""
-    chosen = own & (outcome.donor_map.source == DonorSource.WIDENED)
-    if not chosen.any():
+def widened_table(fills: TargetFills, among: Bools) -> list[PageTable]:
+    """A table of widened pools by class, for the recipients marked in `among`, if any of them had one."""
+    widened = among & (fills.donor_map.source == DonorSource.WIDENED)
+    if not widened.any():
         return []
-    matches = outcome.donor_map.take(chosen)
+    draws = fills.donor_map.take(widened)
     classes = (
-        pl.DataFrame({"class": outcome.labels[chosen], "pool": matches.pool, "size": matches.pool_size})
+        pl.DataFrame({"class": fills.labels[widened], "pool": draws.pool, "size": draws.pool_size})
         .group_by("class")
         .agg(gaps=pl.len(), pools=pl.col("pool").n_unique(), smallest=pl.col("size").min())
         .sort("gaps", "class", descending=[True, False])
     )
-    rows = [
-        [str(number or "None"), *map(figure, rest)] for number, *rest in classes.head(MOST_WIDENED).rows()
-    ]
+    rows = [[str(label or "None"), *map(figure, rest)] for label, *rest in classes.head(MOST_WIDENED).rows()]
     caption = "By the recipient's own class. The audit has every case."
     if classes.height > MOST_WIDENED:
         caption = f"The {MOST_WIDENED} most affected of {classes.height:,} classes. The audit has every case."
-    return [
-        Table(
-            "Widened pools",
-            ["Class", "Gaps", "Pools", "Smallest pool"],
-            rows,
-            caption,
-            wide=True,
-        )
-    ]
+    return [PageTable("Widened pools", ["Class", "Gaps", "Pools", "Smallest pool"], rows, caption, wide=True)]

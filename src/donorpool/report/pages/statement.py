@@ -1,14 +1,19 @@
-"""An imputation's method, as paragraphs for a quality report."""
+"""The statement of method in an imputation's report: paragraphs that an office can publish as they stand."""
 
-import donorpool
-from donorpool.engine.fills import TargetFills
+from collections.abc import Iterator
+
+from donorpool._util.version import __version__
+from donorpool.dataset.dataset import Dataset
+from donorpool.engine.fills import Fills, TargetFills
 from donorpool.errors import counted
 from donorpool.hotdeck.pools import DonorSource
-from donorpool.report.pages.method import boundary_text, cells_text, classes_text, draw_text
-from donorpool.report.pages.phrases import joined, percent
-from donorpool.report.pages.run import Run, drawn_from
+from donorpool.report.pages.method import cells_text, classes_text, draw_text, within_text
+from donorpool.report.pages.phrases import joined, paragraph, percent
+from donorpool.report.pages.settings import targets_of
+from donorpool.report.value_counts import count_source
 from donorpool.spec.plan import StepPlan
 
+# The statement has one of these sentences for each fallback that was used, with its count of gaps filled in.
 _FALLBACKS = {
     DonorSource.WIDENED: "For {}, the pool had too few suitable donors, and was widened to the nearest "
     "classes or the whole group.",
@@ -19,105 +24,92 @@ _FALLBACKS = {
 }
 
 
-def statement(run: Run) -> list[str]:
-    """Steps that can say the same of themselves share a sentence."""
-    steps = [(stage, own) for stage, own in run.steps if any(len(o.recipients) for o in own)]
+def method_statement(dataset: Dataset, fills: Fills) -> list[str]:
+    """Paragraphs on what was imputed, on how donors were chosen, and on fallbacks and assumptions."""
+    steps = [step for step in fills.plan.steps if any(len(t.recipients) for t in targets_of(fills, step))]
     if not steps:
-        return [" ".join(["No value was missing in scope, so no donor was drawn.", *_derived(run)])]
-    described = [(stage, _step(stage, own)) for stage, own in steps]
-    names = [name for stage, _ in steps for name in stage.columns]
-    middle = []
-    for aspect in range(len(described[0][1])):
-        served: dict[str, list[str]] = {}
-        for stage, texts in described:
-            served.setdefault(texts[aspect], []).extend(stage.columns)
-        middle += [
-            text if len(served) == 1 else f"For {joined(columns)}, {text[0].lower()}{text[1:]}"
-            for text, columns in served.items()
-            if text
-        ]
-    return [
-        " ".join(part)
-        for part in (_opening(run, names, [s for s, _ in steps]), middle, _closing(run))
-        if part
-    ]
+        return [paragraph("No value was missing in scope, so no donor was drawn.", _derivations(fills))]
+    parts = (_what_was_imputed(dataset, fills, steps), _methods(fills, steps), _caveats(dataset, fills))
+    return [text for sentences in parts if (text := paragraph(*sentences))]
 
 
-def _opening(run: Run, names: list[str], stages: list[StepPlan]) -> list[str]:
-    workspace, size = run.dataset, run.records.size
-    filled = sum(int(outcome.filled.sum()) for outcome in run.outcomes)
-    origin = "the files named as donors" if workspace.has_other_donors else "the same file"
+def _what_was_imputed(dataset: Dataset, fills: Fills, steps: list[StepPlan]) -> Iterator[str]:
+    names = [name for step in steps for name in step.columns]
+    size = dataset.main.size
+    filled = sum(int(target.filled.sum()) for target in fills.first.targets)
+    origin = "the files named as donors" if dataset.has_other_donors else "the same file"
+    scope = " in scope" if size < dataset.main.table.height else ""
     share = f" ({percent(filled, size)})" if len(names) == 1 else ""
-    texts = [
+    yield (
         f"Missing values of {joined(names)} were imputed by hot deck, using donorpool "
-        f"{donorpool.__version__}: each took the value reported by a donor from {origin}. "
-        f"In {counted(size, 'record')}"
-        f"{' in scope' * (size < run.records.table.height)}, {counted(filled, 'value was', 'values were')} "
+        f"{__version__}: each took the value reported by a donor from {origin}. "
+        f"In {counted(size, 'record')}{scope}, {counted(filled, 'value was', 'values were')} "
         f"imputed{share} and flagged. No reported value was changed."
-    ]
-    if len(stages) > 1:
-        texts.append("The columns were filled in turn.")
-    texts += [
-        f"{joined(stage.columns)} formed a block, in which one donor gave all that a record lacked."
-        for stage in stages
-        if stage.columns[1:]
-    ]
-    if limited := [
-        name
-        for stage in stages
-        if stage.recipient_conditions or stage.donor_conditions
-        for name in stage.columns
-    ]:
-        texts.append(f"For {joined(limited)}, stated conditions limited who could give or receive.")
-    return texts
+    )
+    if len(steps) > 1:
+        yield "The columns were filled in turn."
+    for step in steps:
+        if len(step.columns) > 1:
+            yield f"{joined(step.columns)} formed a block, in which one donor gave all that a record lacked."
+    if limited := [name for step in steps if step.conditions for name in step.columns]:
+        yield f"For {joined(limited)}, stated conditions limited who could give or receive."
 
 
-def _step(stage: StepPlan, outcomes: list[TargetFills]) -> tuple[str, ...]:
-    """Its cells, its classes, its boundary and its draw."""
-    served = [outcome for outcome in outcomes if outcome.classes]
-    if not served:
-        return ("",) * 4
-    definition = served[0].main_classes.definition
+def _methods(fills: Fills, steps: list[StepPlan]) -> Iterator[str]:
+    """Describes the steps topic by topic. Steps that would have the same sentence share it."""
+    for texts in zip(*(_step_texts(step, targets_of(fills, step)) for step in steps), strict=True):
+        columns_by_text: dict[str, list[str]] = {}
+        for step, text in zip(steps, texts, strict=True):
+            columns_by_text.setdefault(text, []).extend(step.columns)
+        for text, columns in columns_by_text.items():
+            if text and len(columns_by_text) > 1:
+                text = f"For {joined(columns)}, {text[0].lower()}{text[1:]}"
+            yield text
+
+
+def _step_texts(step: StepPlan, targets: list[TargetFills]) -> tuple[str, str, str, str]:
+    """A step's text on each of four topics: its cells, its classes, its `within` columns and its draw."""
+    definition = next((target.main_classes.definition for target in targets if target.classes), None)
+    if definition is None:
+        return "", "", "", ""
+    replayed = "Classes saved from an earlier run were replayed." if step.saved else ""
     return (
-        "Classes saved from an earlier run were replayed. " * bool(stage.saved)
-        + cells_text(definition, stage.companions),
-        classes_text(definition, None if stage.saved else stage.method),
-        boundary_text(definition, bool(drawn_from(DonorSource.ANY_GROUP, *outcomes))),
-        draw_text(stage.draw, stage.draw_weight),
+        paragraph(replayed, cells_text(definition, step.companions)),
+        classes_text(definition, None if step.saved else step.method),
+        within_text(definition, some_unknown=count_source(DonorSource.ANY_GROUP, *targets) > 0),
+        draw_text(step.draw, step.draw_weight),
     )
 
 
-def _closing(run: Run) -> list[str]:
-    texts = [
-        text.format(counted(count, "gap"))
-        for source, text in _FALLBACKS.items()
-        if (count := drawn_from(source, *run.outcomes))
-    ]
-    workspace = run.dataset
-    if workspace.clusters is not None and run.job.imputations == 1 and not workspace.has_other_donors:
-        texts.append("Where they could, pools spanned at least two primary sampling units.")
-    if rules := len(run.fills.plan.rules):
-        texts.append(
-            f"Under {counted(rules, 'edit rule')}, a donor whose value would break one was passed over."
-        )
-    texts += _derived(run)
-    if any(part.extrapolated for outcome in run.outcomes for part in outcome.classes):
-        texts.append("Values were also imputed in parts of the file that had next to no respondents.")
-    texts.append(
+def _caveats(dataset: Dataset, fills: Fills) -> Iterator[str]:
+    """Sentences on fallbacks, edit rules, assumptions and standard errors."""
+    job = fills.plan.job
+    for source, text in _FALLBACKS.items():
+        if count := count_source(source, *fills.first.targets):
+            yield text.format(counted(count, "gap"))
+    if dataset.clusters is not None and job.imputations == 1 and not dataset.has_other_donors:
+        yield "Where they could, pools spanned at least two primary sampling units."
+    if rules := len(fills.plan.rules):
+        yield f"Under {counted(rules, 'edit rule')}, a donor whose value would break one was passed over."
+    yield _derivations(fills)
+    if any(used.extrapolated for target in fills.first.targets for used in target.classes):
+        yield "Values were also imputed in parts of the file that had next to no respondents."
+    yield (
         "The method assumes that, given the columns used, whether a value is missing does not depend on "
         "the value."
     )
-    if run.job.imputations > 1:
-        texts.append(
-            f"The file was imputed {run.job.imputations:,} times, each from its own resample of respondents, "
+    if job.imputations > 1:
+        yield (
+            f"The file was imputed {job.imputations:,} times, each from its own resample of respondents, "
             "for estimates to be combined by Rubin's rules. The counts here are of the first imputation."
         )
     else:
-        texts.append("Standard errors that treat the imputed values as reported are too small.")
-    return [*texts, f"The draws can be repeated from the seed {run.job.seed}."]
+        yield "Standard errors that treat the imputed values as reported are too small."
+    yield f"The draws can be repeated from the seed {job.seed}."
 
 
-def _derived(run: Run) -> list[str]:
-    names = [column.derivation.name for column in run.derived if len(column.records)]
-    count = counted(sum(len(column.records) for column in run.derived), "value was", "values were")
-    return [f"In {joined(names)}, {count} derived by formula from the completed record."] * bool(names)
+def _derivations(fills: Fills) -> str:
+    """A sentence that counts the derived values, which is empty if there are none."""
+    names = [derived.derivation.name for derived in fills.first.derived if len(derived.records)]
+    values = counted(sum(len(derived.records) for derived in fills.first.derived), "value was", "values were")
+    return f"In {joined(names)}, {values} derived by formula from the completed record." if names else ""

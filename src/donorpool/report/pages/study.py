@@ -7,7 +7,7 @@ import polars as pl
 from donorpool.errors import listed
 from donorpool.notes import Note, for_publication
 from donorpool.report.figures import charts
-from donorpool.report.pages.page import Chart, Page, Section, Table
+from donorpool.report.pages.page import Chart, Page, PageTable, Section
 from donorpool.report.text.study import RecoveryTable, describe_samples, recovery_tables, study_heading
 from donorpool.varclus.study import StudyResult
 
@@ -31,7 +31,7 @@ def study_page(study: StudyResult) -> Page:
         notes.append(Note.safe(warning))
     tables = [_table(table, is_paper) for table in recovery_tables(study)]
     results = Section("Trees kept", [*_charts(study.table, "case" if is_paper else "similarity"), *tables])
-    settings = Table("", [], _settings(study), left=(0, 1), wide=True)
+    settings = PageTable("", [], _settings(study), left=(0, 1), wide=True)
     return Page(
         "Study",
         "Which treatment of gaps keeps the tree",
@@ -50,13 +50,13 @@ def _best_treatments(results: pl.DataFrame) -> list[tuple[str, str]]:
     return [("best on average", treatments), ("of its trees kept", f"{best['same'][0]:.0f}%")]
 
 
-def _table(table: RecoveryTable, is_paper: bool) -> Table:
+def _table(table: RecoveryTable, is_paper: bool) -> PageTable:
     headings, *body = table.rows
     caption = "AL, SL and CL are average, single and complete linkage."
     if is_paper:
         caption += f" Brackets hold the published figures. {table.footnote}".rstrip()
     headings = [heading[:1].upper() + heading[1:] for heading in headings]
-    return Table(table.title, headings, body, caption, table.label_columns, wide=True)
+    return PageTable(table.title, headings, body, caption, table.label_columns, wide=True)
 
 
 def _settings(study: StudyResult) -> list[tuple[str, str]]:

@@ -1,136 +1,119 @@
-"""One target's section of an imputation's page."""
+"""One target's section of an imputation's report."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
 from donorpool._util.arrays import Ints
-from donorpool.engine.classes_used import ClassesUsed
+from donorpool.dataset.dataset import Dataset
 from donorpool.engine.fills import TargetFills
 from donorpool.errors import counted
-from donorpool.report.atlas import Atlas, atlas_of
+from donorpool.report.class_statistics import ClassStatistics, class_statistics
 from donorpool.report.disclosure import FEWEST_FOR_QUARTILES
-from donorpool.report.distributions import distribution
 from donorpool.report.figures import charts
-from donorpool.report.pages.class_blocks import Room, class_charts, classes_table
-from donorpool.report.pages.page import Block, Chart, Section, Table
+from donorpool.report.histograms import histogram
+from donorpool.report.pages.class_blocks import SizeLimits, class_charts, classes_table
+from donorpool.report.pages.page import Block, Chart, PageTable, Section
 from donorpool.report.pages.phrases import WITHHELD, percent, rounded
 from donorpool.report.pages.pools import donor_blocks, widened_table
-from donorpool.report.pages.run import Run
-from donorpool.report.sides import Side, sides_of
 from donorpool.report.text.wording import classes_line, figure
+from donorpool.report.value_counts import ValueCounts, before_and_after
 from donorpool.spec.saved_classes import FEWEST_TO_SHOW
 
-MOST_DOTS = 150
-FEW_GAPS = 30  # fewer make a figure of noise
+MOST_CLASSES_PLOTTED = 150  # The chart of gaps by class shows at most this many classes, the largest.
+FEWEST_GAPS_PLOTTED = 30  # With fewer gaps than this, a chart of gaps by class would show only noise.
 
 
-def target_section(run: Run, outcome: TargetFills, room: Room, brief: bool) -> Section:
-    """A `brief` one has its figures only for the asking, and no table of classes."""
-    name, sides = outcome.target.name, sides_of(outcome, run.records.size)
-    prefix = f"{name}/" * (len(run.outcomes) > 1)
-    compared: list[Block] = [*_distribution(outcome, sides, prefix)]
-    moments = [_moments_table(outcome, sides)] if outcome.target.is_quantity else []
-    if not outcome.classes:
-        return Section(name, [*moments, *compared, "No pool of donors could be formed."], brief)
-    part = outcome.main_classes
-    atlas = atlas_of(part.definition, part.placement, outcome.target, part.donors, run.records.id)
-    own = np.isin(outcome.recipients, part.recipients, kind="table")
-    gaps = np.bincount(outcome.labels[own], minlength=len(part.definition.classes) + 1)
-    lead = f"Classes: {classes_line(part.definition)}."
-    if len(outcome.classes) > 1:
-        lead += (
-            f" They served {counted(int(own.sum()), 'gap')}, and are the ones shown here. "
-            "Other patterns of gaps in the block had their own."
-        )
-    if sides["imputed"].records and sides["imputed"].people.sum() < FEWEST_TO_SHOW:
+def target_section(
+    dataset: Dataset, fills: TargetFills, limits: SizeLimits, *, only_target: bool, brief: bool
+) -> Section:
+    """The section on one target. A `brief` one leaves out the tables of classes and of widened pools.
+
+    Unless this is the run's `only_target`, the names of its charts start with the target's, as in "age/map".
+    """
+    name = fills.target.name
+    prefix = "" if only_target else f"{name}/"
+    series = before_and_after(fills, dataset.main.size)
+    distribution = _distribution_chart(fills, series, prefix)
+    comparison = [_comparison_table(fills, series)] if fills.target.is_quantity else []
+    if not fills.classes:
+        return Section(name, [*comparison, *distribution, "No pool of donors could be formed."], brief)
+    used = fills.main_classes
+    statistics = class_statistics(used.definition, used.placement, fills.target, used.donors, dataset.main.id)
+    served = np.isin(fills.recipients, used.recipients, kind="table")
+    gaps = np.bincount(fills.labels[served], minlength=len(used.definition.classes) + 1)
+    lead = f"Classes: {classes_line(used.definition)}."
+    if len(fills.classes) > 1:
+        lead += f" They served {counted(int(served.sum()), 'gap')}, and are the ones shown here."
+        lead += " Other patterns of gaps in the block had their own."
+    if series["imputed"].records and series["imputed"].respondents.sum() < FEWEST_TO_SHOW:
         lead += " The imputed values come from under five donors, so they are not described."
-    blocks: list[Block] = [
-        lead,
-        *compared,
-        *_gaps_chart(run, outcome, part, atlas, gaps, prefix),
-        *moments,
-        *class_charts(part.definition, atlas, name, room, prefix),
-        *donor_blocks(outcome, prefix),
-    ]
+    blocks: list[Block] = [lead, *distribution]
+    # A class's share of gaps has a meaning only if its donors and its recipients are all of the same records.
+    if len(fills.classes) == 1 and not dataset.has_other_donors:
+        blocks += _gaps_chart(fills, statistics, gaps, prefix)
+    blocks += comparison
+    blocks += class_charts(used.definition, statistics, name, limits, prefix)
+    blocks += donor_blocks(fills, prefix)
     if not brief:
-        blocks += widened_table(outcome, own)
-        blocks.append(classes_table(part.definition, atlas, room, dict(enumerate(gaps.tolist()))))
-    return Section(name if prefix else "Results", blocks, brief)
+        blocks += widened_table(fills, served)
+        blocks.append(classes_table(used.definition, statistics, limits, gaps.tolist()))
+    return Section("Results" if only_target else name, blocks, brief)
 
 
-def _distribution(outcome: TargetFills, sides: dict[str, Side], prefix: str) -> list[Chart]:
-    if (found := distribution(outcome.target, sides)) is None:
-        return []
-    both = len(found.shares) == 2
-    caption = "They rightly differ where the records with gaps differ from the respondents. " * both
-    caption += "Bands or values with under five people are merged."
-    measure = "Share of the records" if outcome.weights is None else "Weighted share of the records"
-    title = f"{' and '.join(found.shares).capitalize()} values"
-    return [
-        Chart(
-            f"{prefix}distribution",
-            title,
-            caption,
-            partial(charts.paired_bars, found.labels, found.shares, measure),
-        )
-    ]
+def _distribution_chart(fills: TargetFills, series: dict[str, ValueCounts], prefix: str) -> Iterator[Chart]:
+    """The histogram of reported and imputed values, if there are enough respondents to publish one."""
+    if bars := histogram(fills.target, series):
+        caption = "Bands or values with under five people are merged."
+        if len(bars.shares) == 2:
+            caption = f"The two should differ where the recipients differ from the respondents. {caption}"
+        measure = "Share of the records" if fills.weights is None else "Weighted share of the records"
+        title = f"{' and '.join(bars.shares).capitalize()} values"
+        draw = partial(charts.paired_bars, bars.labels, bars.shares, measure)
+        yield Chart(f"{prefix}distribution", title, caption, draw)
 
 
-def _moments_table(outcome: TargetFills, sides: dict[str, Side]) -> Table:
-    target, dated = outcome.target, outcome.target.form == "date"
-    people = {name: side.people.sum() for name, side in sides.items()}
-    # What the whole adds to the reported values could be had by subtraction, earlier imputations included.
-    earlier = sides["after"].records - sides["reported"].records - sides["imputed"].records
-    people["after"] = min(
-        people["imputed"], *filter(None, (people["after"], people["reported"], earlier)), np.inf
-    )
+def _comparison_table(fills: TargetFills, series: dict[str, ValueCounts]) -> PageTable:
+    """A quantity's mean, standard deviation and quartiles before and after imputation."""
+    dated = fills.target.form == "date"
+    respondents = {name: int(counts.respondents.sum()) for name, counts in series.items()}
+    # Each part of the values after imputation could be found by subtracting the others, so the statistics of
+    # the whole are withheld if any part is small. Values that an earlier run imputed are one such part.
+    earlier = series["after"].records - series["reported"].records - series["imputed"].records
+    other_parts = [size for size in (respondents["after"], respondents["reported"], earlier) if size]
+    respondents["after"] = min([respondents["imputed"], *other_parts])
     rows = []
-    for name, side in sides.items():
+    for name, counts in series.items():
         texts = [WITHHELD] * 5
-        if people[name] >= FEWEST_TO_SHOW and side.mass.any():
-            mean, sd, _, quartiles, _ = side.moments(target)
+        if respondents[name] >= FEWEST_TO_SHOW and counts.weights.any():
+            mean, sd = counts.mean_and_sd(fills.target)
             texts[:2] = rounded(mean, sd, dated), rounded(sd, sd)
-            if side.people.sum() >= FEWEST_FOR_QUARTILES:
-                texts[2:] = [rounded(x, sd, dated, figures=2) for x in quartiles]
-        rows.append([name.capitalize(), figure(side.records), *texts])
-    heads = [
-        "",
-        "Records",
-        "Mean",
-        "SD, days" if dated else "SD",
-        "25%",
-        "Median",
-        "75%",
-    ]
-    return Table("Before and after" + ", weighted" * (outcome.weights is not None), heads, rows, wide=True)
+            if counts.respondents.sum() >= FEWEST_FOR_QUARTILES:
+                _, *quartiles, _ = counts.five_numbers(fills.target)
+                texts[2:] = [rounded(quartile, sd, dated, digits=2) for quartile in quartiles]
+        rows.append([name.capitalize(), figure(counts.records), *texts])
+    title = "Before and after" if fills.weights is None else "Before and after, weighted"
+    headings = ["", "Records", "Mean", "SD, days" if dated else "SD", "25%", "Median", "75%"]
+    return PageTable(title, headings, rows, wide=True)
 
 
-def _gaps_chart(
-    run: Run, outcome: TargetFills, part: ClassesUsed, atlas: Atlas, gaps: Ints, prefix: str
-) -> list[Chart]:
-    """Only where the donors are the file's own, since elsewhere gaps and donors make no whole."""
-    entries = sorted(atlas.entries, key=lambda entry: -entry.donors)[:MOST_DOTS]
-    own_donors = not run.dataset.has_other_donors
-    if len(entries) < 2 or gaps.sum() < FEW_GAPS or len(outcome.classes) > 1 or not own_donors:
-        return []
-    numbers, donors = np.array([(entry.number, entry.donors) for entry in entries]).T
-    sizes, target = donors + gaps[numbers], outcome.target
-    places = np.array([entry.mean if target.is_quantity else entry.number for entry in entries], np.float64)
-    measure = "Mean reported in the class" if target.is_quantity else "Class"
-    overall = percent(gaps.sum(), gaps.sum() + part.donors.sum())
+def _gaps_chart(fills: TargetFills, statistics: ClassStatistics, gaps: Ints, prefix: str) -> Iterator[Chart]:
+    """The chart of each class's share of gaps, if there is enough to plot. `gaps` is by class number."""
+    rows = sorted(statistics.rows, key=lambda row: -row.donors)[:MOST_CLASSES_PLOTTED]
+    if len(rows) < 2 or gaps.sum() < FEWEST_GAPS_PLOTTED:
+        return
+    target = fills.target
+    classes, donors = np.array([(row.number, row.donors) for row in rows]).T
+    sizes = donors + gaps[classes]
+    x = np.array([row.mean if target.is_quantity else row.number for row in rows], np.float64)
+    x_label = "Mean reported in the class" if target.is_quantity else "Class"
+    all_gaps = int(gaps.sum())
+    overall = percent(all_gaps, all_gaps + int(fills.main_classes.donors.sum()))
     caption = (
-        f"{len(entries):,} classes, sized by their records. Over all, {overall} is missing. The more the "
+        f"{len(rows):,} classes, sized by their records. Over all, {overall} is missing. The more the "
         "classes differ in this, the more the respondents alone would mislead."
     )
-    draw = partial(
-        charts.gaps_by_class,
-        places,
-        gaps[numbers] / sizes,
-        numbers,
-        len(gaps) - 1,
-        sizes,
-        measure,
-        target.form == "date",
-    )
-    return [Chart(f"{prefix}gaps", "Where the gaps fall", caption, draw)]
+    dots = charts.ClassDots(x, gaps[classes] / sizes, sizes, classes, class_count=len(gaps) - 1)
+    draw = partial(charts.gaps_by_class, dots, x_label, target.form == "date")
+    yield Chart(f"{prefix}gaps", "Where the gaps fall", caption, draw)

@@ -8,7 +8,7 @@ from donorpool.errors import counted
 from donorpool.notes import Note, for_publication
 from donorpool.report.figures import charts
 from donorpool.report.figures.trees import dendrogram, tanglegram
-from donorpool.report.pages.page import Block, Chart, Page, Section, Table
+from donorpool.report.pages.page import Block, Chart, Page, PageTable, Section
 from donorpool.report.pages.phrases import joined
 from donorpool.report.text.variables import comparison_summary
 from donorpool.report.text.wording import figure, shortened
@@ -84,7 +84,7 @@ def _tree_blocks(tree: FittedTree, clusters: int | None) -> list[Block]:
         return [chart]
     members = map(tree.hierarchy.names_of, tree.hierarchy.cut(clusters))
     rows = [[str(number), joined(names, 200)] for number, names in enumerate(members, 1)]
-    return [chart, Table("Clusters", ["Cluster", "Variables"], rows, left=(0, 1), wide=True)]
+    return [chart, PageTable("Clusters", ["Cluster", "Variables"], rows, left=(0, 1), wide=True)]
 
 
 def _similarity_charts(tree: FittedTree) -> list[Chart]:
@@ -98,7 +98,7 @@ def _similarity_charts(tree: FittedTree) -> list[Chart]:
     return [Chart("similarities", "Similarities", caption, draw, wide=len(order) > 12)]
 
 
-def _branch_table(tree: FittedTree) -> Table:
+def _branch_table(tree: FittedTree) -> PageTable:
     headings = ["Similarity", "Size", *(["Support"] if tree.support else []), "Variables"]
     rows = []
     for similarity, size, support, names in tree.branches.head(MOST_BRANCHES).rows():
@@ -106,4 +106,4 @@ def _branch_table(tree: FittedTree) -> Table:
         rows.append([f"{similarity:.3f}", figure(size), *percentage, shortened(names, 300)])
     caption = f"The first {MOST_BRANCHES} merges." if len(tree.columns) - 1 > MOST_BRANCHES else ""
     last = len(headings) - 1
-    return Table("Branches", headings, rows, caption, left=[last], searchable=len(rows) > 12, wide=True)
+    return PageTable("Branches", headings, rows, caption, left=[last], searchable=len(rows) > 12, wide=True)

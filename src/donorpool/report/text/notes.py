@@ -1,154 +1,152 @@
-"""What needs a methodologist's attention after a run."""
+"""The notes on an imputation: what a methodologist should look at after a run.
+
+The text summary shows every note in full. A report shows only their publishable wording.
+"""
+
+from collections.abc import Iterator
 
 import numpy as np
 
-from donorpool._util.arrays import group_counts
+from donorpool._util.arrays import Ints, group_counts
 from donorpool._util.names import as_names
 from donorpool.columns.column import as_text
+from donorpool.columns.ids import looks_like_id
 from donorpool.dataset.auxiliaries import UNIT
 from donorpool.dataset.completed import CompletedData
+from donorpool.dataset.records import Records
 from donorpool.engine.classes_used import ClassesUsed
 from donorpool.engine.fills import DerivedFills, TargetFills
-from donorpool.engine.refusals import record_place
 from donorpool.engine.rules import RuleFailures
 from donorpool.errors import counted, listed, printable, quoted
 from donorpool.hotdeck.pools import DonorSource
+from donorpool.notes import Note
 from donorpool.report.text.wording import useless_note
+from donorpool.report.value_counts import count_source
 from donorpool.spec.saved_classes import ListRule
 
-LARGE_CELL = 30
-MOST_NAMED = 3
-MOST_KINDS = 28  # as many as SAS has
+LARGE_CELL = 30  # A cell with fewer records gets no note for being mostly imputed.
+MOST_CELLS_NAMED = 3  # A note names at most this many of the cells that are mostly imputed.
+MOST_KINDS_OF_GAP = 28  # A note lists at most this many missing-value codes, which is as many as SAS has.
 
 
-def target_notes(workspace: CompletedData, outcome: TargetFills) -> list[str]:
-    main, name = workspace.dataset.main, outcome.target.name
-    notes = [
-        note
-        for part in outcome.classes
-        if len(part.recipients)
-        for note in _part_notes(outcome, part, main.size)
-    ]
-    earlier = np.count_nonzero((outcome.target.known & ~outcome.reported)[: main.size])
-    if earlier:
-        notes.append(
-            f"{counted(int(earlier), 'value')} imputed by an earlier run kept the flag and did not donate."
-        )
-    notes += _ids_in_by(workspace, outcome) + _kinds_of_gap(workspace, outcome)
-    if outside := main.gaps_out_of_scope(name) + outcome.out_of_scope:
-        notes.append(f"Out of scope, and left as found: {counted(outside, 'gap')}.")
-    if (inapplicable := workspace.dataset.inapplicable(name)) is not None:
-        notes.append(
-            f"Not applicable, and left as found: {counted(int(inapplicable[: main.size].sum()), 'value')}."
-        )
-    if ruled_out := int((outcome.donor_map.source == DonorSource.RULED_OUT).sum()):
-        notes.append(f"No donor suited {counted(ruled_out, 'gap')} under the rules, the block or the cap.")
-    if nearest := as_names(outcome.step.draw.nearest):
-        read = workspace.reader(nearest, outcome.recipients)
-        blind = int(np.all([read(column).gaps for column in nearest], axis=0).sum())
-        if blind:
-            notes.append(f"{counted(blind, 'recipient')} had none of the columns to be near on.")
+def target_notes(data: CompletedData, fills: TargetFills) -> list[Note]:
+    """The notes on one target, each given once."""
+    main = data.dataset.main
+    notes: list[Note] = []
+    for used in fills.classes:
+        if len(used.recipients):
+            notes += [*_class_notes(fills, used), *_mostly_imputed_cells(fills, used, main.size)]
+    if earlier := int(np.count_nonzero(fills.target.known[: main.size] & ~fills.reported[: main.size])):
+        values = counted(earlier, "value")
+        notes.append(Note.safe(f"{values} imputed by an earlier run kept the flag and did not donate."))
+    notes += [*_ids_among_predictors(data, fills), *_kinds_of_gap(main, fills), *_gap_notes(data, fills)]
     return list(dict.fromkeys(notes))
 
 
-def _ids_in_by(workspace: CompletedData, outcome: TargetFills) -> list[str]:
-    """Bands of a numeric id can pass for signal, by chance or because the file was sorted."""
-    banded = {a.name for part in outcome.classes for a in part.definition.auxiliaries if a.edges}
-    names = (name for name in outcome.step.by if name in banded and workspace.is_stored(name))
-    columns = (workspace.dataset.column(name, "by") for name in names)
-    ids = [
-        c.name
-        for c in columns
-        if c.size > len(c.codes) and c.form != "date" and not (c.numbers[1:] % 1).any()
-    ]
-    return [f"Used, though they look like ids: {listed(ids)}. If so, leave them out of by."] * bool(ids)
-
-
-def _kinds_of_gap(workspace: CompletedData, outcome: TargetFills) -> list[str]:
-    main, name = workspace.dataset.main, outcome.target.name
-    if not main.declared(name).gaps:
-        return []
-    stored = main.table.column(name, main.rows(outcome.recipients))
-    counts = (
-        as_text(stored)
-        .fill_null("blank")
-        .alias("kind")
-        .value_counts()
-        .sort("count", "kind", descending=[True, False])
-    )
-    kinds = []
-    for code, count in counts.head(MOST_KINDS).iter_rows():
-        label = main.table.dictionary.value_label(main.table.require(name), code)
-        kinds.append(f"{code}{f' ({label})' if label else ''}: {count:,}")
-    return (
-        [printable(f"Gaps by kind. {'; '.join(kinds)}{'; others' * (counts.height > MOST_KINDS)}.")]
-        if kinds[1:] or (kinds and main.declared(name).special)
-        else []
-    )
-
-
-def _part_notes(outcome: TargetFills, part: ClassesUsed, size: int) -> list[str]:
-    placement, cells, asking, stage = part.placement, part.placement.cells, part.recipient_cells, outcome.step
-    # Another target that says nothing about this one is no news: the user did not choose it.
-    unchosen = [UNIT, *(name for name in stage.companions if name not in stage.by)]
-    notes = useless_note(part.definition, unchosen) if len(outcome.classes) == 1 else []
-    for column, blind in placement.uninformative.items():
-        levels = cells.columns[column]
-        unseen = asking[blind[asking] & levels.known[asking]]
-        if len(unseen) and column not in unchosen:
+def _class_notes(fills: TargetFills, used: ClassesUsed) -> Iterator[Note]:
+    """Notes on useless predictors, and on recipients about whom one set of classes says little."""
+    cells = used.recipient_cells
+    # The user did not choose these predictors, so there is nothing to correct if they fail.
+    automatic = [UNIT, *(name for name in fills.step.companions if name not in fills.step.by)]
+    if len(fills.classes) == 1:
+        yield from useless_note(used.definition, automatic)
+    for name, uninformative in used.placement.uninformative.items():
+        column = used.placement.cells.columns[name]
+        unseen = cells[uninformative[cells] & column.known[cells]]
+        if len(unseen) and name not in automatic:
             gaps = counted(len(unseen), "gap has", "gaps have")
-            example = quoted(levels.labels[int(levels.codes[unseen[0]])])
-            notes.append(f"{gaps} a code in {quoted(column)} unlike any respondent's, such as {example}.")
-    rule = part.definition.rule
-    if isinstance(rule, ListRule) and (rest := int((placement.labels[asking] == rule.otherwise).sum())):
-        notes.append(f"The catch-all class, which says little about a record, served {counted(rest, 'gap')}.")
-    notes += [
-        f"Extrapolated: only {unasked.respondents:,} of the {unasked.records:,} records with "
-        f"{unasked.description} report {quoted(outcome.target.name)}."
-        for unasked in part.extrapolated
-    ]
-    served = outcome.filled_by(part)
-    filled, sizes = (group_counts(cells.of_record[some], cells.size) for some in (served, slice(size)))
-    # In a file that is mostly gaps, only cells well beyond its own rate are news.
-    limit = max(0.5, (1 + len(outcome.recipients) / size) / 2)
-    mostly = np.flatnonzero((sizes >= LARGE_CELL) & (filled > limit * sizes)).tolist()
-    if mostly and cells.columns:
-        worst = sorted(mostly, key=lambda cell: -filled[cell])[:MOST_NAMED]
-        named = "".join(
-            f"\n    {cells.describe(cell)} ({filled[cell]:,} of {sizes[cell]:,})" for cell in worst
+            fact = f"{gaps} a code in {quoted(name)} unlike any respondent's"
+            example = quoted(column.labels[int(column.codes[unseen[0]])])
+            yield Note(f"{fact}, such as {example}.", publishable=f"{fact}.")
+    rule = used.definition.rule
+    if isinstance(rule, ListRule) and (served := int((used.placement.labels[cells] == rule.otherwise).sum())):
+        gaps = counted(served, "gap")
+        yield Note.safe(f"The catch-all class, which says little about a record, served {gaps}.")
+    for group in used.extrapolated:
+        yield Note(
+            f"Extrapolated: only {group.respondents:,} of the {group.records:,} records with "
+            f"{group.description} report {quoted(fills.target.name)}.",
+            publishable=f"Values were extrapolated to a part of the file, of {group.records:,} records, "
+            "in which next to nobody reports one.",
         )
-        notes.append(
-            f"{counted(len(mostly), 'large cell is', 'large cells are')} mostly imputed, above all:{named}"
-        )
-    return notes
 
 
-def derived_notes(workspace: CompletedData, derived: DerivedFills) -> list[str]:
-    completed, derivation, everyone = workspace, derived.derivation, np.arange(workspace.dataset.main.size)
-    gaps, notes = completed.left_to_derive(derivation.name, everyone), []
-    if left := int(gaps.sum()) - len(derived.records):
-        notes.append(f"The formula has no result for {counted(left, 'gap')}, left as found.")
-    if len(derived.withheld):
-        notes.append(
-            f"Left empty and flagged, since it would break a rule: {counted(len(derived.withheld), 'gap')}."
-        )
-    stated = (
-        np.flatnonzero(~workspace.dataset.operand(derivation.name).gaps[everyone])
-        if not gaps.all()
-        else everyone[:0]
-    )
-    if kept := int(completed.depends_on_donors(derivation.formula.names, stated).sum()):
-        notes.append(
-            f"{counted(kept, 'given value')} stayed beside a filled input, and may disagree with it. "
+def _mostly_imputed_cells(fills: TargetFills, used: ClassesUsed, size: int) -> Iterator[Note]:
+    """A note on the large cells in which most values are imputed, in a table of `size` records."""
+    cells = used.placement.cells
+    filled = group_counts(cells.of_record[fills.filled_by(used)], cells.size)
+    sizes = group_counts(cells.of_record[:size], cells.size)
+    # The limit is halfway from the file's share of gaps to 1, so only cells well above that share are noted.
+    limit = (1 + len(fills.recipients) / size) / 2
+    noted = np.flatnonzero((sizes >= LARGE_CELL) & (filled > limit * sizes)).tolist()
+    if noted and cells.columns:
+        worst = sorted(noted, key=lambda cell: -filled[cell])[:MOST_CELLS_NAMED]
+        lines = [f"\n    {cells.describe(cell)} ({filled[cell]:,} of {sizes[cell]:,})" for cell in worst]
+        fact = f"{counted(len(noted), 'large cell is', 'large cells are')} mostly imputed"
+        yield Note(f"{fact}, above all:{''.join(lines)}", publishable=f"{fact}. See the text summary.")
+
+
+def _ids_among_predictors(data: CompletedData, fills: TargetFills) -> Iterator[Note]:
+    """A note on numeric ids in `by`, whose bands can seem to predict the target if the file is sorted."""
+    banded = {a.name for used in fills.classes for a in used.definition.auxiliaries if a.edges}
+    columns = [data.dataset.column(n, "by") for n in fills.step.by if n in banded and data.is_stored(n)]
+    if ids := [column.name for column in columns if looks_like_id(column)]:
+        yield Note.safe(f"Used, though they look like ids: {listed(ids)}. If so, leave them out of by.")
+
+
+def _kinds_of_gap(main: Records, fills: TargetFills) -> Iterator[Note]:
+    """A note that counts the gaps by missing-value code. A code may be rare, so reports withhold the note."""
+    name = fills.target.name
+    if not main.declared(name).gaps:
+        return
+    stored = as_text(main.table.column(name, main.rows(fills.recipients))).fill_null("blank")
+    counts = stored.alias("kind").value_counts().sort("count", "kind", descending=[True, False])
+    kinds = []
+    for code, count in counts.head(MOST_KINDS_OF_GAP).iter_rows():
+        label = main.table.dictionary.value_label(main.table.require(name), code)
+        kinds.append(f"{code} ({label}): {count:,}" if label else f"{code}: {count:,}")
+    if counts.height > MOST_KINDS_OF_GAP:
+        kinds.append("others")
+    if len(kinds) > 1 or (kinds and main.declared(name).special):
+        yield Note(printable(f"Gaps by kind. {'; '.join(kinds)}."))
+
+
+def _gap_notes(data: CompletedData, fills: TargetFills) -> Iterator[Note]:
+    """Notes on the gaps that were not filled, or that had no value by which to find the nearest donor."""
+    main = data.dataset.main
+    if outside := main.gaps_out_of_scope(fills.target.name) + fills.out_of_scope:
+        yield Note.safe(f"Out of scope, and left as found: {counted(outside, 'gap')}.", routine=True)
+    if (inapplicable := data.dataset.inapplicable(fills.target.name)) is not None:
+        values = counted(int(inapplicable[: main.size].sum()), "value")
+        yield Note.safe(f"Not applicable, and left as found: {values}.", routine=True)
+    if ruled_out := count_source(DonorSource.RULED_OUT, fills):
+        yield Note.safe(f"No donor suited {counted(ruled_out, 'gap')} under the rules, the block or the cap.")
+    if nearest := as_names(fills.step.draw.nearest):
+        read = data.reader(nearest, fills.recipients)
+        if lacking := int(np.all([read(column).gaps for column in nearest], axis=0).sum()):
+            yield Note.safe(f"{counted(lacking, 'recipient')} had no value for finding the nearest donor.")
+
+
+def derived_notes(data: CompletedData, fills: DerivedFills) -> Iterator[Note]:
+    """The notes on one derived column."""
+    name = fills.derivation.name
+    records = np.arange(data.dataset.main.size)
+    gaps = data.left_to_derive(name, records)
+    if unfilled := int(gaps.sum()) - len(fills.records):
+        yield Note.safe(f"The formula has no result for {counted(unfilled, 'gap')}, left as found.")
+    if withheld := len(fills.withheld):
+        yield Note.safe(f"Left empty and flagged, since it would break a rule: {counted(withheld, 'gap')}.")
+    if gaps.all():
+        return
+    given = np.flatnonzero(~data.dataset.operand(name).gaps[records])
+    if doubtful := int(data.depends_on_donors(fills.derivation.formula.names, given).sum()):
+        yield Note.safe(
+            f"{counted(doubtful, 'given value')} stayed beside a filled input, and may disagree with it. "
             "To avoid that, derive the input where it can be, too."
         )
-    return notes
 
 
-def rule_line(workspace: CompletedData, breach: RuleFailures) -> str:
-    line = printable(breach.rule.text)
-    for cause, records in (("Reported values", breach.reported), ("Earlier imputations", breach.earlier)):
-        if len(records):
-            first = record_place(workspace.dataset.main, int(records[0]))
-            line += f"\n    {cause} break it in {counted(len(records), 'record')}, first in {first}."
-    return line
+def failures_by_cause(failures: RuleFailures) -> list[tuple[str, Ints]]:
+    """The records that fail an edit rule on values that this run did not fill, with each cause in words."""
+    causes = [("Reported values", failures.reported), ("Earlier imputations", failures.earlier)]
+    return [(cause, records) for cause, records in causes if len(records)]

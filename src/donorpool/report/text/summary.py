@@ -1,140 +1,131 @@
-"""The summary of an imputation: what was done, what it changed, and what needs attention."""
+"""The text summary of an imputation: what was done, what it changed, and what needs attention.
 
-from dataclasses import replace
+Every run of the command line prints it, so this module must import nothing heavy.
+"""
 
 import numpy as np
 
-from donorpool.classes.bands import number_label
 from donorpool.classes.vectors import FEW_VALUES
 from donorpool.columns.column import Column
-from donorpool.dataset.completed import CompletedData
 from donorpool.dataset.dataset import Dataset
 from donorpool.engine.fills import Fills, TargetFills
+from donorpool.engine.refusals import record_place
 from donorpool.errors import counted, printable
 from donorpool.hotdeck.pools import DonorSource
-from donorpool.report.sides import Side, donor_uses, is_spread_out, sides_of
-from donorpool.report.text.notes import derived_notes, rule_line, target_notes
-from donorpool.report.text.wording import aligned, classes_line, draw_line, figure, shortened
+from donorpool.report.text.notes import derived_notes, failures_by_cause, target_notes
+from donorpool.report.text.wording import aligned, classes_line, draw_line, figure, quantity_text, shortened
+from donorpool.report.value_counts import ValueCounts, before_and_after, donor_uses, is_continuous
 
-_ORIGINS = {
+_SOURCE_NAMES = {
     DonorSource.OWN_CELL: "own cell",
     DonorSource.CLASS: "class",
     DonorSource.KNOWN_COLUMNS: "match on known columns",
-    DonorSource.ANY_GROUP: "any group (own unknown)",
+    DonorSource.ANY_GROUP: "any group (group unknown)",
 }
+_STATISTICS = ["mean", "sd", "min", "25%", "median", "75%", "max"]
 
 
 def imputation_summary(dataset: Dataset, fills: Fills) -> str:
-    workspace, outcomes, records = fills.first.completed(dataset), fills.first.targets, dataset.main
-    terms, derived, imputations = fills.plan.job, fills.first.derived, len(fills.imputations)
-    scope = "" if records.size == records.table.height else f", {records.size:,} in scope"
-    period = "" if terms.period is None else f"; period {printable(terms.period)}"
-    lines = [
-        f"{counted(records.table.height, 'record')}{scope}; seed {terms.seed}{period}",
-        *records.table.notes,
-    ]
-    if imputations > 1:
-        lines.append(f"{imputations:,} imputations. The filled table and what follows are the first.")
-    if dataset.has_other_donors:
-        lines.append(
-            f"Donors come only from {printable(', '.join(part.table.name for part in dataset.donor_tables))}."
-        )
-    for outcome in outcomes:
-        lines += ["", *_account(outcome, records.size)]
-        if outcome.filled.any():
-            lines += ["", *_before_and_after(outcome, sides_of(outcome, records.size))]
-        notes = own_notes(workspace, outcome)
-        lines += ["", *(f"  Note: {note}" for note in notes)] if notes else []
-    for column in derived:
-        formula = f"{column.derivation.name} = {column.derivation.formula.text}"
-        lines += ["", f"{printable(formula)}: {counted(len(column.records), 'value')} derived"]
-        lines += [f"  Note: {note}" for note in derived_notes(workspace, column)]
+    """Describes a run's first imputation. The text may name records, so it is not for publication."""
+    data = fills.first.completed(dataset)
+    lines = _heading(dataset, fills)
+    for target in fills.first.targets:
+        lines += ["", *_how_filled(target, dataset.main.size)]
+        if target.filled.any():
+            lines += ["", *_comparison(target, dataset.main.size)]
+        if notes := target_notes(data, target):
+            lines += ["", *(f"  Note: {note}" for note in notes)]
+    for derived in fills.first.derived:
+        formula = printable(f"{derived.derivation.name} = {derived.derivation.formula.text}")
+        lines += ["", f"{formula}: {counted(len(derived.records), 'value')} derived"]
+        lines += [f"  Note: {note}" for note in derived_notes(data, derived)]
     if fills.first.failures:
-        lines += [
-            "",
-            "No value filled by this run breaks a rule:",
-            *(f"  {rule_line(workspace, b)}" for b in fills.first.failures),
-        ]
+        lines += ["", "No value filled by this run breaks a rule:"]
+    for failures in fills.first.failures:
+        lines.append(f"  {printable(failures.rule.text)}")
+        for cause, records in failures_by_cause(failures):
+            first = record_place(dataset.main, int(records[0]))
+            lines.append(f"    {cause} break it in {counted(len(records), 'record')}, first in {first}.")
     return "\n".join(lines)
 
 
-def own_notes(workspace: CompletedData, outcome: TargetFills) -> list[str]:
-    """On the table that was filled, whose records come first."""
-    own = slice(workspace.dataset.main.size)
-    target = outcome.target.with_codes(outcome.target.codes[own])
-    return target_notes(workspace, replace(outcome, target=target, reported=outcome.reported[own]))
+def _heading(dataset: Dataset, fills: Fills) -> list[str]:
+    job = fills.plan.job
+    table = dataset.main.table
+    scope = "" if dataset.main.size == table.height else f", {dataset.main.size:,} in scope"
+    period = "" if job.period is None else f"; period {printable(job.period)}"
+    lines = [f"{counted(table.height, 'record')}{scope}; seed {job.seed}{period}", *table.notes]
+    if job.imputations > 1:
+        lines.append(f"{job.imputations:,} imputations. The filled table and what follows are the first.")
+    if dataset.has_other_donors:
+        names = ", ".join(records.table.name for records in dataset.donor_tables)
+        lines.append(f"Donors come only from {printable(names)}.")
+    return lines
 
 
-def _account(outcome: TargetFills, size: int) -> list[str]:
-    name, gaps, filled = printable(outcome.target.name), len(outcome.recipients), int(outcome.filled.sum())
-    if not gaps and outcome.out_of_scope:
+def _how_filled(fills: TargetFills, size: int) -> list[str]:
+    """Lines that count a target's gaps in a table of `size` records, and say where its donors came from."""
+    name = printable(fills.target.name)
+    gaps = len(fills.recipients)
+    if not gaps and fills.out_of_scope:
         return [f"{name}: no gaps in scope, so nothing was filled."]
     if not gaps:
-        return [
-            f"{name}: no gaps, so nothing was filled. If a code such as 999 stands for a gap, "
-            f"declare it with --missing {name}=999 (Python: missing=)."
-        ]
-    source, stage = outcome.donor_map.source, outcome.step
-    drawn = np.bincount(source, minlength=len(DonorSource))
-    widened = len(np.unique(outcome.donor_map.pool[source == DonorSource.WIDENED]))
-    uses = donor_uses(outcome)[1]
-    most = int(uses.max(initial=0))
-    heaviest = counted(int((uses == most).sum()), "donor was", "donors were")
-    rows = [
-        ["Block", ", ".join(stage.columns[1:] and stage.columns)],
-        ["Classes", _classes(outcome)],
-        ["Draws", draw_line(stage.draw)],
-        [
-            "Drawn from",
-            ", ".join(f"{text} {drawn[key]:,}" for key, text in _ORIGINS.items() if drawn[key]) or "-",
-        ],
-        [
-            "Widened pools",
-            f"{widened:,}, for {counted(int(drawn[DonorSource.WIDENED]), 'gap')}" if widened else "none",
-        ],
-        [
-            "Donors used",
-            f"{len(uses):,} of {max((np.count_nonzero(p.donors) for p in outcome.classes), default=0):,}",
-        ],
-        ["Heaviest use", f"{heaviest} used {counted(most, 'time')}" if most else "-"],
-    ]
-    left = f", {gaps - filled:,} left empty and flagged" if filled < gaps else ""
-    headline = f"{name} ({outcome.target.kind}): {counted(gaps, 'gap')} ({gaps / size:.1%})"
-    return [f"{headline}, {filled:,} filled{left}", *aligned([row for row in rows if row[1]], left=(0, 1))]
+        remedy = f"declare it with --missing {name}=999 (Python: missing=)"
+        return [f"{name}: no gaps, so nothing was filled. If a code such as 999 stands for a gap, {remedy}."]
+    filled = int(fills.filled.sum())
+    headline = f"{name} ({fills.target.kind}): {counted(gaps, 'gap')} ({gaps / size:.1%}), {filled:,} filled"
+    if filled < gaps:
+        headline += f", {gaps - filled:,} left empty and flagged"
+    draws = np.bincount(fills.donor_map.source, minlength=len(DonorSource))
+    sources = [f"{text} {draws[source]:,}" for source, text in _SOURCE_NAMES.items() if draws[source]]
+    widened = fills.donor_map.pool[fills.donor_map.source == DonorSource.WIDENED]
+    widened_pools = len(np.unique(widened))
+    available = max((np.count_nonzero(used.donors) for used in fills.classes), default=0)
+    _, uses = donor_uses(fills)
+    most_uses = int(uses.max(initial=0))
+    most_used = counted(int((uses == most_uses).sum()), "donor was", "donors were")
+    rows = {
+        "Block": ", ".join(fills.step.columns) if len(fills.step.columns) > 1 else "",
+        "Classes": _classes(fills) if fills.classes else "",
+        "Draws": draw_line(fills.step.draw),
+        "Drawn from": ", ".join(sources) if sources else "-",
+        "Widened pools": f"{widened_pools:,}, for {counted(len(widened), 'gap')}" if len(widened) else "none",
+        "Donors used": f"{len(uses):,} of {available:,}",
+        "Heaviest use": f"{most_used} used {counted(most_uses, 'time')}" if most_uses else "-",
+    }
+    return [headline, *aligned([(label, text) for label, text in rows.items() if text], left=(0, 1))]
 
 
-def _classes(outcome: TargetFills) -> str:
-    if not outcome.classes:
-        return ""
-    others = len({id(part.definition.classes) for part in outcome.classes}) - 1
-    return classes_line(outcome.main_classes.definition) + (
-        f"; {counted(others, 'more set')} for other patterns of gaps" if others else ""
-    )
+def _classes(fills: TargetFills) -> str:
+    """Describes the classes that served most recipients, and counts the target's other sets of classes."""
+    line = classes_line(fills.main_classes.definition)
+    # Several patterns of gaps may share one set. Definitions cannot be hashed, so they are compared in turn.
+    definitions = [used.definition for used in fills.classes]
+    others = sum(definition not in definitions[:index] for index, definition in enumerate(definitions)) - 1
+    return f"{line}; {counted(others, 'more set')} for other patterns of gaps" if others else line
 
 
-def _before_and_after(outcome: TargetFills, sides: dict[str, Side]) -> list[str]:
-    target, corner = outcome.target, "" if outcome.weights is None else "weighted"
-    if is_spread_out(target):
-        heads = ["mean", "sd", "min", "25%", "median", "75%", "max"]
-        rows = [[name, figure(side.records), *_moments(target, side)] for name, side in sides.items()]
-    else:
-        shown = np.sort(np.argsort(-sides["after"].mass[1:], kind="stable")[:FEW_VALUES] + 1)
-        heads = [shortened(target.labels[int(level)], 14) for level in shown] + ["mean"] * target.is_quantity
-        rows = [
-            [name, figure(side.records), *(f"{s:.1%}" for s in side.mass[shown] / (side.mass.sum() or 1))]
-            + (_moments(target, side)[:1] if target.is_quantity else [])
-            for name, side in sides.items()
-        ]
-    return aligned([[corner, "records", *heads], *rows])
+def _comparison(fills: TargetFills, size: int) -> list[str]:
+    """A table that compares the reported values, the imputed values, and all values after imputation."""
+    target = fills.target
+    series = before_and_after(fills, size)
+    levels = np.zeros(0, np.int64)
+    statistics = _STATISTICS
+    if not is_continuous(target):
+        levels = np.sort(np.argsort(-series["after"].weights[1:], kind="stable")[:FEW_VALUES] + 1)
+        statistics = ["mean"] if target.is_quantity else []
+    labels = [shortened(target.labels[int(level)], 14) for level in levels]
+    rows = [["" if fills.weights is None else "weighted", "records", *labels, *statistics]]
+    for name, counts in series.items():
+        shares = [f"{share:.1%}" for share in counts.weights[levels] / (counts.weights.sum() or 1)]
+        texts = _statistics(target, counts) if target.is_quantity and counts.weights.any() else {}
+        rows.append([name, figure(counts.records), *shares, *(texts.get(key, "") for key in statistics)])
+    return aligned(rows)
 
 
-def _moments(target: Column, side: Side) -> list[str]:
-    if not side.mass.any():
-        return [""] * 7
-    mean, sd, least, quartiles, most = side.moments(target)
-    texts = [quantity(x, target.form == "date") for x in (mean, least, *quartiles, most)]
-    return [texts[0], figure(sd), *texts[1:]]
-
-
-def quantity(value: float, dated: bool) -> str:
-    return number_label(value // 1, dated=True) if dated else figure(value)
+def _statistics(target: Column, counts: ValueCounts) -> dict[str, str]:
+    """The text of each summary statistic of a quantity, by its heading."""
+    dated = target.form == "date"
+    mean, sd = counts.mean_and_sd(target)
+    five_numbers = [quantity_text(value, dated) for value in counts.five_numbers(target)]
+    return dict(zip(_STATISTICS, [quantity_text(mean, dated), figure(sd), *five_numbers], strict=True))
