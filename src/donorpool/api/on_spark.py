@@ -1,70 +1,61 @@
-"""What `impute` and `build_classes` do with a Spark table."""
+"""The result that `impute` returns for a Spark table."""
 
-from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import NoReturn
 
-from donorpool._util.names import among
+lazy from pyspark import sql
+
 from donorpool.api.classes import Classes
-from donorpool.engine.spark import ledger
-from donorpool.engine.spark.coding import Coded
-from donorpool.engine.spark.job import Drawn, check_supported, run_stage
-from donorpool.errors import SettingsError, counted, printable, quoted
-from donorpool.hotdeck.pools import DonorSource
-from donorpool.io.flags import donor_columns_among
-from donorpool.report.text.wording import aligned, classes_line
-from donorpool.spec.plan import Plan, StepPlan
+from donorpool.engine.spark.job import SparkRun, run_on_spark
+from donorpool.engine.spark.output import audit_table, filled_table, without_donors
+from donorpool.errors import SettingsError, quoted
+from donorpool.report.text.spark import spark_summary
+from donorpool.spec.plan import Plan
 
 
 class SparkImputation:
-    """The donors that a run drew, held in Spark. `data`, `release` and `audit` are Spark tables."""
+    """The result of `impute` for a Spark table. The donors that it drew stay cached in Spark.
 
-    def __init__(
-        self, coded: Coded, stage: StepPlan, parts: Sequence[Drawn], seed: int, gaps_allowed: bool
-    ) -> None:
-        self._coded, self._columns, self._parts, self._gaps_allowed = (
-            coded,
-            stage.columns,
-            parts,
-            gaps_allowed,
-        )
-        self.classes = {"+".join(part.columns): Classes(part.definition) for part in parts}
-        self.seed = seed
+    It has no `save`, `report`, `long`, `completed` or `completions`. Write its tables with Spark instead.
 
-    @cached_property
-    def data(self) -> Any:
-        return ledger.filled(self._coded, self._parts, self._columns, self._gaps_allowed)
+    Attributes:
+        classes: The imputation classes by target. Targets that were filled together are joined by "+".
+        seed: The seed of the draws.
+    """
+
+    def __init__(self, run: SparkRun) -> None:
+        self._run = run
+        self.classes = {"+".join(pattern.columns): Classes(pattern.definition) for pattern in run.patterns}
+        self.seed = run.plan.job.seed
 
     @cached_property
-    def release(self) -> Any:
-        columns = self.data.columns
-        return self.data.drop(
-            *donor_columns_among(columns, lambda stem: bool(among([f"{stem}_imputed"], columns)))
-        )
+    def data(self) -> sql.DataFrame:
+        """The filled table, with flags that mark each imputed value and name its donor."""
+        return filled_table(self._run)
 
     @cached_property
-    def audit(self) -> Any:
-        return ledger.audit(self._coded, self._parts, self._columns)
+    def release(self) -> sql.DataFrame:
+        """The filled table without the columns that name donors.
+
+        Raises:
+            SettingsError: If a column may name donors, but has no imputation flag beside it.
+        """
+        return without_donors(self._run, self.data)
+
+    @cached_property
+    def audit(self) -> sql.DataFrame:
+        """A row for each gap, with its value, donor, imputation class and donor pool."""
+        return audit_table(self._run)
 
     def summary(self) -> str:
-        lines = [f"{counted(self._coded.size, 'record')} in scope, on Spark; seed {self.seed}"]
-        for part in self._parts:
-            gaps, left = int(part.sources.sum()), int(part.sources[DonorSource.NO_DONOR])
-            drawn = ", ".join(
-                f"{source.text} {part.sources[source]:,}" for source in DonorSource if part.sources[source]
-            )
-            lines += [
-                "",
-                f"{printable(', '.join(part.columns))}: {counted(gaps, 'gap')}, {gaps - left:,} filled",
-            ]
-            lines += aligned(
-                [["Classes", classes_line(part.definition)], ["Drawn from", drawn or "-"]], left=(0, 1)
-            )
-            lines += [f"  Note: Extrapolated to the records with {own.description}." for own in part.unasked]
-        return "\n".join(lines)
+        """Describe the run.
 
-    def __getattr__(self, name: str) -> Any:
+        Returns:
+            Plain text that says how many gaps were filled, with which classes, and from which kinds of pool.
+        """
+        return spark_summary(self._run)
+
+    def __getattr__(self, name: str) -> NoReturn:
         if name in ("save", "report", "long", "completed", "completions"):
             raise SettingsError(f"{quoted(name)} is not supported on Spark. Write data and audit with Spark.")
         raise AttributeError(name)
@@ -73,17 +64,5 @@ class SparkImputation:
         return self.summary()
 
 
-def impute_on_spark(data: Any, plan: Plan) -> SparkImputation:
-    check_supported(plan)
-    job, (stage,) = plan.job, plan.steps
-    coded = Coded(data, stage.names, stage.columns, stage.saved, job)
-    try:
-        for name in stage.columns:
-            ledger.check_flags(coded, name)
-        # Held in Spark, so that the table and the audit are of one run, and nothing is worked out twice.
-        parts = [replace(part, rows=part.rows.persist()) for part in run_stage(coded, stage, job)]
-        for part in parts:
-            part.rows.count()
-    finally:
-        coded.frame.unpersist()
-    return SparkImputation(coded, stage, parts, job.seed, "gaps" in job.allow)
+def impute_on_spark(data: sql.DataFrame, plan: Plan) -> SparkImputation:
+    return SparkImputation(run_on_spark(data, plan))

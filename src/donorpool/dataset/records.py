@@ -124,9 +124,8 @@ class Records:
     def whole_operand(self, name: str) -> Operand:
         """A column as SQL sees it, for every row of the table whether in scope or not."""
         declared = self.declared(name)
-        has_declarations = declared.gaps or declared.not_applicable or declared.kind
-        is_plain_number = not has_declarations and self.table.dtype(name).is_numeric()
-        if is_plain_number and (numbers := Operand.of_numbers(self.table.column(name))):
+        is_plain = is_plain_number(self.table.dtype(name), declared)
+        if is_plain and (numbers := Operand.of_numbers(self.table.column(name))):
             return numbers
         column = interpret_distinct(name, *self.table.distinct(name), "condition", declared, self.row_place)
         return Operand.of(column)
@@ -193,6 +192,12 @@ class Records:
             column = name if name == "*" else self._spelling(name) or name
             by_column[column] = by_column.get(column, ()) + given
         return by_column
+
+
+def is_plain_number(dtype: pl.DataType, declared: Declared) -> bool:
+    """Whether SQL may take a column's numbers as they are stored, without finding its distinct values."""
+    has_declarations = declared.gaps or declared.not_applicable or declared.kind
+    return not has_declarations and (dtype.is_integer() or dtype == pl.Float64)
 
 
 def _special_key(code: str) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import polars as pl
 
@@ -27,7 +27,13 @@ class FlagNames(NamedTuple):
     derived: str
 
 
-def flag_names(table: Table, column: str) -> FlagNames:
+class HasColumns(Protocol):
+    """A table, on one machine or on Spark, that can give its own spelling of a column's name."""
+
+    def find(self, name: str, /) -> str | None: ...
+
+
+def flag_names(table: HasColumns, column: str) -> FlagNames:
     """Return the names of a column's flags, in the table's spelling for those that it has already."""
     names = [f"{(table.find(column) or column).strip()}_{ending}" for ending in FlagNames._fields]
     return FlagNames(*(table.find(name) or name for name in names))

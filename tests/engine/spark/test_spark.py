@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 from datetime import date, timedelta
+from unittest.mock import Mock
 
 import numpy as np
 import polars as pl
@@ -10,13 +11,13 @@ import pytest
 
 import donorpool as dp
 from donorpool.classes.learned import fitting as learned
+from donorpool.engine.spark import drawing
 
 pyspark = pytest.importorskip("pyspark", reason="the extra spark is not installed")
 pytestmark = [
     pytest.mark.skipif(not shutil.which("java"), reason="Java is absent"),
     pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas", "ignore::ResourceWarning"),
 ]
-_ = None
 JOB = {"by": "diagnosis", "within": "sex", "id": "id", "seed": 3}
 
 
@@ -35,7 +36,8 @@ def local(frame, *order):
 
 
 def assert_same(spark, table, target, partitions=2, **job):
-    here, there = dp.impute(table, target, **job), dp.impute(spark(table, partitions), target, **job)
+    here = dp.impute(table, target, **job)
+    there = dp.impute(spark(table, partitions), target, **job)
     assert local(there.data, "id").equals(here.data.sort("id"))
     assert local(there.audit, "column", "record").equals(here.audit.sort("column", "record"))
     return here, there
@@ -75,17 +77,28 @@ def test_a_block(spark, people):
     assert_same(spark, people, dp.Step(["age", "days"]), **JOB, weight="w")
 
 
-def test_a_huge_class_is_many_tasks_and_its_donors_are_the_same(spark, people, monkeypatch):
-    from donorpool.engine.spark import drawing
+def test_a_block_with_a_complete_column_and_no_auxiliary_variable(spark, people):
+    assert_same(spark, people[:300], dp.Step(["age", "w"]), id="id", method="cells")
 
+
+def test_a_condition_reads_numbers_declared_as_categories_as_on_one_machine(spark, people):
+    reading = dp.Reading(kind={"days": "category"})
+    assert_same(spark, people[:300], "age", id="id", method="cells", where="days LIKE '1%'", reading=reading)
+
+
+def test_respondents_who_all_weigh_nothing_are_refused(spark, people):
+    with pytest.raises(dp.NoDonorsError, match="no record of the Spark table has a weight above zero"):
+        dp.impute(spark(people[:50].with_columns(w=0)), "age", id="id", weight="w")
+
+
+def test_a_huge_class_is_many_tasks_and_its_donors_are_the_same(spark, people, monkeypatch):
     monkeypatch.setattr(drawing, "TASK_ROWS", 100)
-    seen, resolved = [], drawing.Dealing.drawn
-    monkeypatch.setattr(
-        drawing.Dealing, "drawn", lambda self, *more: seen.append(self) or resolved(self, *more)
-    )
+    shard_cells = Mock(wraps=drawing._shard_cells)
+    monkeypatch.setattr(drawing, "_shard_cells", shard_cells)
     table = people.with_columns(age=pl.when(pl.col("id") % 4 == 0).then("age"))
     assert_same(spark, table, "age", id="id", within="sex", method="cells", weight="w")
-    assert seen[0]._stretches[0].max() >= 4
+    first_shards, _bits = shard_cells(*shard_cells.call_args.args)
+    assert first_shards.max() >= 4
 
 
 def test_saved_classes_earlier_flags_and_allowed_gaps(spark, people):

@@ -1,27 +1,41 @@
-"""Work on a Spark table a batch of arrays at a time, and its totals on the driver."""
+"""Running NumPy code on a Spark table one batch of rows at a time, and collecting totals on the driver."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
-from pyspark.sql import functions as sql
+from numpy.typing import NDArray
+lazy from pyspark import sql
+lazy from pyspark.sql import functions, types
 
 from donorpool.errors import DataError
 
-MOST_ON_DRIVER = 10_000_000  # distinct values of a column, or rows of a summary
+# The most rows of a frequency table that are collected, so that the driver does not run out of memory.
+MOST_ON_DRIVER = 10_000_000
+# Spark's batches are joined up to this many rows, because short ones cost more in overhead than in work.
 BATCH_ROWS = 200_000
-Batch = dict[str, Any]
+
+type Batch = dict[str, Any]
+"""Some rows of a table, as an array for each column name."""
+
+type GroupedValues = tuple[list[NDArray[Any]], Batch]
+"""The columns that define some groups, and the named values that are summed within those groups."""
 
 
-def field(name: str) -> Any:
-    """A column whatever its name, which Spark would otherwise split at dots."""
-    return sql.col(f"`{name.replace('`', '``')}`")
+def column_named(name: str) -> sql.Column:
+    """Refer to a column by its literal name, which Spark would otherwise split at dots."""
+    return functions.col(f"`{name.replace('`', '``')}`")
 
 
-def collected(summary: Any, what: str) -> pl.DataFrame:
+def nullable_schema(fields: Iterable[types.StructField]) -> types.StructType:
+    return types.StructType([types.StructField(field.name, field.dataType) for field in fields])
+
+
+def collect(summary: sql.DataFrame, what: str) -> pl.DataFrame:
+    """Bring a summary to the driver. If it is too long, the error calls its rows `what`."""
     frame = pl.DataFrame(summary.limit(MOST_ON_DRIVER + 1).toArrow())
     if frame.height > MOST_ON_DRIVER:
         raise DataError(
@@ -30,55 +44,73 @@ def collected(summary: Any, what: str) -> pl.DataFrame:
     return frame
 
 
-def _enlarged(batches: Iterator[Any]) -> Iterator[Any]:
-    """Spark's batches are so short that starting on each would cost more than the work."""
-    held, rows = [], 0
+def map_batches(
+    frame: sql.DataFrame,
+    work: Callable[[Batch], Batch],
+    integers: Sequence[str],
+    *,
+    floats: Sequence[str] = (),
+    keep: Sequence[str] = (),
+) -> sql.DataFrame:
+    """Return the table that results from applying a function to each batch of a table, on the workers.
+
+    Args:
+        work: The function. It is broadcast to the workers, so it must pickle.
+        integers: The integer columns that it returns.
+        floats: The floating-point columns that it returns.
+        keep: Columns of `frame` to carry over, at the indices that the function returns as "rows".
+    """
+    dtypes = dict.fromkeys(integers, "int64") | dict.fromkeys(floats, "float64")
+    fields = [types.StructField(name, types.LongType()) for name in integers]
+    fields += [types.StructField(name, types.DoubleType()) for name in floats]
+    broadcast = frame.sparkSession.sparkContext.broadcast(work)
+
+    def run(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for batch in _joined(batches):
+            result = broadcast.value(dict(zip(batch.schema.names, batch.columns, strict=True)))
+            columns = {name: np.asarray(result[name]).astype(dtype) for name, dtype in dtypes.items()}
+            yield pa.record_batch(columns | {name: batch[name].take(result["rows"]) for name in keep})
+
+    return frame.mapInArrow(run, nullable_schema([*fields, *(frame.schema[name] for name in keep)]))
+
+
+def sum_by_group(
+    frame: sql.DataFrame,
+    work: Callable[[Batch], GroupedValues],
+    group_columns: int,
+    integers: Sequence[str],
+    floats: Sequence[str] = (),
+) -> GroupedValues:
+    """Return the groups that `work` finds in a table, in sorted order, and the totals of its values in each.
+
+    Args:
+        group_columns: How many columns define the groups.
+        integers: The values that are summed as integers.
+        floats: The values that are summed as floating-point numbers.
+    """
+    keys = [f"group{index}" for index in range(group_columns)]
+    by_batch = map_batches(frame, partial(_sum_batch, work, keys), [*keys, *integers], floats=floats)
+    names = [*integers, *floats]
+    sums = [functions.sum(name).alias(name) for name in names]
+    totals = collect(by_batch.groupBy(*keys).agg(*sums), "cells").sort(keys)
+    return [totals[key].to_numpy() for key in keys], {name: totals[name].to_numpy() for name in names}
+
+
+def _sum_batch(work: Callable[[Batch], GroupedValues], keys: Sequence[str], batch: Batch) -> Batch:
+    groups, values = work(batch)
+    return pl.DataFrame(dict(zip(keys, groups, strict=True)) | values).group_by(keys).sum().to_dict()
+
+
+def _joined(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Join consecutive batches until each has at least `BATCH_ROWS` rows, or none are left."""
+    pending = []
+    rows = 0
     for batch in batches:
-        held.append(batch)
+        pending.append(batch)
         rows += batch.num_rows
         if rows >= BATCH_ROWS:
-            yield from pa.Table.from_batches(held).combine_chunks().to_batches()
-            held, rows = [], 0
-    if held:
-        yield from pa.Table.from_batches(held).combine_chunks().to_batches()
-
-
-def mapped(frame: Any, work: Callable[[Batch], Batch], schema: str, kept: Sequence[str] = ()) -> Any:
-    """`work` sees each batch as arrays. Its "rows" choose which of the `kept` columns' values go along."""
-    types = frame.sparkSession.createDataFrame([], schema).schema
-    fields = [*types.fields, *(frame.schema[name] for name in kept)]
-    shared = frame.sparkSession.sparkContext.broadcast(work)
-    arrow_types = {f.name: {"long": pa.int64(), "double": pa.float64()}[f.dataType.typeName()] for f in types}
-
-    def run(batches: Iterator[Any]) -> Iterator[Any]:
-        for batch in _enlarged(batches):
-            found = shared.value(dict(zip(batch.schema.names, batch.columns, strict=True)))
-            columns = [
-                pa.array(np.asarray(found[name]).astype(own.to_pandas_dtype()))
-                for name, own in arrow_types.items()
-            ]
-            columns += [batch.column(name).take(found["rows"]) for name in kept]
-            yield pa.RecordBatch.from_arrays(columns, [*arrow_types, *kept])
-
-    return frame.mapInArrow(run, type(types)([type(own)(own.name, own.dataType) for own in fields]))
-
-
-def _batch_totals(
-    work: Callable[[Batch], Batch], keys: Sequence[str], sums: Sequence[str], batch: Batch
-) -> Batch:
-    found = work(batch)
-    return pl.DataFrame({name: found[name] for name in (*keys, *sums)}).group_by(keys).sum().to_dict()
-
-
-def summed(
-    frame: Any, work: Callable[[Batch], Batch], keys: Sequence[str], sums: Mapping[str, str]
-) -> pl.DataFrame:
-    """The totals, as longs or doubles, for each combination of keys that `work` gives, in their order."""
-    schema = ", ".join([*(f"{key} long" for key in keys), *(f"{name} {kind}" for name, kind in sums.items())])
-    narrow = frame.select([name for name in frame.columns if name != "id" and not name.startswith("value")])
-    totals = (
-        mapped(narrow, partial(_batch_totals, work, keys, list(sums)), schema)
-        .groupBy(*keys)
-        .agg(*(sql.sum(name).alias(name) for name in sums))
-    )
-    return collected(totals, "cells").sort(keys)
+            yield from pa.Table.from_batches(pending).combine_chunks().to_batches()
+            pending = []
+            rows = 0
+    if pending:
+        yield from pa.Table.from_batches(pending).combine_chunks().to_batches()

@@ -1,221 +1,229 @@
-"""Draws on a cluster. The driver forms pools from cells' totals, and workers find who holds each position.
+"""Drawing donors on a cluster, so that each recipient gets the donor that it would get on one machine.
 
-Donors are cut into stretches of their one-machine order, by cell and then by key, so that a huge class is
-many tasks. A stretch with very many recipients is copied, and they are shared out among the copies.
+A draw is a position in the cumulative weight of the donor list, in which donors are sorted by cell and then
+by record key. That list is never collected. It is cut into shards of consecutive donors, and the driver knows
+only each shard's total weight. Each recipient is sent to the shard that holds its position, where one Spark
+task sorts the donors and looks the position up.
 """
 
-from dataclasses import dataclass, field
-from functools import cached_property, partial
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
-from pyspark.sql import functions as sql
+lazy from pyspark import sql
+lazy from pyspark.sql import functions
 
 from donorpool._util.arrays import Ints, Keys, offsets
 from donorpool.classes.cells import form_cells
 from donorpool.classes.placement import place_in_saved
-from donorpool.engine.spark.batches import Batch, mapped, summed
-from donorpool.engine.spark.coding import Coded
-from donorpool.engine.spark.sides import Read, Sides, band_stand_ins
+from donorpool.engine.spark.batches import Batch, GroupedValues, map_batches, nullable_schema, sum_by_group
+from donorpool.engine.spark.encoding import EncodedTable
+from donorpool.engine.spark.variables import BatchRecords, ClassVariables, banded
 from donorpool.hotdeck.cell_order import CellOrder
 from donorpool.hotdeck.donor_list import DonorList
 from donorpool.hotdeck.draws import draw_positions
-from donorpool.hotdeck.pools import NO_POOL, CellPools, form_pools
+from donorpool.hotdeck.pools import NO_POOL, form_pools
 from donorpool.sampling.keys import RecordKeys, ids_as_text
 from donorpool.sampling.mixer import mix, uniform
 from donorpool.sampling.ordering import order_by_key
-from donorpool.sampling.weights import scaling_exponent, to_integer_weights
+from donorpool.sampling.weights import to_integer_weights
 from donorpool.spec.saved_classes import Definition
 
+# One Spark task handles about this many donors, and at most about this many recipients.
 TASK_ROWS = 500_000
+# The audit's columns that say which class and donor pool a recipient drew from.
+POOL_FIELDS = ("class", "source", "pool", "pool_size")
+# The shard of the recipients that have no donor pool. It holds no donors.
+NO_SHARD = -1
 
 
-@dataclass(frozen=True)
-class _Cells:
-    """Finds a record's cell, by a digest of the levels that stand for its own."""
+class SparkPools:
+    """One set of classes applied to a Spark table, with a donor pool for each cell that has a recipient.
 
-    sides: Sides
-    stand_in: list[Ints]
-    power: int | None
-    digests: Keys = field(default_factory=lambda: np.zeros(0, np.uint64))
-    cell: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    It is broadcast to the workers, so it holds only arrays by cell, and never a Spark table.
 
-    def whole(self, read: Read) -> Ints:
-        return read.responds * (
-            1 if self.power is None else to_integer_weights(read.weights * read.responds, self.power)
-        )
+    Args:
+        exponent: The power of two that scales the weights to integers, or None if there are no weights.
 
-    def totals(self, batch: Batch) -> Batch:
-        read = self.sides.read(batch)
-        found = {
-            f"c{slot}": own[codes]
-            for slot, (own, codes) in enumerate(zip(self.stand_in, read.codes, strict=True))
-        }
-        whole = self.whole(read)
-        sums = {
-            "donors": read.responds,
-            "asks": read.asks,
-            "whole": whole,
-            "squares": whole.astype(float) ** 2,
-        }
-        return found | sums | {"all": np.zeros(len(whole))}
-
-    def of(self, read: Read) -> Ints:
-        levels = [own[codes] for own, codes in zip(self.stand_in, read.codes, strict=True)]
-        return self.cell[np.searchsorted(self.digests, _digests(levels, len(read.keys)))]
-
-
-def _digests(levels: list[Ints], size: int) -> Keys:
-    digests = np.zeros(size, np.uint64)
-    for own in levels:
-        digests = mix(digests ^ own.astype(np.uint64))
-    return digests
-
-
-class Dealing:
-    """One set of classes over a Spark table: its cells, their donors' totals and their pools."""
+    Attributes:
+        recipient_counts: The number of recipients in each cell.
+    """
 
     def __init__(
-        self, coded: Coded, definition: Definition, sides: Sides, donors: int, heaviest: float
+        self, table: EncodedTable, definition: Definition, variables: ClassVariables, exponent: int | None
     ) -> None:
+        auxiliaries = list(map(banded, variables.auxiliaries, definition.auxiliaries, strict=True))
+        self._variables = replace(variables, auxiliaries=auxiliaries)
+        self._exponent = exponent
+        integers = ["donors", "recipients", "weight"]
+        groups, totals = sum_by_group(
+            table.codes, self._cell_totals, 1 + len(auxiliaries), integers, ["squares"]
+        )
+        constant, *levels = groups
         columns = {
-            a.name: source.column for a, source in zip(definition.auxiliaries, sides.auxiliaries, strict=True)
+            auxiliary.name: encoded.column.with_codes(codes)
+            for auxiliary, encoded, codes in zip(definition.auxiliaries, auxiliaries, levels, strict=True)
         }
-        stand_in = [
-            band_stand_ins(auxiliary, columns[auxiliary.name]) for auxiliary in definition.auxiliaries
-        ]
-        finder = _Cells(sides, stand_in, None if sides.weight is None else scaling_exponent(heaviest, donors))
-        keys = [f"c{slot}" for slot in range(len(columns))]
-        sums = {"donors": "long", "asks": "long", "whole": "long", "squares": "double"}
-        found = summed(coded.frame, finder.totals, [*keys, "all"], sums)
-        levels = [found[key].to_numpy() for key in keys]
-        summarised = {
-            name: own.with_codes(codes) for (name, own), codes in zip(columns.items(), levels, strict=True)
-        }
-        cells = form_cells(definition.auxiliaries, summarised, found.height)
-        self.placement = place_in_saved(definition, cells)
-        counts, self.asks, whole, squares = (
-            found[name].to_numpy()[np.argsort(cells.of_record)] for name in sums
-        )
-        self._deck = CellOrder(cells.crossed(definition.within), self.placement.labels, counts)
-        if sides.weight is not None:
-            self._deck.weigh(whole, squares)
-        self.cell_pools = form_pools(self._deck, self.placement, definition, self.asks > 0)
-        self._coded, self._before = coded, offsets(whole[self._deck.cells])
-        digests = _digests(levels, found.height)
-        self._finder = _Cells(
-            sides, stand_in, finder.power, np.sort(digests), cells.of_record[np.argsort(digests)]
-        )
+        self.cells = form_cells(definition.auxiliaries, columns, len(constant))
+        by_cell = np.argsort(self.cells.of_record)
+        donor_counts, self.recipient_counts, weights, squares = (total[by_cell] for total in totals.values())
 
-    @cached_property
-    def _stretches(self) -> tuple[Ints, Keys]:
-        """By rank, a cell's first stretch, and the shift that leaves a key's number among its own."""
-        starts = self._deck.starts
-        bits = np.frexp((np.maximum(np.diff(starts), 1) - 1) // TASK_ROWS)[1]
-        opens = (np.diff(starts[:-1] // TASK_ROWS, prepend=-1) > 0) | (bits > 0)
-        return np.cumsum(opens) - 1 + offsets(2**bits - 1)[:-1], (63 - bits).astype(np.uint64)
+        placement = place_in_saved(definition, self.cells)
+        order = CellOrder(self.cells.crossed(definition.within), placement.labels, donor_counts)
+        if exponent is not None:
+            order.weigh(weights, squares)
+        self.cell_pools = form_pools(order, placement, definition, self.recipient_counts > 0)
+        self._labels = placement.labels
 
-    def drawn(self, stream: int, first_pool: int, values: list[str]) -> Any:
-        """A row for each recipient: its id, class, source, pool, pool_size, donor, and the `values`."""
-        frame = self._coded.frame
-        place_donors = partial(_donors, self._finder, self._deck.rank, *self._stretches)
-        weights = summed(frame, place_donors, ["stretch"], {"whole": "long"})
-        stretches, starts = weights["stretch"].to_numpy(), offsets(weights["whole"].to_numpy())
-        asking = _Asking(
-            self._finder,
-            self.placement.labels,
-            self.cell_pools,
-            self._before,
-            stretches,
-            starts,
-            stream,
-            first_pool,
-        )
-        about = "class long, source long, pool long, pool_size long"
-        recipients = mapped(frame, asking, f"key long, stretch long, position long, {about}", ["id"])
+        # A cell's rank is its index in the order of the donor list. The next three arrays are by rank.
+        self._rank = order.rank
+        self._weight_before = offsets(weights[order.cells])
+        self._first_shard, self._shard_bits = _shard_cells(order.starts)
 
-        copies = recipients.groupBy("stretch").agg(sql.ceil(sql.count("*") / TASK_ROWS).alias("copies"))
-        copies = sql.broadcast(
-            frame.sparkSession.createDataFrame(copies.collect(), "stretch long, copies long")
-        )
-        recipients = recipients.join(copies, "stretch").withColumn("copy", sql.pmod("key", "copies"))
-        donors = mapped(frame, place_donors, "key long, stretch long, rank long, whole long", ["id", *values])
-        donors = donors.join(copies, "stretch").withColumn(
-            "copy", sql.explode(sql.sequence(sql.lit(0).cast("long"), sql.col("copies") - 1))
-        )
-        donors = donors.select(
-            [sql.col(name).alias("donor" if name == "id" else f"their_{name}") for name in donors.columns]
-        )
-        shown = ["id", "class", "source", "pool", "pool_size"]
-        schema = (
-            recipients.select(shown)
-            .crossJoin(donors.select("donor", *(sql.col(f"their_{v}").alias(v) for v in values)))
-            .schema
-        )
-        schema = type(schema)([type(own)(own.name, own.dataType) for own in schema])
-        together = recipients.groupBy("stretch", "copy").cogroup(
-            donors.groupBy("their_stretch", "their_copy")
-        )
-        return together.applyInArrow(lambda asking, giving: _resolved(asking, giving, shown, values), schema)
+        # A worker finds a record's cell by a binary search for the hash of its levels.
+        hashes = _hash_levels(levels, len(constant))
+        self._hashes = np.sort(hashes)
+        self._cell_of_hash = self.cells.of_record[np.argsort(hashes)]
 
+    def draw(
+        self, table: EncodedTable, columns: Sequence[str], stream: int, first_pool: int
+    ) -> sql.DataFrame:
+        """Return a row for each recipient: "record", the `POOL_FIELDS`, "donor" and the donor's values.
 
-def _donors(finder: _Cells, rank: Ints, first: Ints, shifts: Keys, batch: Batch) -> Batch:
-    read = finder.sides.read(batch)
-    rows = np.flatnonzero(read.responds)
-    ranks, keys = rank[finder.of(read)[rows]], read.keys[rows]
-    stretch = first[ranks] + (keys >> np.uint64(1) >> shifts[ranks]).astype(np.int64)
-    return {"rows": rows, "key": keys, "stretch": stretch, "rank": ranks, "whole": finder.whole(read)[rows]}
+        Args:
+            first_pool: How many pools the step has numbered already, for other patterns of gaps.
+        """
+        (shards,), totals = sum_by_group(table.codes, self._shard_weights, 1, ["weight"])
+        draw = partial(self._draw_positions, shards, offsets(totals["weight"]), stream, first_pool)
+        recipients = map_batches(table.frame, draw, ["key", "shard", "position", *POOL_FIELDS], keep=["id"])
+        values = [table.value_field(name) for name in columns]
+        donated = ["id", *values]
+        donors = map_batches(table.frame, self._donors, ["key", "shard", "rank", "weight"], keep=donated)
+        return _join_by_shard(recipients, donors, donated).toDF("record", *POOL_FIELDS, "donor", *values)
 
+    # The methods below run on the workers.
 
-@dataclass(frozen=True)
-class _Asking:
-    """Gives each recipient a stretch and a position in it; one without a pool gets the stretch -1."""
+    def _cell_totals(self, batch: Batch) -> GroupedValues:
+        """The values to sum by cell. A constant leads the grouping, as there may be no auxiliary variable."""
+        records = self._variables.read(batch)
+        weights = self._donor_weights(records)
+        counts = {"donors": records.donors, "recipients": records.recipients}
+        sums = {"weight": weights, "squares": np.square(weights, dtype=np.float64)}
+        return [np.zeros(len(weights), np.int8), *records.levels], counts | sums
 
-    finder: _Cells
-    labels: Ints
-    cell_pools: CellPools
-    before: Ints
-    stretches: Ints
-    starts: Ints
-    stream: int
-    first_pool: int
+    def _donor_weights(self, records: BatchRecords) -> Ints:
+        """Each donor's weight as an integer, and zero for every other record."""
+        if self._exponent is None:
+            return records.donors.astype(np.int64)
+        # The exponent suits the donors' weights only, so a heavier recipient's weight could overflow.
+        weights = np.where(records.donors, records.weights, 0.0)
+        return np.where(records.donors, to_integer_weights(weights, self._exponent), 0)
 
-    def __call__(self, batch: Batch) -> Batch:
-        read, pools = self.finder.sides.read(batch), self.cell_pools.pools
-        rows = np.flatnonzero(read.asks)
-        cells, keys = self.finder.of(read)[rows], read.keys[rows]
+    def _cells_of(self, records: BatchRecords) -> Ints:
+        hashes = _hash_levels(records.levels, len(records.keys))
+        return self._cell_of_hash[np.searchsorted(self._hashes, hashes)]
+
+    def _donors(self, batch: Batch) -> Batch:
+        """The donors in a batch, with each one's key, shard, rank of cell and integer weight."""
+        records = self._variables.read(batch)
+        rows = np.flatnonzero(records.donors)
+        ranks = self._rank[self._cells_of(records)[rows]]
+        keys = records.keys[rows]
+        # In NumPy a shift by all 64 bits gives zero, which is right for a cell that has a single shard.
+        leading_bits = keys >> (64 - self._shard_bits[ranks]).astype(np.uint64)
+        shards = self._first_shard[ranks] + leading_bits.astype(np.int64)
+        weights = self._donor_weights(records)[rows]
+        return {"rows": rows, "key": keys, "shard": shards, "rank": ranks, "weight": weights}
+
+    def _shard_weights(self, batch: Batch) -> GroupedValues:
+        donors = self._donors(batch)
+        return [donors["shard"]], {"weight": donors["weight"]}
+
+    def _draw_positions(
+        self, shards: Ints, starts: Ints, stream: int, first_pool: int, batch: Batch
+    ) -> Batch:
+        """Draw a shard for each recipient in a batch, and a position in that shard's cumulative weight.
+
+        Args:
+            shards: The shards that have donors, in order.
+            starts: For each of those, the total weight of the donors in earlier shards.
+        """
+        records = self._variables.read(batch)
+        rows = np.flatnonzero(records.recipients)
+        cells = self._cells_of(records)[rows]
+        keys = records.keys[rows]
         pool = self.cell_pools.of_cell[cells]
-        served, (stretch, position) = pool != NO_POOL, np.full((2, len(rows)), -1)
-        found, _ = draw_positions(
-            self.before.__getitem__, pools, pool[served], uniform(keys[served], self.stream)
-        )
-        index = np.searchsorted(self.starts, found, "right") - 1
-        stretch[served], position[served] = self.stretches[index], found - self.starts[index]
-        about = {
-            "class": self.labels[cells],
+        has_pool = pool != NO_POOL
+        fractions = uniform(keys[has_pool], stream)
+        drawn, _ = draw_positions(self._weight_before.take, self.cell_pools.pools, pool[has_pool], fractions)
+        index = np.searchsorted(starts, drawn, "right") - 1
+        shard, position = np.full((2, len(rows)), NO_SHARD)
+        shard[has_pool] = shards[index]
+        position[has_pool] = drawn - starts[index]
+        return {
+            "rows": rows,
+            "key": keys,
+            "shard": shard,
+            "position": position,
+            "class": self._labels[cells],
             "source": self.cell_pools.source[cells],
-            "pool": pool + self.first_pool + 1,
+            "pool": first_pool + pool + 1,
+            "pool_size": self.cell_pools.sizes_of(pool),
         }
-        about["pool_size"] = np.append(pools.sizes, 0)[pool]
-        return {"rows": rows, "key": keys, "stretch": stretch, "position": position, **about}
 
 
-def _resolved(asking: Any, giving: Any, shown: list[str], values: list[str]) -> Any:
-    chosen = pa.nulls(asking.num_rows, pa.int64())
-    if giving.num_rows and asking.num_rows:
-        ranks = giving["their_rank"].to_numpy()
-        keys = RecordKeys(
-            giving["their_key"].to_numpy().view(np.uint64), ids_as_text(pl.Series(giving["donor"]))
-        )
+def _hash_levels(levels: list[Ints], size: int) -> Keys:
+    hashes = np.zeros(size, np.uint64)
+    for codes in levels:
+        hashes = mix(hashes ^ codes.astype(np.uint64))
+    return hashes
+
+
+def _shard_cells(starts: Ints) -> tuple[Ints, Ints]:
+    """Return each cell's first shard, and the number of key bits that choose among its shards.
+
+    `starts` gives where each cell begins in the donor list. Small cells share a shard. A cell of more than
+    `TASK_ROWS` donors is split by the leading bits of their keys, which keeps the donors in order.
+    """
+    sizes = np.maximum(np.diff(starts), 1)
+    _, bits = np.frexp((sizes - 1) // TASK_ROWS)
+    passes_limit = np.diff(starts[:-1] // TASK_ROWS, prepend=-1) > 0
+    begins_shard = passes_limit | (bits > 0)
+    earlier_splits = offsets(2**bits - 1)[:-1]
+    return np.cumsum(begins_shard) - 1 + earlier_splits, bits
+
+
+def _join_by_shard(recipients: sql.DataFrame, donors: sql.DataFrame, donated: list[str]) -> sql.DataFrame:
+    """Return each recipient's id and `POOL_FIELDS`, and the `donated` fields of the donor at its position."""
+    # A shard with very many recipients is copied, and they are divided among the copies.
+    copies = recipients.groupBy("shard").agg(functions.ceil(functions.count("*") / TASK_ROWS).alias("copies"))
+    copies = functions.broadcast(donors.sparkSession.createDataFrame(copies.collect(), copies.schema))
+    recipients = recipients.join(copies, "shard").withColumn("copy", functions.pmod("key", "copies"))
+    every_copy = functions.expr("explode(sequence(0L, copies - 1))")
+    donors = donors.join(copies, "shard").withColumn("copy", every_copy)
+    # Both sides derive from one table, so Spark could not tell apart two columns of the same name.
+    donors = donors.toDF(*(f"donor_{name}" for name in donors.columns))
+    donor_fields = [f"donor_{name}" for name in donated]
+    fields = [*recipients.select("id", *POOL_FIELDS).schema, *donors.select(donor_fields).schema]
+    pairs = recipients.groupBy("shard", "copy").cogroup(donors.groupBy("donor_shard", "donor_copy"))
+    return pairs.applyInArrow(
+        lambda left, right: _look_up_donors(left, right, donor_fields), nullable_schema(fields)
+    )
+
+
+def _look_up_donors(recipients: pa.Table, donors: pa.Table, donor_fields: list[str]) -> pa.Table:
+    """Sort one shard's donors as on one machine, and give each recipient the donor at its position."""
+    chosen = pa.nulls(recipients.num_rows, pa.int64())
+    if donors.num_rows and recipients.num_rows:
+        ranks = donors["donor_rank"].to_numpy()
+        ids = ids_as_text(pl.Series(donors["donor_id"]))
+        keys = RecordKeys(donors["donor_key"].to_numpy().view(np.uint64), ids)
         order = order_by_key(ranks - ranks.min(), keys)
-        donor_list = DonorList(
-            order, np.array([0, len(order)]), offsets(giving["their_whole"].to_numpy()[order])
-        )
-        chosen = donor_list.record_at(asking["position"].to_numpy())
-    given = {
-        "donor": giving["donor"].take(chosen),
-        **{name: giving[f"their_{name}"].take(chosen) for name in values},
-    }
-    return pa.table({name: asking[name] for name in shown} | given)
+        cumulative = offsets(donors["donor_weight"].to_numpy()[order])
+        donor_list = DonorList(order, np.array([0, len(order)]), cumulative)
+        chosen = donor_list.record_at(recipients["position"].to_numpy())
+    donated = {name: donors[name].take(chosen) for name in donor_fields}
+    return pa.table({name: recipients[name] for name in ("id", *POOL_FIELDS)} | donated)
