@@ -39,8 +39,12 @@ def band_edges(numbers: Floats, counts: Ints, bands: int) -> list[float]:
     values, place = np.unique(numbers[usable], return_inverse=True)
     if len(values) < 2:
         return []
-    cuts = quantile_cuts(np.bincount(place, counts[usable]).astype(np.int64), np.arange(1, bands) / bands)
-    return [_roundest(float(values[cut - 1]), float(values[cut])) for cut in cuts]
+    return edges_at(values, np.bincount(place, counts[usable]).astype(np.int64), np.arange(1, bands) / bands)
+
+
+def edges_at(values: Floats, counts: Ints, shares: Floats) -> list[float]:
+    """Returns round numbers near some quantiles, given the distinct values in order and their counts."""
+    return [_roundest(float(values[cut - 1]), float(values[cut])) for cut in quantile_cuts(counts, shares)]
 
 
 def _roundest(low: float, high: float) -> float:

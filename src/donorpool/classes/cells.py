@@ -1,6 +1,6 @@
 """Cells, which are the combinations of values of the auxiliary columns that occur in a file."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,8 +8,9 @@ import numpy as np
 
 from donorpool._util.arrays import Bools, Ints, cross_classify, gather
 from donorpool.classes.bands import band_edges, banded
+from donorpool.classes.learned.indices import index_columns
 from donorpool.columns.column import UNKNOWN, Column
-from donorpool.spec.saved_classes import FEWEST_TO_SHOW, Auxiliary
+from donorpool.spec.saved_classes import FEWEST_TO_SHOW, Auxiliary, Index
 
 FEWEST_SHARING_UNKNOWN = 20  # If this many respondents lack a value, "unknown" is a level like any other.
 FINEST_BANDS = 81  # A continuous column is cut into this many bands, so that records can share cells.
@@ -91,7 +92,17 @@ def _is_continuous(column: Column, counts: Ints) -> bool:
     return bool(distinct > 10_000 and column.form != "code" and (column.numbers[1:] % 1 != 0).any())
 
 
-def form_cells(auxiliaries: Sequence[Auxiliary], columns: dict[str, Column], records: int) -> CellTable:
-    """Cross-classifies the records by the auxiliaries, after cutting those that have edges into bands."""
-    resolved = [banded(columns[a.name], a.edges) if a.edges else columns[a.name] for a in auxiliaries]
-    return CellTable.of(resolved, records)
+def form_cells(
+    auxiliaries: Sequence[Auxiliary],
+    columns: Mapping[str, Column],
+    records: int,
+    indices: Sequence[Index] = (),
+) -> CellTable:
+    """Cross-classifies the records by the auxiliaries that define cells, and by any indices."""
+    return CellTable.of([*cell_columns(auxiliaries, columns), *index_columns(indices, columns)], records)
+
+
+def cell_columns(auxiliaries: Sequence[Auxiliary], columns: Mapping[str, Column]) -> list[Column]:
+    """Returns the auxiliaries that define cells, after cutting those that have edges into bands."""
+    in_cells = [(columns[auxiliary.name], auxiliary.edges) for auxiliary in auxiliaries if auxiliary.in_cells]
+    return [banded(column, edges) if edges else column for column, edges in in_cells]

@@ -1,14 +1,15 @@
 """Assigning the cells of a file to imputation classes, whether those are newly built or saved."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from donorpool._util.arrays import Bools, Floats, Ints, index_type
-from donorpool.classes.cells import CellTable
+from donorpool.classes.cells import CellTable, form_cells
 from donorpool.classes.learned.scoring import Scorer
 from donorpool.clustering.kmeans import nearest
+from donorpool.columns.column import Column
 from donorpool.spec.saved_classes import Auxiliary, Definition, ListRule, ScoreRule
 lazy from donorpool.classes.listed.listing import look_up
 
@@ -61,6 +62,12 @@ def place(
         labels[block] = nearest(scorer.scores(codes, len(labels[block])), positions[1:]) + 1
     uninformative = {name: ~known[cells.columns[name].codes] for name, known in scorer.recognised.items()}
     return Placement(cells, labels, uninformative, positions, scorer)
+
+
+def cells_for(saved: Definition, columns: Mapping[str, Column], records: int) -> CellTable:
+    """Cross-classifies the records of a file as saved classes require."""
+    indices = saved.rule.indices if isinstance(saved.rule, ScoreRule) else []
+    return form_cells(saved.auxiliaries, columns, records, indices)
 
 
 def place_in_saved(saved: Definition, cells: CellTable) -> Placement:

@@ -18,7 +18,7 @@ from donorpool._util.arrays import (
     group_counts,
     group_sum,
 )
-from donorpool.classes.bands import number_label
+from donorpool.classes.bands import band_edges, banded, number_label
 from donorpool.classes.cells import CellTable
 from donorpool.classes.learned.selection import own_pools
 from donorpool.classes.placement import Placement
@@ -28,15 +28,23 @@ from donorpool.columns.column import UNKNOWN, Column
 from donorpool.spec.saved_classes import FEWEST_TO_SHOW, ListRule, Profile, ScoreRule
 
 MOST_CODES_NAMED = 5  # The description of a class names at most this many codes of each column.
+# It also gives typical values of this many of the indices' columns, in so many bands, from a sample.
+MOST_INDEXED_NAMED = 2
+DESCRIBING_BANDS = 12
+MOST_DESCRIBED = 20_000
 # The imputation matrix, of donors by class and `within` group, is saved only if it is no larger than this.
 MOST_GROUPS = 50
 MOST_ROWS = 10_000
 
 
 def profiles(
-    training: Training, draft: DraftClasses, placement: Placement
+    training: Training, draft: DraftClasses, placement: Placement, ranking: Sequence[str], *, described: bool
 ) -> tuple[list[Profile], list[str]]:
-    """Returns the profile of each class, and the titles of the `within` groups that divide its donors."""
+    """Returns the profile of each class, and the titles of the `within` groups that divide its donors.
+
+    `ranking` has the columns of any indices, strongest first. A profile that is not to be `described` has
+    only what a draw needs, and its counts.
+    """
     cells = placement.cells
     labels = placement.labels
     count = len(draft.centres) + 1  # Classes are numbered from 1, so arrays by class have a spare entry 0.
@@ -45,13 +53,15 @@ def profiles(
     donors = np.bincount(labels, sizes, count).astype(np.int64)
     occupied = np.bincount(labels[sizes > 0], minlength=count)
     pools = np.bincount(labels[own_pools(sizes, draft.pooling)], minlength=count)
-    codes = {
-        name: _typical_values(column, labels, sizes, count, ordered=name in _banded_columns(draft.rule))
-        for name, column in cells.columns.items()
-        if name not in (*training.plan.within, training.plan.unit)
-    }
-    statistics = _statistics(training.target, gather(labels, cell), training.reported, count, training.times)
-    groups, matrix = _imputation_matrix(cells, training.plan.within, labels, sizes, count)
+    codes: dict[str, list[str]] = {}
+    statistics: list[dict[str, Any]] = [{}] * count
+    groups: list[str] = []
+    matrix: list[list[int]] = [[]] * count
+    if described:
+        codes = _typical_codes(training, draft, placement, sizes, ranking)
+        classes = gather(labels, cell)
+        statistics = _statistics(training.target, classes, training.reported, count, training.times)
+        groups, matrix = _imputation_matrix(cells, training.plan.within, labels, sizes, count)
     return [
         Profile(
             name=draft.names[number - 1] if draft.names else None,
@@ -66,6 +76,34 @@ def profiles(
         )
         for number in range(1, count)
     ], groups
+
+
+def _typical_codes(
+    training: Training, draft: DraftClasses, placement: Placement, sizes: Floats, ranking: Sequence[str]
+) -> dict[str, list[str]]:
+    """Returns a phrase by column and class, for the columns of the cells and the strongest of the indices."""
+    count = len(draft.centres) + 1
+    cells = placement.cells
+    hidden = (*training.plan.within, training.plan.unit)
+    indexed = [name for name in ranking if name not in hidden][:MOST_INDEXED_NAMED]
+    indexed = [name for name in indexed if name not in cells.columns]
+    phrases = {}
+    if indexed:
+        records, _ = training.sample(MOST_DESCRIBED)
+        labels = placement.labels[cells.of_record[records]]
+    for name in indexed:
+        column = training.columns[name].take(records)
+        if column.is_quantity and column.size > FEW_VALUES + 1:
+            column = banded(column, band_edges(column.numbers, column.counts, DESCRIBING_BANDS) or [0.0])
+        phrases[name] = _typical_values(
+            column, labels, np.ones(len(records)), count, ordered=column.is_quantity
+        )
+    ordered = _banded_columns(draft.rule)
+    for name in (auxiliary.name for auxiliary in draft.auxiliaries if auxiliary.in_cells):
+        if name not in hidden:
+            column = cells.columns[name]
+            phrases[name] = _typical_values(column, placement.labels, sizes, count, ordered=name in ordered)
+    return phrases
 
 
 def _imputation_matrix(
@@ -112,11 +150,13 @@ def _typical_values(column: Column, labels: Ints, sizes: Floats, count: int, *, 
 
 
 def _banded_columns(rule: ScoreRule | ListRule) -> set[str]:
-    """Returns the columns that learned classes treat as quantities, by using bands but no prefixes."""
+    """Returns the columns that learned classes treat as quantities, by using bands or curves but no prefixes."""
     if isinstance(rule, ListRule):
         return set()
     views = [view for term in rule.terms for view in term.views]
-    return {view.column for view in views if view.edges} - {view.column for view in views if view.prefix}
+    in_bands = {view.column for view in views if view.edges}
+    smoothed = {curve.column for index in rule.indices for curve in index.effects if curve.knots}
+    return (in_bands | smoothed) - {view.column for view in views if view.prefix}
 
 
 def _statistics(

@@ -1,27 +1,15 @@
-"""The contingency table of respondents by cell and bin of the target, and its folds for cross-validation.
+"""The contingency table of respondents by cell and bin of the target.
 
 The table is a sufficient statistic for the additive model and for the centres of classes. Its counts are
 whole numbers, so they do not depend on the order of the rows, and they can be added across parts of a file.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from math import ceil
 
 import numpy as np
 
 from donorpool._util.arrays import Floats, Ints, count_pairs, group_sums
-from donorpool.sampling.mixer import stream_of, uniform
-
-FOLDS = 5  # Cross-validation divides the respondents into this many parts.
-ENOUGH_HELD_OUT = 15_000  # No further fold is used once about this many respondents have been held out.
-MOST_HELD_OUT = 60_000  # If a fold would be larger than this, one sample of this size is held out instead.
-
-
-def fold_count(respondents: int) -> int:
-    """Returns how many of the folds it takes to hold out enough respondents."""
-    return min(FOLDS, ceil(ENOUGH_HELD_OUT * FOLDS / respondents))
 
 
 @dataclass(frozen=True)
@@ -69,26 +57,3 @@ class Tally:
         squares = np.bincount(labels[self.cell], (self.vectors**2).sum(axis=0)[self.bin] * self.count, count)
         between = (group_sums(labels, self.sums, count) ** 2).sum(axis=0) / sizes
         return np.sqrt(np.maximum(squares - between, 0) / np.maximum(sizes - 1, 1))
-
-    def folds(self) -> Iterator[tuple[Tally, Tally]]:
-        """Yields the training part and the held-out part of each fold.
-
-        Respondents in the same cell and bin are interchangeable, so they are assigned to folds by their
-        position in the table. That needs no id, and gives the same folds for any order of the rows.
-        """
-        ends = np.cumsum(self.count)
-        total = int(ends[-1])
-        stream = stream_of("folds")
-        if total > FOLDS * MOST_HELD_OUT:
-            parts = [np.unique((uniform(np.arange(MOST_HELD_OUT), stream) * total).astype(np.int64))]
-        else:
-            fold = (uniform(np.arange(total), stream) * FOLDS).astype(np.int8)
-            parts = [np.flatnonzero(fold == number) for number in range(fold_count(total))]
-        for positions in parts:
-            held_out = np.bincount(np.searchsorted(ends, positions, "right"), minlength=len(ends))
-            if 0 < len(positions) < total:
-                yield self._with_counts(self.count - held_out), self._with_counts(held_out)
-
-    def _with_counts(self, count: Ints) -> Tally:
-        occurs = count > 0
-        return Tally(self.cell[occurs], self.bin[occurs], count[occurs], self.cells, self.vectors)

@@ -1,6 +1,6 @@
 """What a method of forming classes is given, and what it returns."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -34,6 +34,7 @@ class Training:
         nonrespondent: Which records are in scope but did not respond.
         jointly: Whether the respondents also report all of `others`, which then count as targets too.
         repeats: If the data summarise a larger file, the number of its records that each one stands for.
+        in_donor_tables: Which records come from tables that donate, or None if all do.
     """
 
     plan: ClassPlan
@@ -47,6 +48,7 @@ class Training:
     nonrespondent: Bools
     jointly: bool = False
     repeats: Floats | None = None
+    in_donor_tables: Bools | None = None
 
     def level_counts(self, column: Column) -> Ints:
         """Returns the number of respondents at each level of a column."""
@@ -55,6 +57,17 @@ class Training:
     def sampled(self, share: float) -> Bools:
         """Returns which records are in a Bernoulli sample of this share, drawn by their keys."""
         return uniform(self.keys().values, FIT_STREAM) < share
+
+    def sample(self, most: int) -> tuple[Ints, Ints]:
+        """Returns up to about `most` respondents, chosen and sorted by key, and each one's bin of the target."""
+        records = np.flatnonzero(self.responds)
+        bins = self.vectors.bins
+        keys = self.keys().values[records]
+        if len(records) > most:
+            chosen = np.flatnonzero(uniform(keys, FIT_STREAM) < most / len(records))
+            records, bins, keys = (values[chosen] for values in (records, bins, keys))
+        order = np.argsort(keys)
+        return records[order], bins[order]
 
     def counted(self, groups: Ints, records: Bools, size: int) -> Floats:
         """Returns how many of the marked records are in each of `size` groups, given each one's group."""
@@ -117,10 +130,10 @@ class DraftClasses:
         useless: The `by` columns that do not predict the target.
         names: Each class's name, if any of them has one.
         fit: How well the classes explain Langlet's scores.
-        held_out: Each number of classes that cross-validation tried, with its held-out R².
+        explained: Each number of classes that was tried, with its R² among the respondents.
         reaches: The greatest distance over which each class may widen its pool, if there is a limit.
-        refit: A function that returns the rule for a resample, given how often each record occurs in it.
-            Results keep it, so it must pickle.
+        refit: A function that returns the rule for a resample, given how often each record occurs in it,
+            and the auxiliary columns if they have changed. Results keep it, so it must pickle.
     """
 
     cells: CellTable
@@ -131,6 +144,6 @@ class DraftClasses:
     useless: Sequence[str] = ()
     names: Sequence[str | None] = ()
     fit: ClusterFit | None = None
-    held_out: Sequence[tuple[int, float]] = ()
+    explained: Sequence[tuple[int, float]] = ()
     reaches: list[int] | None = None
-    refit: Callable[[Floats], ScoreRule] | None = None
+    refit: Callable[[Floats, Mapping[str, Column] | None], ScoreRule] | None = None

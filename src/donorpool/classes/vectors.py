@@ -8,6 +8,7 @@ So k-means on the cells' mean vectors minimises the error of the hot deck itself
 """
 
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 
@@ -40,11 +41,13 @@ class TargetVectors:
         bins: Each respondent's bin of the target.
         vectors: The centred vectors, with a row for each component and a column for each bin.
         discrete: Whether the target is categorical or has only a few values.
+        transformations: For a quantity, a row with each bin's standardised value and one with its normal score.
     """
 
     bins: Ints
     vectors: Floats
     discrete: bool
+    transformations: Floats | None = None
 
     @property
     def fewest_for_effect(self) -> int:
@@ -81,7 +84,10 @@ def target_vectors(target: Column, counts: Ints, reported: Ints) -> TargetVector
     bin_of_level = np.zeros(target.size, index_type(len(share)))
     bin_of_level[levels] = bins
     discrete = not target.is_quantity or len(levels) <= FEW_VALUES
-    return TargetVectors(gather(bin_of_level, reported), vectors, discrete)
+    transformations = None
+    if target.is_quantity:
+        transformations = _transformations(target.numbers[levels], counts[levels], bins)
+    return TargetVectors(gather(bin_of_level, reported), vectors, discrete, transformations)
 
 
 def joint_vectors(parts: list[TargetVectors], times: Floats | None) -> TargetVectors:
@@ -114,6 +120,18 @@ def _step_vectors(values: Floats, counts: Ints) -> tuple[Ints, Floats]:
     point_masses = np.unique(bins[(counts >= POINT_MASS * counts.sum()) & (counts == size[bins])])
     indicators = np.where(numbers == point_masses[:, None], np.sqrt(POINT_MASS_SCALE * max(variance, 0.0)), 0)
     return bins, np.vstack([steps, indicators])
+
+
+def _transformations(values: Floats, counts: Ints, bins: Ints) -> Floats:
+    """Returns each bin's median and its normal score, both standardised and then rounded."""
+    sizes = np.bincount(bins, counts)
+    middles = np.cumsum(sizes) - sizes / 2
+    medians = values[np.searchsorted(np.cumsum(counts), middles)]
+    normal_scores = [NormalDist().inv_cdf(rank) for rank in (middles / sizes.sum()).tolist()]
+    rows = np.array([medians / (np.abs(medians).max() or 1.0), normal_scores])
+    rows -= np.average(rows, axis=1, weights=sizes, keepdims=True)
+    deviations = np.sqrt(np.average(rows * rows, axis=1, weights=sizes, keepdims=True))
+    return np.rint(UNIT * rows / np.where(deviations > 0, deviations, 1))
 
 
 def _indicator_vectors(counts: Ints) -> tuple[Ints, Floats]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -121,6 +121,11 @@ class Column:
     def counts(self) -> Ints:
         """The number of records at each level."""
         return group_counts(self.codes, self.size)
+
+    @cached_property
+    def memo(self) -> dict[object, Any]:
+        """Results that depend on this column alone, kept for the many models in which it is a predictor."""
+        return {}
 
     @property
     def known(self) -> Bools:

@@ -16,12 +16,18 @@ UNIT = "(primary unit)"
 
 
 def auxiliary(
-    data: CompletedData, name: str, role: Role, form: Form | None = None, donors: Bools | None = None
+    data: CompletedData,
+    name: str,
+    role: Role,
+    form: Form | None = None,
+    donors: Bools | None = None,
+    *,
+    chained: bool = False,
 ) -> Column:
     """A column with its imputed and derived values in it.
 
-    An imputed value helps to find donors for its own record's other gaps. It counts as unknown for the
-    records marked as `donors`, so that classes are learned from reported values alone.
+    An imputed value helps to find donors for its own record's other gaps. For the records marked as `donors`
+    it counts as unknown, unless the step is `chained` and this run imputed it.
     """
     dataset = data.dataset
     if name == UNIT and dataset.units is not None:
@@ -30,16 +36,10 @@ def auxiliary(
     if not data.is_stored(name):
         values = data.values(name, slice(dataset.size)).stored()
         column = interpret(values.alias(name), role, Declared(form=form), dataset.place)
-        return column if donors is None else _unknown_where(column, data.imputed(name) & donors)
+        return column if donors is None or chained else _unknown_where(column, data.imputed(name) & donors)
 
-    column = dataset.column(name, role, form)
-    imputed = dataset.imputed_earlier(name)
-    donations = data.donations.get(name_key(name))
-    if donations is None and not data.is_derived(name):
-        return column if imputed is None or donors is None else _unknown_where(column, imputed & donors)
-    if imputed is None:
-        imputed = np.zeros(dataset.size, np.bool_)
-    codes = column.codes.copy()
+    column = data.column(name, role, form)
+    filled = [data.donations[name_key(name)][0]] if name_key(name) in data.donations else []
     if data.is_derived(name):
         # Derived values may be new levels, so they are appended to the column and then moved into place.
         records, derived = data.derived(name)
@@ -47,24 +47,32 @@ def auxiliary(
         column = concatenated([column, appended], column.form)
         codes = column.codes[: dataset.size]
         codes[records] = column.codes[dataset.size :]
+        column = column.with_codes(codes)
+        filled.append(records)
+    earlier = dataset.imputed_earlier(name)
+    # A donor must share its recipient's `within` values, which an imputed value would not prove.
+    hidden = [] if chained and role != "within" else filled
+    if donors is None or (earlier is None and not hidden):
+        return column
+    imputed = np.zeros(dataset.size, np.bool_) if earlier is None else earlier.copy()
+    for records in hidden:
         imputed[records] = True
-    if donations is not None:
-        recipients, givers = donations
-        codes[recipients] = codes[givers]
-        imputed[recipients] = True
-    if donors is not None:
-        codes[imputed & donors] = UNKNOWN
-    return column.with_codes(codes)
+    return _unknown_where(column, imputed & donors)
 
 
 def auxiliaries(
-    data: CompletedData, wanted: Sequence[tuple[str, Role, Form | None]], donors: Bools | None
+    data: CompletedData,
+    wanted: Sequence[tuple[str, Role, Form | None]],
+    donors: Bools | None,
+    *,
+    chained: bool = False,
 ) -> dict[str, Column]:
     """Several such columns by name, given each one's name, role and form."""
-    stored = [(name, role, form) for name, role, form in wanted if name != UNIT and data.is_stored(name)]
-    # Reading one column mostly keeps a single core busy, so several are read at once.
-    in_parallel(lambda request: data.dataset.column(*request), stored, data.dataset.size > LONG)
-    return {name: auxiliary(data, name, role, form, donors) for name, role, form in wanted}
+    if data.dataset.size > LONG:
+        # Reading one column mostly keeps a single core busy, so several are read at once.
+        stored = [request for request in wanted if request[0] != UNIT and data.is_stored(request[0])]
+        in_parallel(lambda request: data.dataset.column(*request), stored)
+    return {name: auxiliary(data, name, role, form, donors, chained=chained) for name, role, form in wanted}
 
 
 def _unknown_where(column: Column, records: Bools) -> Column:

@@ -8,6 +8,8 @@ import polars as pl
 
 from donorpool._util.arrays import Bools, Ints
 from donorpool._util.names import name_key
+from donorpool.columns.column import Column, Form
+from donorpool.columns.meaning import Role
 from donorpool.dataset.dataset import Dataset
 from donorpool.edits.derivations import Derivation, derivations_for, with_inputs
 from donorpool.edits.formulas import Formula
@@ -34,12 +36,31 @@ class CompletedData:
     donations: frozendict[str, tuple[Ints, Ints]] = frozendict()
     withheld: frozendict[str, Ints] = frozendict()
     _operands: dict[str, Operand] = field(default_factory=dict, repr=False)
+    _columns: dict[str, dict[object, Column]] = field(default_factory=dict, repr=False)
 
     def with_donations(self, name: str, recipients: Ints, donors: Ints) -> CompletedData:
         """A new view, in which these recipients have their donors' values of a column."""
         key = name_key(name)
-        unaffected = {other: operand for other, operand in self._operands.items() if other != key}
-        return replace(self, donations=self.donations | {key: (recipients, donors)}, _operands=unaffected)
+        return replace(
+            self,
+            donations=self.donations | {key: (recipients, donors)},
+            _operands={other: operand for other, operand in self._operands.items() if other != key},
+            _columns=self._columns | {key: {}},
+        )
+
+    def column(self, name: str, role: Role, form: Form | None = None) -> Column:
+        """A stored column as levels and codes, with the donors' values in it but nothing derived."""
+        column = self.dataset.column(name, role, form)
+        key = name_key(name)
+        if key not in self.donations:
+            return column
+        filled = self._columns.setdefault(key, {})
+        if (name, role, column.form) not in filled:
+            recipients, donors = self.donations[key]
+            codes = column.codes.copy()
+            codes[recipients] = codes[donors]
+            filled[name, role, column.form] = column.with_codes(codes)
+        return filled[name, role, column.form]
 
     def withholding(self, name: str, records: Ints) -> CompletedData:
         """A new view, in which a column's formula leaves these records empty too."""

@@ -48,6 +48,7 @@ class Dataset:
         self._operands: dict[str, Operand] = {}
         self._weights: dict[str, Floats] = {}
         self._reported: dict[str, Bools] = {}
+        self._imputed_earlier: dict[str, Bools | None] = {}
         self._inapplicable: dict[str, Bools | None] = {}
 
     @property
@@ -78,6 +79,9 @@ class Dataset:
 
     def column(self, name: str, role: Role, form: Form | None = None) -> Column:
         """A column as levels and codes, read as its role in the job requires."""
+        # Asking for the form that a column has anyway must not make a second copy of it.
+        if (usual := self._columns.get((name, role, None))) is not None and usual.form == form:
+            return usual
         if (name, role, form) not in self._columns:
             self._columns[name, role, form] = self._read_column(name, role, form)
         return self._columns[name, role, form]
@@ -100,7 +104,9 @@ class Dataset:
 
     def imputed_earlier(self, name: str) -> Bools | None:
         """The records whose value an earlier run imputed, or None if the column has no flag."""
-        return self._joined([part.imputed(name) for part in self.parts])
+        if name not in self._imputed_earlier:
+            self._imputed_earlier[name] = self._joined([part.imputed(name) for part in self.parts])
+        return self._imputed_earlier[name]
 
     def inapplicable(self, name: str) -> Bools | None:
         """The records with a code for "not applicable", or None if the column has no such code."""

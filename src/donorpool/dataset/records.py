@@ -53,6 +53,7 @@ class Records:
         if label is not None and self.table.path is None:
             self.table.label = self.table.name = label
         self._lenient = lenient
+        self._declared: dict[tuple[str, Form | None], Declared] = {}
         self._missing = self._by_column(missing)
         self._not_applicable = self._by_column(not_applicable)
         self._kinds = {self._spelling(name): kind for name, kind in self.reading.kind.items()}
@@ -158,6 +159,11 @@ class Records:
 
     def declared(self, name: str, form: Form | None = None) -> Declared:
         """What the user and the file itself declare about a column's values."""
+        if (name, form) not in self._declared:
+            self._declared[name, form] = self._declarations(name, form)
+        return self._declared[name, form]
+
+    def _declarations(self, name: str, form: Form | None) -> Declared:
         column = self.table.require(name)
         missing = self._missing.get(column, ()) + self._missing.get("*", ())
         not_applicable = self._not_applicable.get(column, ()) + self._not_applicable.get("*", ())

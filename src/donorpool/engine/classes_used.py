@@ -1,14 +1,14 @@
 """The imputation classes from which a column was filled, kept for the report and for standard errors."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from donorpool._util.arrays import Bools, Ints, cross_classify, group_sum
+from donorpool._util.arrays import Bools, Floats, Ints, cross_classify, group_sum
 from donorpool.classes.learned.selection import own_pools
 from donorpool.classes.placement import Placement
 from donorpool.engine.extrapolation import LowResponseGroup
-from donorpool.engine.pooling import Refit
 from donorpool.hotdeck.pools import CellPools
 from donorpool.spec.saved_classes import Definition
 
@@ -26,7 +26,7 @@ class ClassesUsed:
         donors: Which records could donate.
         extrapolated: The groups that were filled though next to nobody in them responded.
         filtered: Whether an edit rule or a block's pattern of gaps could turn donors away.
-        refit: For learned classes, fits them again to a resample.
+        refit: For learned classes, gives the placement under classes that are fitted to a resample.
     """
 
     columns: tuple[str, ...]
@@ -38,17 +38,18 @@ class ClassesUsed:
     recipients: Ints
     extrapolated: list[LowResponseGroup]
     filtered: bool
-    refit: Refit | None
+    refit: Callable[[Floats], Placement] | None
 
     @property
     def recipient_cells(self) -> Ints:
         return self.placement.cells.of_record[self.recipients]
 
-    def pool_of_cell(self, labels: Ints) -> Ints:
-        """A number for the pool that each cell would draw from, before any widening, under these classes."""
+    def pool_numbers(self, records: Ints) -> Ints:
+        """A number for the pool that each of these records would draw from, before any widening."""
         cells = self.placement.cells
         sizes = group_sum(cells.of_record[self.donors], None, cells.size)
         has_own_pool = own_pools(sizes, self.definition.pooling)
-        by_class = np.where(has_own_pool, 0, labels)
+        by_class = np.where(has_own_pool, 0, self.placement.labels)
         by_cell = np.where(has_own_pool, np.arange(cells.size) + 1, 0)
-        return cross_classify([cells.crossed(self.definition.within), by_class, by_cell], cells.size)[1]
+        _, pool = cross_classify([cells.crossed(self.definition.within), by_class, by_cell], cells.size)
+        return pool[cells.of_record[records]]

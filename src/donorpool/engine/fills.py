@@ -5,6 +5,7 @@ The filled table, its flags, the audit, estimates and reports are functions of a
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -29,6 +30,19 @@ class Status(StrEnum):
     DONATED = "donated"
     DERIVED = "derived"
     UNFILLED = "unfilled"
+
+
+class SweepSummary(NamedTuple):
+    """One target after one sweep. A run of these shows whether the chain has converged.
+
+    Attributes:
+        explained: The R² of its classes among the respondents. It is 0 for any imputation but the first.
+        mean: The mean of its imputed values. For a category it is the share that has the commonest reported
+            value. It is NaN if nothing was imputed.
+    """
+
+    explained: float
+    mean: float
 
 
 @dataclass(frozen=True)
@@ -77,6 +91,14 @@ class TargetFills:
     def main_classes(self) -> ClassesUsed:
         """The set of classes that served most recipients."""
         return max(self.classes, key=lambda classes: len(classes.recipients))
+
+    def summary(self) -> SweepSummary:
+        target = self.target
+        levels = np.sort(target.codes[self.donations[1]])
+        values = target.numbers[levels] if target.is_quantity else levels == target.counts[1:].argmax() + 1
+        curve = self.main_classes.definition.explained if self.classes else []
+        explained = max((r_squared for _, r_squared in curve), default=0.0)
+        return SweepSummary(explained, float((values / len(values)).sum()) if len(values) else np.nan)
 
     def filled_by(self, classes: ClassesUsed) -> Ints:
         """The records that one set of classes filled, in order."""
@@ -131,11 +153,15 @@ class DerivedFills:
 
 @dataclass(frozen=True)
 class ImputationFills:
-    """One complete filling of the table: its targets in order, its formulas, and its rules' failures."""
+    """One complete filling of the table: its targets in order, its formulas, and its rules' failures.
+
+    `trace` has an entry for each sweep, with a summary of each target if there were several sweeps.
+    """
 
     targets: tuple[TargetFills, ...] = ()
     derived: tuple[DerivedFills, ...] = ()
     failures: tuple[RuleFailures, ...] = ()
+    trace: tuple[tuple[SweepSummary, ...], ...] = ()
 
     def table(self) -> pl.DataFrame:
         """The rows of `Fills.table` for this imputation."""

@@ -1,23 +1,25 @@
 """From imputation classes to donor pools: everything that a step needs before it draws."""
 
-from collections.abc import Callable
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import structs
 
 from donorpool._util.arrays import Bools, Floats, Ints, group_counts
 from donorpool._util.threads import LONG, in_background
-from donorpool.classes.build import build
+from donorpool.classes.build import Refit, build
 from donorpool.classes.cells import CellTable
-from donorpool.classes.placement import Placement, place_in_saved
+from donorpool.classes.placement import Placement, cells_for, place_in_saved
 from donorpool.columns.column import Column
-from donorpool.dataset.auxiliaries import UNIT
+from donorpool.dataset.auxiliaries import UNIT, auxiliaries
 from donorpool.dataset.completed import CompletedData
 from donorpool.dataset.dataset import Dataset
 from donorpool.engine.scope import EVERYONE, Scope
-from donorpool.engine.training import cells_of, training_of
+from donorpool.engine.sweeps import Sweep
+from donorpool.engine.training import saved_roles, training_of
 from donorpool.hotdeck.by_cell import DonorsByCell
 from donorpool.hotdeck.cell_order import CellOrder, Recipients
 from donorpool.hotdeck.donor_list import DonorList
@@ -26,10 +28,7 @@ from donorpool.hotdeck.two_psus import widen_to_two_psus
 from donorpool.sampling.units import poisson_bootstrap_counts
 from donorpool.spec.methods import Learned
 from donorpool.spec.plan import ClassPlan
-from donorpool.spec.saved_classes import Definition
-
-type Refit = Callable[[Floats], Definition]
-"""Fits the same classes to a resample, given how often each record is in it."""
+from donorpool.spec.saved_classes import Definition, without_column
 
 
 class FittedClasses(NamedTuple):
@@ -52,6 +51,7 @@ class DonorPools:
     """One set of classes applied to the data, with a donor pool for each cell that has a recipient."""
 
     definition: Definition
+    refit: Refit | None
     columns: dict[str, Column]
     placement: Placement
     donors: Bools
@@ -63,6 +63,12 @@ class DonorPools:
     def widened(self, cells: Bools, fewest_donors: float) -> CellPools:
         """New pools for some cells, each of at least so many donors if its `within` group has them."""
         return form_pools(self.cell_order, self.placement, self.definition, cells, fewest_donors)
+
+
+def refitted_placement(refit: Refit, columns: dict[str, Column], size: int, times: Floats) -> Placement:
+    """Each record's place in classes that are fitted to a resample."""
+    definition = refit(times, None)
+    return place_in_saved(definition, cells_for(definition, columns, size))
 
 
 class PoolBuilder:
@@ -78,14 +84,18 @@ class PoolBuilder:
         self._multiple_imputation = multiple_imputation
         # Fitting classes mostly uses one core and no keys, so another core makes the keys meanwhile.
         self.keys = in_background(dataset.record_keys, dataset.size > LONG)
-        self._fitted: dict[tuple[int, tuple[str, ...]], FittedClasses] = {}
+        self._fitted: dict[tuple[int, tuple[str, ...]], dict[int, FittedClasses]] = defaultdict(dict)
         self._reusable: dict[tuple[int, tuple[str, ...]], DonorPools] = {}
         self._donors_by_step: dict[int, DonorsByCell] = {}
         self._resample: tuple[int, Floats] | None = None
 
-    def fitted(self, plan: ClassPlan) -> FittedClasses:
-        """The classes that an earlier call of `pools` fitted or loaded."""
-        return self._fitted[plan.step, plan.columns]
+    def to_save(self, plan: ClassPlan) -> Definition:
+        """The classes that `pools` fitted to all the respondents, with those of any earlier sweeps."""
+        if plan.saved is not None:
+            return plan.saved
+        by_sweep = sorted(self._fitted[plan.step, plan.columns].items())
+        *earlier, last = (without_column(fitted.definition, UNIT) for _, fitted in by_sweep)
+        return structs.replace(last, earlier_sweeps=earlier)
 
     def resample(self, plan: ClassPlan, stream: int) -> Floats:
         """How often each record is in the bootstrap sample for one imputation.
@@ -109,66 +119,69 @@ class PoolBuilder:
         *,
         donated: tuple[str, ...] = (),
         times: Floats | None = None,
+        sweep: Sweep | None = None,
     ) -> DonorPools:
         """The classes and pools for some recipients.
 
         Args:
             donated: The columns that a donor must report. By default they are the plan's.
             times: How often each record is in a bootstrap sample, to which the classes are then refitted.
+            sweep: The sweep, if the step is chained and so has classes of its own in each.
         """
         donated = donated or plan.columns
         earlier = self._reusable.get((plan.step, donated))
         if earlier is not None and np.array_equal(earlier.recipients.records, recipients):
             return earlier
+        fitted = self._fitted[plan.step, plan.columns]
+        number = 1 if sweep is None else sweep.number
         classified = None
-        if (plan.step, plan.columns) not in self._fitted:
-            classified = self._fit(data, plan, scope, donated)
-        definition, refit = self.fitted(plan)
-        if refit is not None and times is not None:
-            definition = refit(np.round(times))
-            classified = None
-        classified = classified or self._classify(data, plan, definition, scope, donated)
-        pools = self._form_pools(plan, definition, classified, recipients)
+        if number not in fitted:
+            fitted[number], classified = self._fit(data, plan, scope, donated, sweep)
+        definition, refit = fitted[number]
+        if classified is None or (refit is not None and times is not None):
+            donors = self._dataset.donors(donated, plan.weight, scope.donors)
+            columns = auxiliaries(data, saved_roles(definition), donors, chained=sweep is not None)
+            if refit is not None and times is not None:
+                definition = refit(np.round(times), None if sweep is None else columns)
+            cells = cells_for(definition, columns, self._dataset.size)
+            # This starts sorting the donors in the background, while the cells are put into classes.
+            self._donors_by_cell(plan, cells, donors)
+            classified = Classified(columns, place_in_saved(definition, cells), donors)
+        pools = self._form_pools(plan, FittedClasses(definition, refit), classified, recipients)
+        if sweep is not None or not self._multiple_imputation:
+            self._donors_by_step.pop(plan.step)
         if not self._multiple_imputation:
-            self._donors_by_step.clear()
             return self._spanning_two_units(pools)
-        if refit is None and not data.donations:
+        if refit is None and sweep is None and not data.donations:
             # Neither the classes nor their predictors vary, so every imputation has these same pools.
             self._reusable[plan.step, donated] = pools
         return pools
 
     def _fit(
-        self, data: CompletedData, plan: ClassPlan, scope: Scope, donated: tuple[str, ...]
-    ) -> Classified | None:
-        """Fit or load the classes. Return the fit's own classification, if its respondents are the donors."""
-        key = plan.step, plan.columns
-        method = plan.classes
-        if isinstance(method, Definition):
-            self._fitted[key] = FittedClasses(method)
-            return None
-        if self._multiple_imputation and self._dataset.units is not None and isinstance(method, Learned):
-            plan = replace(plan, unit=UNIT)
-        training = training_of(data, plan, self.keys, scope)
-        same_donors = donated == plan.modelled == plan.columns
-        # Sorting the donors needs only the cells, so it starts in the background before the fit.
-        sort_donors = partial(self._donors_by_cell, plan, donors=training.responds)
-        definition, placement, refit = build(training, method, sort_donors if same_donors else None)
-        self._fitted[key] = FittedClasses(definition, refit)
-        return Classified(training.columns, placement, training.responds) if same_donors else None
-
-    def _classify(
         self,
         data: CompletedData,
         plan: ClassPlan,
-        definition: Definition,
         scope: Scope,
         donated: tuple[str, ...],
-    ) -> Classified:
-        donors = self._dataset.donors(donated, plan.weight, scope.donors)
-        columns, cells = cells_of(data, definition, donors)
-        # This starts sorting the donors in the background, while the cells are put into classes.
-        self._donors_by_cell(plan, cells, donors)
-        return Classified(columns, place_in_saved(definition, cells), donors)
+        sweep: Sweep | None,
+    ) -> tuple[FittedClasses, Classified | None]:
+        """Fit or load the classes. Also give the fit's own classification, if its respondents are the donors."""
+        method = plan.classes
+        is_last = sweep is None or sweep.is_last
+        if isinstance(method, Definition):
+            if sweep is not None and not is_last and sweep.number <= len(method.earlier_sweeps):
+                method = method.earlier_sweeps[sweep.number - 1]
+            return FittedClasses(method), None
+        if self._multiple_imputation and self._dataset.units is not None and isinstance(method, Learned):
+            plan = replace(plan, unit=UNIT)
+        training = training_of(data, plan, self.keys, scope, chained=sweep is not None)
+        same_donors = donated == plan.modelled == plan.columns
+        # Sorting the donors needs only the cells, so it starts in the background before the fit.
+        sort_donors = partial(self._donors_by_cell, plan, donors=training.responds) if same_donors else None
+        definition, placement, refit = build(training, method, sort_donors, described=is_last)
+        # A refit holds its predictors, so it is dropped where nothing will use it.
+        fitted = FittedClasses(definition, refit if is_last or self._multiple_imputation else None)
+        return fitted, Classified(training.columns, placement, training.responds) if same_donors else None
 
     def _donors_by_cell(self, plan: ClassPlan, cells: CellTable, donors: Bools) -> DonorsByCell:
         """The donors in order of cell. The step's last sort serves if its cells and donors were the same."""
@@ -178,8 +191,9 @@ class PoolBuilder:
         return latest
 
     def _form_pools(
-        self, plan: ClassPlan, definition: Definition, classified: Classified, records: Ints
+        self, plan: ClassPlan, fitted: FittedClasses, classified: Classified, records: Ints
     ) -> DonorPools:
+        definition, refit = fitted
         columns, placement, donors = classified
         cells = placement.cells
         by_cell = self._donors_by_cell(plan, cells, donors)
@@ -193,7 +207,7 @@ class PoolBuilder:
         has_recipients = group_counts(recipients.cells, cells.size) > 0
         cell_pools = form_pools(cell_order, placement, definition, has_recipients)
         return DonorPools(
-            definition, columns, placement, donors, recipients, cell_order, donor_list, cell_pools
+            definition, refit, columns, placement, donors, recipients, cell_order, donor_list, cell_pools
         )
 
     def _spanning_two_units(self, pools: DonorPools) -> DonorPools:

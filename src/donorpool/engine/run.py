@@ -1,4 +1,4 @@
-"""The engine's loop: each imputation runs the job's steps in turn, and the result is `Fills`."""
+"""The engine's loop: each imputation runs the job's steps in one or more sweeps, and the result is `Fills`."""
 
 import numpy as np
 
@@ -6,67 +6,95 @@ from donorpool._util.arrays import Bools, Ints
 from donorpool._util.progress import announce
 from donorpool.dataset.completed import CompletedData
 from donorpool.dataset.dataset import Dataset
-from donorpool.engine.fills import Fills, ImputationFills, TargetFills
+from donorpool.engine.fills import Fills, ImputationFills, SweepSummary, TargetFills
 from donorpool.engine.pooling import PoolBuilder
 from donorpool.engine.refusals import ALLOW_GAPS, record_place, rule_text
 from donorpool.engine.rules import RuleFailures, failures_of
 from donorpool.engine.step import StepRun
+from donorpool.engine.sweeps import Sweep, fewest_sweeps, has_settled
 from donorpool.engine.values import derived_fills
 from donorpool.errors import NoDonorsError, RuleError, listed
 from donorpool.hotdeck.pools import DonorSource
 from donorpool.spec.plan import Plan
 
-# How often one imputation may run the steps, in search of donors that keep the edit rules.
+# How often one sweep may run the steps, in search of donors that keep the edit rules.
 MOST_ATTEMPTS = 6
 
 
 def run_plan(dataset: Dataset, plan: Plan) -> Fills:
     count = plan.job.imputations
     builder = PoolBuilder(dataset, multiple_imputation=count > 1)
+    sweeps = fewest_sweeps(dataset, plan)
     imputations = []
     for number in range(1, count + 1):
         if count > 1:
             announce(f"Imputation {number} of {count}")
-        imputations.append(_impute_once(dataset, plan, builder, number))
+        imputations.append(_impute_once(dataset, plan, builder, number, sweeps))
+        # The first imputation finds how many sweeps it takes to settle, and the others follow it.
+        sweeps = len(imputations[0].trace)
     return Fills(plan, tuple(imputations))
 
 
-def _impute_once(dataset: Dataset, plan: Plan, builder: PoolBuilder, number: int) -> ImputationFills:
+def _impute_once(
+    dataset: Dataset, plan: Plan, builder: PoolBuilder, imputation: int, sweeps: int
+) -> ImputationFills:
+    """Run at least so many sweeps. The last one's draws are the result."""
+    look_ahead = np.zeros(dataset.main.size, np.bool_)
+    data = CompletedData(dataset, plan.derivations)
+    trace: list[tuple[SweepSummary, ...]] = []
+    adapts = imputation == 1 and not all(step.saved for step in plan.steps)
+    is_last = False
+    while not is_last:
+        explained = [[summary.explained for summary in summaries] for summaries in trace]
+        is_last = len(trace) + 1 >= sweeps and (not adapts or has_settled(explained))
+        sweep = Sweep(imputation, len(trace) + 1, is_last)
+        if plan.job.imputations == 1 and not sweep.is_alone:
+            announce(f"Sweep {sweep.number}")
+        data, targets, failures = _run_sweep(data, plan, builder, sweep, look_ahead)
+        trace.append(() if sweep.is_alone else tuple(fills.summary() for fills in targets))
+    _check_donated(data, failures)
+    data = _without_failing_derivations(data, plan, failures)
+    derived = tuple(derived_fills(data, derivation) for derivation in plan.derivations)
+    return ImputationFills(targets, derived, failures, tuple(trace))
+
+
+def _run_sweep(
+    previous: CompletedData, plan: Plan, builder: PoolBuilder, sweep: Sweep, look_ahead: Bools
+) -> tuple[CompletedData, tuple[TargetFills, ...], tuple[RuleFailures, ...]]:
     """Run the steps, and run them again if an early draw left a later step no way to keep an edit rule.
 
-    In the next attempt, each such record looks ahead: it takes only donors whose own values would keep the
-    rules in its later gaps too. It also has first claim on a donor whose uses are capped.
+    Each such record is marked in `look_ahead`. From then on it takes only donors whose own values would keep
+    the rules in its later gaps too. It also has first claim on a donor whose uses are capped.
     """
-    look_ahead = np.zeros(dataset.main.size, np.bool_)
     for _ in range(MOST_ATTEMPTS):
-        data, targets, refusal = _run_steps(dataset, plan, builder, number, look_ahead)
+        data, targets, refusal = _run_steps(previous, plan, builder, sweep, look_ahead)
         failures = tuple(failures_of(data, rule) for rule in plan.rules)
         curable = _curable(data, plan, targets, failures)
         if look_ahead[curable].all():
             break
         look_ahead[curable] = True
-    if refusal is not None:
+    if refusal is not None and sweep.is_last:
         raise refusal
-    _check_donated(data, failures)
-    data = _without_failing_derivations(data, plan, failures)
-    derived = tuple(derived_fills(data, derivation) for derivation in plan.derivations)
-    return ImputationFills(targets, derived, failures)
+    return data, targets, failures
 
 
 def _run_steps(
-    dataset: Dataset, plan: Plan, builder: PoolBuilder, number: int, look_ahead: Bools
+    previous: CompletedData, plan: Plan, builder: PoolBuilder, sweep: Sweep, look_ahead: Bools
 ) -> tuple[CompletedData, tuple[TargetFills, ...], NoDonorsError | None]:
     """The completed data, each target's fills, and the error for the first record that no donor suited."""
-    data = CompletedData(dataset, plan.derivations)
+    data = CompletedData(previous.dataset, plan.derivations)
+    latest = previous
     targets = []
     refusal = None
     for step in plan.steps:
-        run = StepRun(data, plan, step, builder, number, look_ahead)
+        run = StepRun(data, latest, plan, step, builder, sweep, look_ahead)
         for fills in run.fill():
-            data = data.with_donations(fills.target.name, *fills.donations)
+            donations = fills.donations
+            data = data.with_donations(fills.target.name, *donations)
+            latest = latest.with_donations(fills.target.name, *donations)
             targets.append(fills)
         refusal = refusal or run.refusal
-    return data, tuple(targets), refusal
+    return data if sweep.is_last else latest, tuple(targets), refusal
 
 
 def _curable(

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import fields, replace
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
 from donorpool._util.arrays import Bools, Floats, Ints, compress, cross_classify, group_counts, group_sum
-from donorpool._util.names import as_names
+from donorpool._util.names import as_names, name_key
 from donorpool._util.progress import announce
 from donorpool._util.threads import LONG, in_parallel
 from donorpool.classes.cells import CellTable
 from donorpool.columns.column import Column
-from donorpool.dataset.auxiliaries import UNIT, auxiliary
+from donorpool.dataset.auxiliaries import auxiliary
 from donorpool.dataset.completed import CompletedData
 from donorpool.engine import refusals
 from donorpool.engine.blocks import block_parts
@@ -20,8 +20,9 @@ from donorpool.engine.classes_used import ClassesUsed
 from donorpool.engine.donor_filter import donor_filter
 from donorpool.engine.extrapolation import LowResponseGroup, check_extrapolation
 from donorpool.engine.fills import TargetFills
-from donorpool.engine.pooling import DonorPools, PoolBuilder
+from donorpool.engine.pooling import DonorPools, PoolBuilder, refitted_placement
 from donorpool.engine.scope import scope_of
+from donorpool.engine.sweeps import Sweep
 from donorpool.engine.values import donated_values
 from donorpool.errors import DataError, NoDonorsError, listed, quoted
 from donorpool.hotdeck.donor_index import Coordinates, inverse_sd
@@ -32,14 +33,14 @@ from donorpool.sampling.mixer import stream_of
 from donorpool.spec.job import Job
 from donorpool.spec.methods import Learned
 from donorpool.spec.plan import ClassPlan, Plan, StepPlan
-from donorpool.spec.saved_classes import without_column
 
 
 class StepRun:
     """Fills one step's gaps once. The data that it is given does not change.
 
     Args:
-        imputation: The number of this imputation, from 1.
+        data: The dataset with what this sweep's earlier steps have filled. Conditions and rules see this.
+        latest: The same, with the previous sweep's values in the other gaps. A chained step's classes see this.
         look_ahead: The records whose donor must also suit their gaps in later steps; see `donor_filter`.
 
     Attributes:
@@ -50,10 +51,11 @@ class StepRun:
     def __init__(
         self,
         data: CompletedData,
+        latest: CompletedData,
         plan: Plan,
         step: StepPlan,
         builder: PoolBuilder,
-        imputation: int,
+        sweep: Sweep,
         look_ahead: Bools,
     ) -> None:
         self._data = data
@@ -62,7 +64,9 @@ class StepRun:
         self._job = plan.job
         self._step = step
         self._builder = builder
-        self._imputation = imputation
+        self._sweep = sweep
+        self._is_chained = step.is_chained and not sweep.is_alone
+        self._latest = latest if self._is_chained else data
         self._look_ahead = look_ahead
         self._scope = scope_of(data, step)
         if len(step.columns) > 1:
@@ -84,14 +88,21 @@ class StepRun:
     def fill(self) -> list[TargetFills]:
         served = []
         for columns, members in self._patterns():
-            if self._job.imputations == 1:
+            if self._job.imputations == 1 and self._sweep.is_alone:
                 announce(f"Forming classes and pools for {listed(columns)}")
             recipients = self._recipients[members]
-            plan = self._class_plan(columns, recipients)
+            predictors = self._predictors(columns)
+            plan = self._class_plan(predictors, columns, recipients)
             times = self._resample(plan)
             try:
                 pools = self._builder.pools(
-                    self._data, plan, recipients, self._scope, donated=columns, times=times
+                    predictors,
+                    plan,
+                    recipients,
+                    self._scope,
+                    donated=columns,
+                    times=times,
+                    sweep=self._sweep if self._is_chained else None,
                 )
             except NoDonorsError:
                 # Nobody reports these columns of a block together, so those who lack them stay unfilled.
@@ -111,17 +122,31 @@ class StepRun:
         for lacking, served in block_parts(columns, patterns, np.bincount(pattern)):
             yield lacking, np.flatnonzero(served[pattern])
 
-    def _class_plan(self, columns: tuple[str, ...], recipients: Ints) -> ClassPlan:
-        def is_known_for_some(name: str) -> bool:
-            return not len(recipients) or bool(auxiliary(self._data, name, "by").take(recipients).known.any())
+    def _predictors(self, columns: tuple[str, ...]) -> CompletedData:
+        """The data from which classes for these columns are formed.
 
-        return self._step.plan_for_gaps(columns, is_known_for_some)
+        It lacks their own imputed values, since a column derived from those would only repeat the last draw.
+        """
+        data = self._latest
+        for name in columns if data.derivations and self._is_chained else ():
+            data = data.with_donations(name, self._recipients[:0], self._recipients[:0])
+        return data
+
+    def _class_plan(self, data: CompletedData, columns: tuple[str, ...], recipients: Ints) -> ClassPlan:
+        def is_known_for_some(name: str) -> bool:
+            return not len(recipients) or bool(auxiliary(data, name, "by").codes[recipients].any())
+
+        plan = self._step.plan_for_gaps(columns, is_known_for_some)
+        if not self._is_chained or self._sweep.number > 1:
+            return plan
+        targets = set(map(name_key, self._plan.targets)) - data.donations.keys()
+        return replace(plan, pending=tuple(name for name in plan.by if name_key(name) in targets))
 
     def _resample(self, plan: ClassPlan) -> Floats | None:
         """How often each record is in this imputation's bootstrap sample, which all its steps share."""
         if self._job.imputations == 1:
             return None
-        stream = stream_of("resample", self._job.seed, str(self._job.period), self._imputation)
+        stream = stream_of("resample", self._job.seed, str(self._job.period), self._sweep.imputation)
         return self._builder.resample(plan, stream)
 
     def _draw(
@@ -148,12 +173,13 @@ class StepRun:
             later=[name for later in self._plan.steps[step.number :] for name in later.columns],
             look_ahead=look_ahead,
         )
+        stream = draw_stream(job.seed, step.stream_label, job.period, self._sweep.imputation)
         matcher = Matcher(
             pools.cell_order,
             pools.donor_list,
             recipients,
             step.draw,
-            draw_stream(job.seed, step.stream_label, job.period, self._imputation),
+            stream if self._sweep.is_last else stream_of(stream, "sweep", self._sweep.number),
             look_ahead,
             eligible,
             _coordinates(self._data, as_names(step.draw.nearest), pools),
@@ -172,10 +198,16 @@ class StepRun:
         for field in fields(DonorMap):
             getattr(self._donor_map, field.name)[members] = getattr(drawn, field.name)
         self._labels[members] = pools.placement.labels[recipients.cells]
-        definition, refit = self._builder.fitted(plan)
+        refit = None
+        if (
+            pools.refit is not None
+            and isinstance(plan.classes, Learned)
+            and len(pools.definition.classes) > 1
+        ):
+            refit = partial(refitted_placement, pools.refit, pools.columns, self._dataset.size)
         return ClassesUsed(
             columns=donated,
-            definition=without_column(definition, UNIT),
+            definition=self._builder.to_save(plan),
             placement=pools.placement,
             cell_pools=pools.cell_pools,
             cell_rank=pools.cell_order.rank,
@@ -183,7 +215,7 @@ class StepRun:
             recipients=recipients.records,
             extrapolated=extrapolated,
             filtered=eligible is not None,
-            refit=refit if isinstance(plan.classes, Learned) and len(definition.classes) > 1 else None,
+            refit=refit,
         )
 
     def _check_pools(self, plan: ClassPlan, pools: DonorPools) -> list[LowResponseGroup]:
@@ -194,7 +226,7 @@ class StepRun:
         check_all_have_pools(
             self._job, plan, pools.placement.cells, group_counts(recipients.cells[~has_pool])
         )
-        if self._imputation > 1:
+        if self._sweep.imputation > 1 or not self._sweep.is_last:
             return []
         served = recipients.records[has_pool]
 
@@ -227,7 +259,7 @@ class StepRun:
             donor_map=donor_map,
             values=donated_values(dataset, target, donor_map.donors[donor_map.donors != NO_DONOR]),
             # Classes hold a cell for every record, which is too much to keep for each imputation.
-            classes=classes if self._imputation == 1 else (),
+            classes=classes if self._sweep.imputation == 1 else (),
             out_of_scope=int(self._out_of_scope[index]),
         )
 

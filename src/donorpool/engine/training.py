@@ -6,7 +6,8 @@ import numpy as np
 
 from donorpool._util.arrays import Bools
 from donorpool._util.names import as_names
-from donorpool.classes.cells import CellTable, form_cells
+from donorpool.classes.cells import CellTable
+from donorpool.classes.placement import cells_for
 from donorpool.classes.training import Training
 from donorpool.columns.column import Column, Form
 from donorpool.columns.meaning import Declared, Role
@@ -19,12 +20,18 @@ from donorpool.spec.saved_classes import Declarations, Definition
 
 
 def training_of(
-    data: CompletedData, plan: ClassPlan, keys: Callable[[], RecordKeys], scope: Scope = EVERYONE
+    data: CompletedData,
+    plan: ClassPlan,
+    keys: Callable[[], RecordKeys],
+    scope: Scope = EVERYONE,
+    *,
+    chained: bool = False,
 ) -> Training:
     dataset = data.dataset
     donors = dataset.donors(plan.modelled, plan.weight, scope.donors)
     lacks = np.logical_or.reduce([dataset.gaps(name) for name in plan.modelled])
-    columns = auxiliaries(data, [(name, role, None) for name, role in roles_of(plan).items()], donors)
+    wanted = [(name, role, None) for name, role in roles_of(plan).items()]
+    columns = auxiliaries(data, wanted, donors, chained=chained)
     stored = filter(data.is_stored, (plan.target, *plan.also, *columns))
     declared = {name: dataset.main.declared(name) for name in stored}
     if plan.unit is not None:
@@ -45,6 +52,9 @@ def training_of(
         weights=dataset.weights(plan.weight),
         keys=keys,
         declared=declarations(declared, where or None),
+        in_donor_tables=None
+        if dataset.main in dataset.donor_tables
+        else np.arange(dataset.size) >= dataset.main.size,
     )
 
 
@@ -53,7 +63,7 @@ def cells_of(
 ) -> tuple[dict[str, Column], CellTable]:
     """The auxiliary variables of existing classes, read from this data, and their cross-classification."""
     columns = auxiliaries(data, saved_roles(saved), donors)
-    return columns, form_cells(saved.auxiliaries, columns, data.dataset.size)
+    return columns, cells_for(saved, columns, data.dataset.size)
 
 
 def roles_of(plan: ClassPlan) -> dict[str, Role]:

@@ -73,9 +73,8 @@ def _bias_of_values(
     """By domain, the likely bias of one imputed value of a column, and whether it is significant."""
     cases = selection.cases
     values = selection.values[row]
-    placement = fills.main_classes.placement
     respondents = np.flatnonzero(fills.reported[: len(values)] & (analysis.weights > 0) & ~np.isnan(values))
-    pool = fills.main_classes.pool_of_cell(placement.labels)[placement.cells.of_record[respondents]]
+    pool = fills.main_classes.pool_numbers(respondents)
     of_record = np.full(len(values), np.nan)
     of_record[respondents] = leave_one_out_residuals(values[respondents], analysis.weights[respondents], pool)
     residuals = of_record[cases.records]

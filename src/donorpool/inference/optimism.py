@@ -7,16 +7,18 @@ a respondent's squared error grows when the classes are fitted without that resp
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from math import ceil
 
 import numpy as np
 
 from donorpool._util.arrays import Bools, Floats, Ints, group_sum
-from donorpool.classes.placement import place_in_saved
-from donorpool.classes.tally import FOLDS, fold_count
 from donorpool.dataset.dataset import Dataset
 from donorpool.engine.classes_used import ClassesUsed
 from donorpool.sampling.mixer import stream_of, uniform
+
+FOLDS = 5  # Cross-validation divides the respondents into this many parts.
+ENOUGH_HELD_OUT = 15_000  # No further fold is used once about this many respondents have been held out.
 
 
 @dataclass(frozen=True)
@@ -43,17 +45,15 @@ def cross_validation_folds(dataset: Dataset, classes: ClassesUsed, respondents: 
         return []
     keys = dataset.record_keys().take(respondents).values
     fold = (uniform(keys, stream_of("folds")) * FOLDS).astype(np.int8)
-    cells = classes.placement.cells
-    cell = cells.of_record[respondents]
-    fitted = classes.pool_of_cell(classes.placement.labels)[cell]
+    fitted = classes.pool_numbers(respondents)
     folds = []
-    for number in range(fold_count(len(respondents))):
+    for number in range(min(FOLDS, ceil(ENOUGH_HELD_OUT * FOLDS / len(respondents)))):
         held = fold == number
         if held.any() and not held.all():
             multiplicity = np.ones(len(classes.donors))
             multiplicity[respondents[held]] = 0
-            labels = place_in_saved(classes.refit(multiplicity), cells).labels
-            folds.append(Fold(held, fitted, classes.pool_of_cell(labels)[cell]))
+            refitted = replace(classes, placement=classes.refit(multiplicity))
+            folds.append(Fold(held, fitted, refitted.pool_numbers(respondents)))
     return folds
 
 

@@ -27,6 +27,7 @@ class ClassPlan:
         step: The number of the step that uses the classes, from 1.
         also: The variables that the classes must predict besides the first target.
         unit: A name for the primary sampling units, if they are offered as a predictor.
+        pending: The predictors whose gaps the job has yet to fill.
     """
 
     columns: tuple[str, ...]
@@ -37,6 +38,7 @@ class ClassPlan:
     step: int
     also: tuple[str, ...] = ()
     unit: str | None = None
+    pending: tuple[str, ...] = ()
 
     @property
     def target(self) -> str:
@@ -61,8 +63,9 @@ class ClassPlan:
         """The columns to read. Saved classes do not need a `by` column that they found useless."""
         by = self.by
         if self.saved is not None:
-            used = {auxiliary.name for auxiliary in self.saved.auxiliaries}
-            by = tuple(name for name in by if name in used)
+            sweeps = [self.saved, *self.saved.earlier_sweeps]
+            used = {auxiliary.name for saved in sweeps for auxiliary in saved.auxiliaries}
+            by = tuple(dict.fromkeys(name for saved in sweeps for name in saved.by if name in used))
         return [*self.columns, *self.within, *by, *self.also, *as_names(self.weight)]
 
 
@@ -118,6 +121,13 @@ class StepPlan:
     @property
     def conditions(self) -> tuple[Formula, ...]:
         return self.recipient_conditions + self.donor_conditions
+
+    @property
+    def is_chained(self) -> bool:
+        """Whether its classes rest on the other targets' imputed values, when the job runs in sweeps."""
+        if self.saved:
+            return any(saved.earlier_sweeps for saved in self.saved)
+        return len(self.companions) > 1
 
     @property
     def stream_label(self) -> str:

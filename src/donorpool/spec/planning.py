@@ -14,7 +14,7 @@ from donorpool.spec.plan import ClassPlan, Plan, StepPlan
 from donorpool.spec.replay import check_replay, check_scope_is_stated, load_classes, serves
 from donorpool.spec.saved_classes import Definition
 
-MOST_COLUMNS = 200  # that one step may name as targets, in `by` and in `within`
+MOST_COLUMNS = 2000  # that one step may name as targets, in `by` and in `within`
 
 
 def plan_job(job: Job) -> Plan:

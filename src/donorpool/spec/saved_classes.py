@@ -5,6 +5,7 @@ and the order of the fields are the file format: changing them needs a new versi
 """
 
 import re
+from collections.abc import Sequence
 from typing import Annotated, Final, Literal
 
 import msgspec
@@ -14,7 +15,8 @@ from donorpool.columns.column import Form
 from donorpool.errors import FileError, printable
 
 FORMAT: Final = "donorpool-classes"
-VERSION = 1
+# Learned classes are saved in the latest format. The other methods use nothing that format 1 lacks.
+VERSION = 2
 FEWEST_TO_SHOW = 5  # A statistic of fewer respondents is withheld, since it could disclose their values.
 
 type Count = Annotated[int, Meta(ge=1)]
@@ -26,37 +28,41 @@ class SavedStruct(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields
 
 
 class Auxiliary(SavedStruct, frozen=True):
-    """A column that defines cells.
+    """A column that the classes use.
 
     Attributes:
         name: The column's name.
         form: Whether its values were read as numbers, dates or codes.
         edges: If the column is cut into bands, the lower edge of each band after the first.
         unknown_is_level: Whether enough respondents lacked a value for "unknown" to be a level of its own.
+        in_cells: Whether it defines cells. A column that does not is used only by the indices.
     """
 
     name: str
     form: Form
     edges: list[float] | None = None
     unknown_is_level: bool = False
+    in_cells: bool = True
 
 
 class View(SavedStruct, frozen=True):
     """A rule that groups the levels of one column, to make a factor for the additive model.
 
-    With none of the three optional fields, every level is a group by itself.
+    With none of the optional fields, every level is a group by itself.
 
     Attributes:
         column: The column's name.
         prefix: Codes are grouped by this many leading characters.
         edges: Numbers are grouped into bands with these edges.
         kinds: Each level joins the group whose centre, among these, is nearest to the level's main effect.
+        knots: The column is an index. Its effect is given at these values, and is linear between them.
     """
 
     column: str
     prefix: Count | None = None
     edges: list[float] | None = None
     kinds: list[Vector] | None = None
+    knots: list[int] | None = None
 
 
 class Term(SavedStruct, frozen=True):
@@ -69,10 +75,47 @@ class Term(SavedStruct, frozen=True):
     effects: dict[str, Vector]
 
 
+class Curve(SavedStruct, frozen=True):
+    """A function of one column, in an index.
+
+    Attributes:
+        column: The column's name.
+        values: The function's value at each knot or category.
+        knots: For a quantity. The function is linear between the knots, and constant beyond them.
+        categories: For any other column. A value that is none of these counts as unknown.
+        unknown: The function's value where the column's is unknown.
+        share: The percentage of the index's variance that is lost where the column's value is unknown.
+    """
+
+    column: str
+    values: list[Annotated[int, Meta(ge=-(2**40), le=2**40)]]
+    knots: list[float] | None = None
+    categories: list[str] | None = None
+    unknown: Annotated[int, Meta(ge=-(2**40), le=2**40)] = 0
+    share: Annotated[int, Meta(ge=0, le=100)] = 0
+
+
+class Index(SavedStruct, frozen=True):
+    """A linear predictor: the intercept, plus each effect, plus each product of two curves divided by 64.
+
+    That sum is divided by 64, rounded, and kept between -384 and 384.
+    """
+
+    intercept: Annotated[int, Meta(ge=-(2**50), le=2**50)]
+    effects: Annotated[list[Curve], Meta(min_length=1)]
+    products: list[tuple[Curve, Curve]] = []
+
+
+def index_name(number: int) -> str:
+    """Returns the name by which terms refer to an index, given its place from 0."""
+    return f"(index {number + 1})"
+
+
 class ScoreRule(SavedStruct, frozen=True, tag="scores"):
     """The rule of learned classes: a cell's class is the one with the centre nearest its sum of effects."""
 
     terms: list[Term]
+    indices: list[Index] = []
 
 
 class ListRule(SavedStruct, frozen=True, tag="list"):
@@ -210,13 +253,15 @@ class Definition(SavedStruct, frozen=True, kw_only=True):
         step: The number of the job's step for which they were built.
         declared: What the user declared about the data.
         pooling: The rules for forming donor pools.
-        auxiliaries: The columns that define the cells.
+        auxiliaries: The columns that the classes use.
         useless: The `by` columns that did not predict the target.
         groups: The titles of the `within` groups by which each class counts its donors.
         fit: How well the classes explain Langlet's scores, for his method or an office's grouping.
-        held_out: Each number of classes that cross-validation tried, with its held-out R².
+        held_out: In format 1, each number of classes that cross-validation tried, with its held-out R².
+        explained: Each number of classes that was tried, with the R² that it had among the respondents.
         classes: The description of each class.
         rule: How a cell is assigned to a class.
+        earlier_sweeps: If the target was imputed in chained sweeps, the classes of each sweep before the last.
     """
 
     format: Literal["donorpool-classes"]
@@ -236,8 +281,10 @@ class Definition(SavedStruct, frozen=True, kw_only=True):
     groups: list[str] = []
     fit: ClusterFit | None = None
     held_out: list[tuple[Count, float]] = []
+    explained: list[tuple[Count, float]] = []
     classes: Annotated[list[Profile], Meta(min_length=1)]
     rule: ScoreRule | ListRule
+    earlier_sweeps: list[Definition] = []
 
 
 class _Envelope(Struct):
@@ -253,7 +300,9 @@ def without_column(definition: Definition, name: str) -> Definition:
         return definition
     terms = [term for term in definition.rule.terms if all(view.column != name for view in term.views)]
     auxiliaries = [auxiliary for auxiliary in definition.auxiliaries if auxiliary.name != name]
-    return msgspec.structs.replace(definition, auxiliaries=auxiliaries, rule=ScoreRule(terms=terms))
+    return msgspec.structs.replace(
+        definition, auxiliaries=auxiliaries, rule=ScoreRule(terms, definition.rule.indices)
+    )
 
 
 def to_json(definition: Definition) -> str:
@@ -273,10 +322,10 @@ def from_json(text: str | bytes, label: str) -> Definition:
     """
     try:
         version = msgspec.json.decode(text, type=_Envelope).version
-        if version != VERSION:
+        if not 1 <= version <= VERSION:
             raise FileError(
-                f"{label} holds classes in format {version}, and this donorpool reads format {VERSION}. "
-                "Upgrade donorpool."
+                f"{label} holds classes in format {version}, and this donorpool reads formats up to "
+                f"{VERSION}. Upgrade donorpool."
             )
         definition = msgspec.json.decode(text, type=Definition)
         _check_consistency(definition)
@@ -291,11 +340,17 @@ def _check_consistency(definition: Definition) -> None:
     """Raises ValueError if the parts of a definition contradict each other, which types cannot detect."""
     names = {auxiliary.name for auxiliary in definition.auxiliaries}
     vectors = [profile.centre for profile in definition.classes if profile.centre is not None]
-    edges = [auxiliary.edges for auxiliary in definition.auxiliaries]
+    edges: list[Sequence[float] | None] = [auxiliary.edges for auxiliary in definition.auxiliaries]
     rule = definition.rule
     if isinstance(rule, ScoreRule):
         views = [view for term in rule.terms for view in term.views]
-        used = {view.column for view in views}
+        used = {view.column for view in views} - set(map(index_name, range(len(rule.indices))))
+        if used - {auxiliary.name for auxiliary in definition.auxiliaries if auxiliary.in_cells}:
+            raise ValueError("its terms disagree with its auxiliaries")
+        used |= {curve.column for index in rule.indices for curve in _checked_curves(index)}
+        for term in rule.terms:
+            if (knots := term.views[0].knots) is not None and list(term.effects) != list(map(str, knots)):
+                raise ValueError("a smooth term's effects disagree with its knots")
         if len(vectors) < len(definition.classes):
             raise ValueError("a class has no centre")
         main_views = [term.views[0] for term in rule.terms if len(term.views) == 1]
@@ -303,7 +358,7 @@ def _check_consistency(definition: Definition) -> None:
             raise ValueError("a term's kinds are misplaced")
         vectors += [effect for term in rule.terms for effect in term.effects.values()]
         vectors += [kind for view in views for kind in view.kinds or ()]
-        edges += [view.edges for view in views]
+        edges += [cuts for view in views for cuts in (view.edges, view.knots)]
     else:
         used = set(rule.columns)
         numbers = [number for _, number in (*rule.cells, *rule.patterns)] + [rule.otherwise or 1]
@@ -317,5 +372,20 @@ def _check_consistency(definition: Definition) -> None:
         raise ValueError("its columns disagree with its auxiliaries")
     if len({len(vector) for vector in vectors}) > 1:
         raise ValueError("its centres and effects differ in length")
-    if any(cuts is not None and (not cuts or cuts != sorted(set(cuts))) for cuts in edges):
+    if any(cuts is not None and (not cuts or list(cuts) != sorted(set(cuts))) for cuts in edges):
         raise ValueError("some edges are not in rising order")
+    for earlier in definition.earlier_sweeps:
+        _check_consistency(earlier)
+
+
+def _checked_curves(index: Index) -> list[Curve]:
+    """Returns all of an index's curves, or raises ValueError if any disagrees with its column's knots."""
+    scales = {curve.column: (curve.knots, curve.categories) for curve in index.effects}
+    curves = [*index.effects, *(curve for pair in index.products for curve in pair)]
+    for curve in curves:
+        places = curve.knots or curve.categories or []
+        is_rising = curve.knots is None or curve.knots == sorted(set(curve.knots))
+        is_shared = scales.get(curve.column) == (curve.knots, curve.categories)
+        if not (is_rising and is_shared and 2 <= len(places) == len(curve.values) <= 1000):
+            raise ValueError("a curve disagrees with its knots or categories")
+    return curves

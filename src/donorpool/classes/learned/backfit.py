@@ -14,6 +14,7 @@ The fit needs only each cell's number of respondents and sum of residuals, and n
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -21,13 +22,15 @@ from donorpool._util.arrays import Floats, Ints, group_sum, group_sums
 from donorpool.classes.learned.views import NO_EFFECT, Factor
 from donorpool.classes.tally import Tally
 from donorpool.classes.vectors import rounded_sums
-from donorpool.spec.saved_classes import Term
+from donorpool.spec.saved_classes import FEWEST_TO_SHOW, Term
 
 # A factor enters the model if the sum of squares between its levels exceeds what chance would give by this
 # many standard errors. The bar is low because shrinkage makes a weak factor harmless.
 ENTRY_THRESHOLD = 1.0
 # A factor's residual degrees of freedom must be at least this share of the respondents. That excludes ids.
 LEAST_REPLICATION = 0.05
+# This keeps a spline defined at a knot that has no respondent near it, as may happen in a resample.
+SPLINE_PENALTY = 0.2
 
 
 @dataclass
@@ -48,12 +51,45 @@ class FittedTerm:
     effects: Floats
     correction: Floats | float = 0.0
 
+    def estimate(self, partial_sums: Floats, *, rounded: bool) -> Floats:
+        """Returns the effects, given the sum of the partial residuals at each level."""
+        if rounded:
+            partial_sums = rounded_sums(partial_sums, self.sizes)
+        # The correction comes from counts of nonrespondents, so it discloses no value and is not rounded.
+        partial_sums[0] += self.correction
+        effects = partial_sums / (self.sizes + self.shrinkage[:, None])
+        return np.round(effects) if rounded else effects
+
     def saved(self, *, list_every_level: bool) -> Term:
         """Returns the term in its saved form, which omits effects of zero unless every level is listed."""
         levels = np.flatnonzero(self.sizes > 0 if list_every_level else self.effects.any(axis=0))
         keys = [self.factor.keys[level] for level in levels.tolist()]
         vectors = self.effects[:, levels].T.astype(np.int64).tolist()
         return Term(views=list(self.factor.views), effects=dict(zip(keys, vectors, strict=True)))
+
+
+@dataclass
+class SmoothTerm(FittedTerm):
+    """The effect of an index: a linear spline, with a slight penalty on the differences between its knots."""
+
+    @cached_property
+    def _smoother(self) -> tuple[Floats, Floats]:
+        """The spline's basis by knot and level, and the matrix that turns sums by level into its fit."""
+        identity = np.eye(len(self.factor.keys))
+        basis = self.factor.interpolated(identity)
+        differences = np.diff(identity)
+        normal = (basis * self.sizes) @ basis.T + SPLINE_PENALTY * differences @ differences.T
+        return basis, np.linalg.solve(normal + 1e-9 * identity, basis).T
+
+    def estimate(self, partial_sums: Floats, *, rounded: bool) -> Floats:
+        basis, smoother = self._smoother
+        at_knots = partial_sums @ smoother
+        return np.round(at_knots) @ basis if rounded else at_knots @ basis
+
+    def saved(self, *, list_every_level: bool) -> Term:
+        levels = self._smoother[0].argmax(axis=1)
+        vectors = np.rint(self.effects[:, levels]).T.astype(np.int64).tolist()
+        return Term(views=list(self.factor.views), effects=dict(zip(self.factor.keys, vectors, strict=True)))
 
 
 class Backfitter:
@@ -73,7 +109,14 @@ class Backfitter:
         """The residual variance of the first component of the target vector."""
         return max(float(self._residual_squares[0] / self._respondents), 0.0)
 
-    def try_term(self, factor: Factor, penalty: float, min_respondents: int) -> FittedTerm | None:
+    @property
+    def noise(self) -> float:
+        """The residual variance, summed over the components of the target vector."""
+        return max(float(self._residual_squares.sum() / self._respondents), 0.0)
+
+    def try_term(
+        self, factor: Factor, penalty: float, min_respondents: int, threshold: float = ENTRY_THRESHOLD
+    ) -> FittedTerm | None:
         """Adds a factor to the model and returns its term, if it explains more than chance would.
 
         The term's λ is `penalty` times the ratio of the variances within and between levels. A level with
@@ -92,7 +135,7 @@ class Backfitter:
         within = np.maximum(self._residual_squares - explained, 1.0) / residual_df
         excess = explained - sums.sum(axis=1) ** 2 / self._respondents - (levels - 1) * within
         standard_error = np.sqrt(2 * (levels - 1) * (1 + levels / residual_df) * (within**2).sum())
-        if excess.sum() <= ENTRY_THRESHOLD * standard_error:
+        if excess.sum() <= threshold * standard_error:
             return None
         between = np.maximum(excess / (self._respondents - (sizes**2).sum() / self._respondents), 1e-9)
 
@@ -102,10 +145,27 @@ class Backfitter:
         self._update(term, codes, sums, rounded=False)
         return term
 
-    def adopt(self, term: FittedTerm) -> FittedTerm:
-        """Returns a copy of another fit's term, with this tally's respondents and with effects of zero."""
-        sizes = group_sum(term.factor.codes[self._occupied], self._sizes, term.factor.size)
-        return replace(term, sizes=np.where(term.sizes > 0, sizes, 0), effects=np.zeros_like(term.effects))
+    def add_smooth(self, factor: Factor) -> SmoothTerm:
+        """Adds the smooth effect of an index to the model, and returns its term."""
+        sizes = self._level_sizes(factor)
+        components = len(self._residual_sums)
+        term = SmoothTerm(factor, sizes, np.zeros(components), np.zeros((components, factor.size)))
+        self.sweep([term], rounded=False)
+        return term
+
+    def adopt(self, term: FittedTerm, factor: Factor) -> FittedTerm:
+        """Returns a copy of another fit's term for this tally, with its `factor` and with effects of zero."""
+        sizes = self._level_sizes(factor)
+        if len(factor.views) > 1:
+            sizes[sizes < FEWEST_TO_SHOW] = 0
+        elif not isinstance(term, SmoothTerm):
+            sizes[term.sizes == 0] = 0
+        return replace(term, factor=factor, sizes=sizes, effects=np.zeros((len(term.effects), factor.size)))
+
+    def _level_sizes(self, factor: Factor) -> Floats:
+        sizes = group_sum(factor.codes[self._occupied], self._sizes, factor.size)
+        sizes[NO_EFFECT] = 0
+        return sizes
 
     def sweep(self, terms: list[FittedTerm], *, rounded: bool) -> None:
         """Refits each term in turn. The last sweep must be `rounded`, to make the effects safe to save."""
@@ -117,13 +177,7 @@ class Backfitter:
     def _update(self, term: FittedTerm, codes: Ints, sums: Floats, *, rounded: bool) -> None:
         """Refits one term, given the sum of residuals at each of its levels, and updates the residuals."""
         partial_sums = np.where(term.sizes > 0, sums + term.effects * term.sizes, 0)
-        if rounded:
-            partial_sums = rounded_sums(partial_sums, term.sizes)
-        # The correction comes from counts of nonrespondents, so it discloses no value and is not rounded.
-        partial_sums[0] += term.correction
-        effects = partial_sums / (term.sizes + term.shrinkage[:, None])
-        if rounded:
-            effects = np.round(effects)
+        effects = term.estimate(partial_sums, rounded=rounded)
         change = effects - term.effects
         term.effects = effects
         self._residual_squares -= (change * (2 * sums - change * term.sizes)).sum(axis=1)

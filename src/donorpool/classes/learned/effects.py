@@ -1,11 +1,11 @@
 """The additive model that gives each cell a score, which is its predicted mean of the target vector.
 
-    score(cell) = sum of main effects + sum of two-way interactions
+    score(cell) = smooth effect of each index + sum of main effects + sum of two-way interactions
 
 There is no intercept, since the target vectors are centred. One column can have several main effects, such
 as those of its coarse bands, its fine bands and its single levels.
 
-Terms enter by forward selection. Main effects are tried first, from the fewest levels to the most, so that
+Terms enter by forward selection. The indices enter first. Main effects are tried next, from the fewest levels to the most, so that
 a fine factor explains only what the coarser ones leave. They are then backfitted, corrected for nonresponse
 and fixed. Interactions of the strongest columns are fitted last, to the residuals of the main effects.
 """
@@ -20,10 +20,10 @@ from donorpool._util.arrays import Floats, group_sum
 from donorpool.classes.cells import CellTable
 from donorpool.classes.learned.backfit import Backfitter, FittedTerm
 from donorpool.classes.learned.nonresponse import nonresponse_corrections
-from donorpool.classes.learned.views import Factor, apply_view, candidate_views
+from donorpool.classes.learned.views import Factor, apply_view, candidate_views, smooth_view
 from donorpool.classes.tally import Tally
 from donorpool.clustering.kmeans import systematic_sample
-from donorpool.spec.saved_classes import FEWEST_TO_SHOW, Auxiliary, ScoreRule, View
+from donorpool.spec.saved_classes import FEWEST_TO_SHOW, Auxiliary, Term, View
 
 # These multiply the shrinkage of a term. Interactions are shrunk harder because there are many of them, and
 # each lets a donor's own value pull its cell's score a little.
@@ -37,30 +37,36 @@ MOST_INTERACTING_COLUMNS = 8  # The number of pairs of columns grows with the sq
 
 @dataclass(frozen=True)
 class FittedModel:
-    """The terms that entered an additive model, and a row of scores for each cell."""
+    """The terms that entered an additive model, a row of scores for each cell, and the residual variance."""
 
     main_effects: list[FittedTerm]
     interactions: list[FittedTerm]
     scores: Floats
+    noise: float
 
-    def refitted(self, tally: Tally) -> ScoreRule:
+    def refitted(self, tally: Tally, cells: CellTable | None = None) -> list[Term]:
         """Returns the saved form of the same terms, with their effects estimated from a resample.
 
         The terms and their shrinkage are not chosen again, because a resample's repeated respondents would
-        look like signal.
+        look like signal. The tally is of the model's own cells, unless others are given.
         """
         fitter = Backfitter(tally)
-        mains = [fitter.adopt(term) for term in self.main_effects]
-        interactions = [fitter.adopt(term) for term in self.interactions]
-        for rounded in (False, False, True):
+
+        def adopted(term: FittedTerm) -> FittedTerm:
+            return fitter.adopt(term, term.factor if cells is None else term.factor.for_cells(cells.columns))
+
+        mains = list(map(adopted, self.main_effects))
+        interactions = list(map(adopted, self.interactions))
+        for rounded in (False, False, True) if len(mains) > 1 else (True,):
             fitter.sweep(mains, rounded=rounded)
         for rounded in (False, True):
             fitter.sweep(interactions, rounded=rounded)
         # A code that the resample lacks is still a known code, so it must stay listed.
-        mains = [replace(new, sizes=old.sizes) for new, old in zip(mains, self.main_effects, strict=True)]
-        return FittedModel(mains, interactions, self.scores).saved()
+        for new, old in zip(mains, self.main_effects, strict=True):
+            new.sizes = old.sizes
+        return replace(self, main_effects=mains, interactions=interactions).saved()
 
-    def saved(self) -> ScoreRule:
+    def saved(self) -> list[Term]:
         """Returns the model in its saved form.
 
         A column's first term lists all of its levels, even those with no effect, unless it has bands. A code
@@ -73,7 +79,7 @@ class FittedModel:
             terms.append(term.saved(list_every_level=view.edges is None and view.column not in columns))
             columns.add(view.column)
         interactions = [term.saved(list_every_level=False) for term in self.interactions]
-        return ScoreRule(terms=terms + [term for term in interactions if term.effects])
+        return terms + [term for term in interactions if term.effects]
 
 
 class AdditiveModel:
@@ -81,7 +87,7 @@ class AdditiveModel:
 
     Args:
         cells: The cells to score.
-        auxiliaries: How each of their columns was read.
+        auxiliaries: How each of their columns was read. Any other column of the cells is an index.
         sizes: The number of respondents in each cell.
         gaps: The number of nonrespondents in each cell.
         min_respondents: The fewest respondents with which a level can have a main effect.
@@ -104,23 +110,28 @@ class AdditiveModel:
         self._by_cell: dict[str, list[Factor]] = {}
         for name, column in cells.columns.items():
             counts = np.bincount(column.codes, sizes, column.size).astype(np.int64)
-            views = candidate_views(column, counts, self._auxiliaries[name])
-            self._by_level[name] = [apply_view(view, column, self._auxiliaries[name]) for view in views]
+            auxiliary = self._auxiliaries.get(name)
+            views = (
+                [smooth_view(column, counts)]
+                if auxiliary is None
+                else candidate_views(column, counts, auxiliary)
+            )
+            self._by_level[name] = [apply_view(view, column, auxiliary) for view in views]
             self._by_cell[name] = [factor.at(column.codes) for factor in self._by_level[name]]
-
-    @property
-    def is_wide(self) -> bool:
-        """Whether the model has so many columns that each fit is slow."""
-        return len(self._by_cell) > MOST_INTERACTING_COLUMNS + 1
 
     def fit(self, tally: Tally) -> FittedModel:
         """Selects terms, estimates their effects from a tally, and scores every cell."""
         fitter = Backfitter(tally)
         factors = sorted(chain.from_iterable(self._by_cell.values()), key=lambda factor: factor.size)
-        tried = [fitter.try_term(factor, MAIN_PENALTY, self._min_respondents) for factor in factors]
-        mains = [term for term in tried if term is not None]
+        smooth = [fitter.add_smooth(factor) for factor in factors if factor.numbers is not None]
+        tried = [
+            fitter.try_term(factor, MAIN_PENALTY, self._min_respondents)
+            for factor in factors
+            if factor.numbers is None
+        ]
+        mains = [*smooth, *filter(None, tried)]
         fitter.sweep(mains, rounded=False)
-        if mains and self._gaps.any():
+        if len(mains) > len(smooth) and self._gaps.any():
             corrections = nonresponse_corrections(mains, tally.sizes, self._gaps, fitter.variance)
             for term, correction in zip(mains, corrections, strict=True):
                 term.correction = correction
@@ -134,11 +145,13 @@ class AdditiveModel:
         scores = np.zeros((len(tally.vectors), self._cells.size))
         for term in mains + interactions:
             scores += np.take(term.effects, term.factor.codes, axis=1)
-        return FittedModel(mains, interactions, np.ascontiguousarray(scores.T))
+        return FittedModel(mains, interactions, np.ascontiguousarray(np.rint(scores).T), fitter.noise)
 
     def _candidate_interactions(self, mains: list[FittedTerm], tally: Tally) -> Iterator[Factor]:
         """Yields interactions between the columns with the strongest main effects, from coarse to fine."""
         columns = self._cells.columns
+        if len(columns) < 2:
+            return
         effects = {name: self._level_effects(name, mains, len(tally.vectors)) for name in columns}
         counts = {name: group_sum(column.codes, tally.sizes, column.size) for name, column in columns.items()}
         levels = {name: np.count_nonzero(counts[name]) for name in columns}
@@ -154,7 +167,9 @@ class AdditiveModel:
                 if most == COARSE_GROUPS or max(levels[first], levels[second]) > COARSE_GROUPS:
                     yield merged[first].crossed(merged[second])
         for detailed, short in permutations(names, 2):
-            if levels[short] <= FINE_GROUPS < levels[detailed]:
+            if levels[short] <= FINE_GROUPS < levels[detailed] and {short, detailed} <= set(
+                self._auxiliaries
+            ):
                 # To save time, only every second view is tried, counting back from the finest.
                 for factor in reversed(self._by_cell[detailed][::-2]):
                     yield factor.crossed(self._by_cell[short][-1])
@@ -166,13 +181,13 @@ class AdditiveModel:
             for term in mains:
                 if term.factor.views == factor.views:
                     effects += term.effects[:, factor.codes]
-        return effects
+        return np.rint(effects)
 
     def _merged_levels(self, name: str, effects: Floats, counts: Floats, most: int) -> Factor:
         """Returns a column as a factor of at most `most` levels, by k-means on its levels' main effects."""
-        if np.count_nonzero(counts) <= most:
+        if np.count_nonzero(counts) <= most and name in self._auxiliaries:
             return self._by_cell[name][-1]
         *_, centres = systematic_sample(effects.T, counts, 50 * FINE_GROUPS).grow(most)
         view = View(name, kinds=centres.astype(np.int64).tolist())
         column = self._cells.columns[name]
-        return apply_view(view, column, self._auxiliaries[name], effects).at(column.codes)
+        return apply_view(view, column, self._auxiliaries.get(name), effects).at(column.codes)

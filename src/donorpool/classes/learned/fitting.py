@@ -1,26 +1,32 @@
 """The default method from start to end: fit the additive model, and cluster its scores into classes."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property
 
 import numpy as np
 
 from donorpool._util.arrays import Bools, Floats, Ints, compress, factorize
-from donorpool.classes.cells import CellTable
+from donorpool._util.names import without
+from donorpool.classes.cells import CellTable, cell_columns
 from donorpool.classes.learned.effects import AdditiveModel, FittedModel
-from donorpool.classes.learned.selection import CrossValidation, capped, cluster_scores, reaches
+from donorpool.classes.learned.index_fitting import IndexModel
+from donorpool.classes.learned.indices import index_columns
+from donorpool.classes.learned.reduction import MOST_FITTED, Reduction
+from donorpool.classes.learned.selection import capped, choose_centres, reaches
 from donorpool.classes.tally import Tally
 from donorpool.classes.training import DraftClasses, Training
 from donorpool.clustering.kmeans import nearest
+from donorpool.columns.column import Column
 from donorpool.spec.methods import Learned
-from donorpool.spec.saved_classes import Auxiliary, Pooling, ScoreRule
+from donorpool.spec.saved_classes import Auxiliary, Pooling, ScoreRule, index_name
 
 MOST_CELLS = 150_000  # With more cells than this, the model is fitted to about this many respondents.
 MIN_DONORS = 10  # By default a pool needs this many donors, or fewer in a file of under 200 respondents.
 
 
 def draft_learned(
-    training: Training, cells: CellTable, auxiliaries: list[Auxiliary], method: Learned
+    training: Training, cells: CellTable, auxiliaries: list[Auxiliary], method: Learned, reduction: Reduction
 ) -> DraftClasses:
     """Learns classes from the respondents, and drops the auxiliaries that turn out to be of no use."""
     plan = training.plan
@@ -31,29 +37,37 @@ def draft_learned(
 
     model = AdditiveModel(sample, auxiliaries, tally.sizes, gaps, training.vectors.fewest_for_effect)
     fit = model.fit(tally)
-    validation = CrossValidation(model, sample.crossed(plan.within), pooling, method)
-    count, held_out = validation.choose_count(tally) if fit.scores.any() else (1, [])
-    centres = cluster_scores(fit.scores, tally.sizes, count, min_donors)
-    reach = reaches(tally, nearest(fit.scores, centres), len(centres))
-
-    rule = fit.saved()
-    predictors = {view.column for term in rule.terms for view in term.views}
-    retained = [
+    rule = ScoreRule(fit.saved(), reduction.indices)
+    in_terms = {view.column for term in rule.terms for view in term.views}
+    in_indices = [curve.column for index in rule.indices[:1] for curve in index.effects]
+    in_cells = [
         auxiliary
         for auxiliary in auxiliaries
-        if auxiliary.name in (*predictors, *plan.within)
+        if auxiliary.name in (*in_terms, *plan.within)
         or (auxiliary.name in plan.by and _can_define_pools(auxiliary, sample, tally))
     ]
+    names = [auxiliary.name for auxiliary in in_cells]
+    if rule.indices and not set(in_indices) <= set(names):
+        # A cell is then only a narrow band of an index, and no better a pool than its class.
+        pooling = Pooling(min_donors=min_donors)
+    centres, explained = choose_centres(fit, tally, sample.crossed(plan.within), pooling, method.max_classes)
+    reach = reaches(tally, nearest(fit.scores, centres), len(centres))
+    others = [
+        Auxiliary(name, training.columns[name].form, in_cells=False)
+        for name in in_indices
+        if name not in names
+    ]
+    index_model = None if reduction.fitted is None else reduction.fitted.model
     return DraftClasses(
-        cells=cells.keeping([auxiliary.name for auxiliary in retained]),
-        auxiliaries=retained,
+        cells=cells.keeping([*names, *map(index_name, range(len(rule.indices)))]),
+        auxiliaries=in_cells + others,
         rule=rule,
         centres=centres.astype(np.int64).tolist(),
         pooling=capped(pooling, method.max_classes, len(centres)),
-        useless=[name for name in plan.by if name not in predictors],
-        held_out=held_out,
+        useless=list(without(plan.by, [*in_terms, *in_indices])),
+        explained=explained,
         reaches=None if method.min_donors else reach.astype(np.int64).tolist(),
-        refit=partial(_refitted, fit, respondents),
+        refit=_Refitter(fit, index_model, respondents, in_cells, training),
     )
 
 
@@ -78,8 +92,40 @@ class _FittedRespondents:
         return Tally.of(self.cell, self.bin, self.cells, self.vectors, times)
 
 
-def _refitted(fit: FittedModel, respondents: _FittedRespondents, times: Floats) -> ScoreRule:
-    return fit.refitted(respondents.tally(times))
+@dataclass(frozen=True)
+class _Refitter:
+    """Estimates a fitted model's effects again, from a resample of the same respondents."""
+
+    fit: FittedModel
+    index_model: IndexModel | None
+    respondents: _FittedRespondents
+    in_cells: list[Auxiliary]
+    training: Training
+
+    def __call__(self, times: Floats, columns: Mapping[str, Column] | None) -> ScoreRule:
+        """`columns` are the auxiliaries, if other imputed values have changed them since the fit."""
+        if self.index_model is None and columns is None:
+            return ScoreRule(self.fit.refitted(self.respondents.tally(times)))
+        original = self.training.columns
+        columns = columns or original
+        records, bins = self._sample
+        indices = []
+        if self.index_model is not None:
+            indices = self.index_model.refitted(columns, records, bins, times[records])
+        # Terms refer to levels by number, so a derived column that has gained levels keeps its old values.
+        in_cells = {}
+        for name in (auxiliary.name for auxiliary in self.in_cells):
+            column = columns[name] if columns[name].levels is original[name].levels else original[name]
+            in_cells[name] = column.take(records)
+        crossed = [*cell_columns(self.in_cells, in_cells), *index_columns(indices, columns, records)]
+        cells = CellTable.of(crossed, len(records))
+        tally = Tally.of(cells.of_record, bins, cells.size, self.respondents.vectors, times[records])
+        return ScoreRule(self.fit.refitted(tally, cells), indices)
+
+    @cached_property
+    def _sample(self) -> tuple[Ints, Ints]:
+        has_codes = any(term.factor.numbers is None for term in self.fit.main_effects)
+        return self.training.sample(MOST_CELLS if has_codes else MOST_FITTED)
 
 
 def _fitting_sample(training: Training, cells: CellTable) -> tuple[CellTable, _FittedRespondents, Floats]:

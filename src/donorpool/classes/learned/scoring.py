@@ -27,8 +27,10 @@ class Scorer:
         fully_listed: set[str] = set()
         for term in (term for term in rule.terms if len(term.views) == 1):
             (view,) = term.views
-            factor = apply_view(view, columns[view.column], by_name[view.column])
+            factor = apply_view(view, columns[view.column], by_name.get(view.column))
             self._main_effects[view.column] += self._effects_by_level(term, factor)[:, factor.codes]
+            if view.knots is not None:
+                continue
             # If a column's first term has no bands, it lists every level that had respondents. Later terms
             # are then no guide, since the correction for nonresponse can give other levels an effect too.
             if view.column not in fully_listed:
@@ -41,13 +43,15 @@ class Scorer:
         self._interactions: list[tuple[Term, list[Factor]]] = []
         for term in (term for term in rule.terms if len(term.views) == 2):
             factors = [
-                apply_view(view, columns[view.column], by_name[view.column], self._main_effects[view.column])
+                apply_view(
+                    view, columns[view.column], by_name.get(view.column), self._main_effects[view.column]
+                )
                 for view in term.views
             ]
             self._interactions.append((term, factors))
         for name in {view.column for term in rule.terms for view in term.views}:
             known = self.recognised.setdefault(name, np.ones(columns[name].size, np.bool_))
-            known[UNKNOWN] = by_name[name].unknown_is_level
+            known[UNKNOWN] = name in by_name and by_name[name].unknown_is_level
 
     def scores(self, codes: dict[str, Ints], size: int) -> Floats:
         """Returns a row of scores for each of `size` cells, given their level in each column.
@@ -70,6 +74,8 @@ class Scorer:
 
     def _effects_by_level(self, term: Term, factor: Factor) -> Floats:
         """Returns a term's saved effects by component and level of its factor, with 0 where none is saved."""
+        if factor.numbers is not None:
+            return np.rint(factor.interpolated(np.array(list(term.effects.values()), np.float64).T))
         table = np.zeros((factor.size, self._components))
         effects = list(map(term.effects.get, factor.keys))
         levels = [level for level, effect in enumerate(effects) if effect]
