@@ -43,7 +43,7 @@ def in_parallel[Item, Result](
     A call from inside another `in_parallel` runs serially, because the cores are already busy.
     """
     caller = current_thread().name
-    if min(len(items), _worker_count()) < 2 or not worthwhile or caller.startswith(_WORKER):
+    if not worthwhile or min(len(items), _worker_count()) < 2 or caller.startswith(_WORKER):
         return list(map(work, items))
     return list(_executor(os.getpid(), caller.startswith(_BACKGROUND)).map(work, items))
 
@@ -54,7 +54,9 @@ def in_blocks[Result](work: Callable[[slice], Result], size: int, step: int = 0)
     If `size` is 0, `work` is called once with an empty slice, so that there is always a result.
     """
     step = step or BLOCK
-    blocks = [slice(start, min(start + step, size)) for start in range(0, max(size, 1), step)]
+    if size <= step:
+        return [work(slice(0, size))]
+    blocks = [slice(start, min(start + step, size)) for start in range(0, size, step)]
     shares = list(batched(blocks, ceil(len(blocks) / _worker_count()), strict=False))
     return list(chain(*in_parallel(lambda share: list(map(work, share)), shares, size > LONG)))
 

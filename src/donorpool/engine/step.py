@@ -5,6 +5,7 @@ from dataclasses import fields, replace
 from functools import partial, reduce
 
 import numpy as np
+import polars as pl
 
 from donorpool._util.arrays import Bools, Floats, Ints, compress, cross_classify, group_counts, group_sum
 from donorpool._util.names import as_names, name_key
@@ -33,6 +34,9 @@ from donorpool.sampling.mixer import stream_of
 from donorpool.spec.job import Job
 from donorpool.spec.methods import Learned
 from donorpool.spec.plan import ClassPlan, Plan, StepPlan
+
+# Only the last sweep's values are kept, so the others need not fetch them from the table.
+_NO_VALUES = pl.Series()
 
 
 class StepRun:
@@ -248,6 +252,7 @@ class StepRun:
         target = dataset.column(self._step.columns[index], "target")
         lacks = self._lacks[index]
         donor_map = self._donor_map.take(lacks)
+        donors = donor_map.donors[donor_map.donors != NO_DONOR]
         classes = tuple(used for members, used in served if lacks[members].any() or not len(members))
         return TargetFills(
             step=self._step,
@@ -257,7 +262,7 @@ class StepRun:
             recipients=self._recipients[lacks],
             labels=self._labels[lacks],
             donor_map=donor_map,
-            values=donated_values(dataset, target, donor_map.donors[donor_map.donors != NO_DONOR]),
+            values=donated_values(dataset, target, donors) if self._sweep.is_last else _NO_VALUES,
             # Classes hold a cell for every record, which is too much to keep for each imputation.
             classes=classes if self._sweep.imputation == 1 else (),
             out_of_scope=int(self._out_of_scope[index]),

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from donorpool._util.arrays import Bools, Floats, Ints, expand_ranges, gather, offsets
+from donorpool._util.threads import BLOCK
 from donorpool.sampling.weights import to_integer_weights
 
 # Added to every donor's bootstrap count, so that a pool whose donors were all left out can still be used.
@@ -39,7 +40,11 @@ class DonorList:
         indices = positions
         if self.cumulative is not None:
             # Binary searches are faster in ascending order, because they then reuse the processor's cache.
-            ascending = pl.Series(positions).arg_sort().to_numpy()
+            ascending = (
+                np.argsort(positions)
+                if len(positions) < BLOCK
+                else pl.Series(positions).arg_sort().to_numpy()
+            )
             indices = np.empty_like(positions)
             indices[ascending] = np.searchsorted(self.cumulative, positions[ascending], "right") - 1
         return gather(self.records, indices).astype(np.int64)

@@ -9,6 +9,8 @@ from donorpool.sampling.keys import RecordKeys
 
 # The groups are sorted in about this many batches. More would use less memory, but each scans every record.
 SORT_BATCHES = 8
+# So few records are sorted directly, which is quicker than setting up the sort for many.
+SHORT = 2000
 
 
 def rough_order(
@@ -70,6 +72,9 @@ def order_by_key(groups: Ints, keys: RecordKeys, subset: tuple[Bools, Ints] | No
 
     To sort only some records, pass as `subset` a mask of them and their count in each group.
     """
+    if len(groups) <= SHORT and keys.ids is None:
+        records = np.arange(len(groups)) if subset is None else np.flatnonzero(subset[0])
+        return records[np.lexsort((keys.to_keys(keys.stored[records]), groups[records]))]
     order, ties = rough_order(groups, keys, subset)
     tied = np.union1d(ties, ties + 1)
     records = order[tied]

@@ -12,7 +12,7 @@ import numpy as np
 
 from donorpool._util.arrays import Floats, Ints
 from donorpool.classes.cells import FEWEST_SHARING_UNKNOWN
-from donorpool.classes.learned.indices import PRECISION
+from donorpool.classes.learned.indices import PRECISION, as_column
 from donorpool.classes.learned.ridge import CrossProducts, fit_ridge
 from donorpool.classes.learned.scales import ONE, Scale
 from donorpool.columns.column import UNKNOWN, Column
@@ -123,11 +123,15 @@ class IndexModel:
 
 @dataclass(frozen=True)
 class FittedIndices:
-    """Indices, with their model for refitting, and their columns from the strongest to the weakest."""
+    """Indices, with their model for refitting, and their columns from the strongest to the weakest.
+
+    `in_sample` has the indices of the respondents to whom they were fitted.
+    """
 
     model: IndexModel
     indices: list[Index]
     ranking: list[str]
+    in_sample: list[Column]
 
 
 def fit_indices(
@@ -170,7 +174,7 @@ def fit_indices(
     further_group = np.repeat(np.arange(len(further_family)), widths + [1] * len(model.pairs))
     group = np.concatenate([group, further_group + len(family)])
     family = np.concatenate([family, further_family])
-    products = products.extended(x, y, _further_terms(model, places))
+    products = products.extended(x, y, further := _further_terms(model, places))
     fit = fit_ridge(
         products, group, family, np.concatenate([first.variances, _FIRST_VARIANCES[further_family]])
     )
@@ -193,7 +197,11 @@ def fit_indices(
     step = float(f"{resolution / np.sqrt(variances[0]):.6g}")
     steps = np.full(len(variances), step)
     model = IndexModel(model.predictors, pairs, penalties, np.rint(directions.T @ responses), steps)
-    return FittedIndices(model, model.indices(products, coefficients), [predictors[p].name for p in order])
+    fitted = coefficients[: len(x)].T @ x + coefficients[len(x) :].T @ further[terms[len(x) :] - len(x)]
+    fitted -= (products.x_means @ coefficients)[:, None]
+    in_sample = [as_column(number, np.round(row * step, 6)) for number, row in enumerate(fitted)]
+    ranking = [predictors[place].name for place in order]
+    return FittedIndices(model, model.indices(products, coefficients), ranking, in_sample)
 
 
 def _with_unknown_term(predictor: Predictor, places: Ints) -> Predictor:

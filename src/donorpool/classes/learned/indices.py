@@ -52,7 +52,7 @@ def _index_column(number: int, index: Index, columns: Mapping[str, Column], reco
             total += table.take(place[block], mode="clip")
         for (table, place), (other_table, other_place) in products:
             total += table.take(place[block], mode="clip") * other_table.take(other_place[block]) / ONE
-        codes[block] = np.rint(total / PRECISION).clip(-LARGEST, LARGEST) + (LARGEST + 1)
+        codes[block] = _codes(total / PRECISION)
         if shares:
             unknown_share = sum(share * is_unknown[block] for share, is_unknown in shares)
             codes[block][unknown_share > MOST_UNKNOWN] = UNKNOWN
@@ -61,6 +61,14 @@ def _index_column(number: int, index: Index, columns: Mapping[str, Column], reco
     return Column(index_name(number), "number", codes, _LEVELS)
 
 
+def as_column(number: int, steps: Floats) -> Column:
+    """An index as a column, given its unrounded values."""
+    return Column(index_name(number), "number", _codes(steps).astype(np.int16), _LEVELS)
+
+
+def _codes(steps: Floats) -> Floats:
+    return np.rint(steps).clip(-LARGEST, LARGEST) + (LARGEST + 1)
+
+
 def _table(curve: Curve) -> Floats:
-    values = np.array(curve.values, np.float64)
-    return by_position(values, between=curve.knots is not None, unknown=curve.unknown)
+    return by_position(curve.values, between=curve.knots is not None, unknown=curve.unknown)

@@ -8,7 +8,6 @@ from donorpool._util.arrays import Ints, cross_classify
 from donorpool._util.names import as_names
 from donorpool.classes.learned.backfit import Backfitter
 from donorpool.classes.learned.index_fitting import FittedIndices, Predictor, fit_indices
-from donorpool.classes.learned.indices import index_columns
 from donorpool.classes.learned.scales import MOST_CATEGORIES, MOST_KNOTS, SUBDIVISIONS, scale_of
 from donorpool.classes.learned.views import Factor, apply_view, smooth_view
 from donorpool.classes.tally import Tally
@@ -100,7 +99,7 @@ def _with_missed_effects(
     once = np.ones(len(records), np.int64)
     fitter = Backfitter(Tally(np.arange(len(records)), bins, once, len(records), training.vectors.vectors))
     if fitted is not None:
-        for index in index_columns(fitted.indices, training.columns, records):
+        for index in fitted.in_sample:
             view = smooth_view(index, index.counts)
             fitter.add_smooth(apply_view(view, index).at(index.codes))
     chosen = []

@@ -6,7 +6,7 @@ is then a small table by position, and evaluating it is one look-up, however man
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from statistics import NormalDist
 
 import numpy as np
@@ -46,11 +46,11 @@ class Scale:
 
     @cached_property
     def linear_table(self) -> Floats:
-        return self.table_of(self.linear)
+        return np.array([self.table_of(term) for term in self.linear])
 
     @cached_property
     def smooth_table(self) -> Floats:
-        return self.table_of(self.smooth)
+        return np.array([self.table_of(term) for term in self.smooth])
 
     def table_of(self, values: Floats) -> Floats:
         """A function by position, given its values at the knots or categories."""
@@ -78,7 +78,7 @@ def positions(column: Column, knots: list[float] | None, categories: list[str] |
     key = tuple(knots or categories or ())
     if key not in column.memo:
         if knots is not None:
-            grid = np.interp(column.numbers, knots, SUBDIVISIONS * np.arange(len(knots)) + 1)
+            grid = np.interp(column.numbers, knots, _grid(len(knots))[1])
             by_level = np.nan_to_num(np.rint(grid), copy=False).astype(np.int16)
         else:
             places = {category: place for place, category in enumerate(key, 1)}
@@ -88,21 +88,19 @@ def positions(column: Column, knots: list[float] | None, categories: list[str] |
     return found
 
 
-def by_position(values: Floats, *, between: bool, unknown: float = 0.0) -> Floats:
-    """Functions by position, from rows of their values at the categories or, if `between`, at the knots."""
-    *rows, count = values.shape
-    table = np.empty((*rows, SUBDIVISIONS * (count - 1) + 2 if between else count + 1))
-    table[..., 0] = unknown
+def by_position(values: Floats | list[int], *, between: bool, unknown: float = 0.0) -> Floats:
+    """A function by position, from its values at the categories or, if `between`, at the knots."""
     if not between:
-        table[..., 1:] = values
-        return table
-    rises = values[..., 1:, None] - values[..., :-1, None]
-    table[..., 1:-1] = (values[..., :-1, None] + np.rint(rises * _FRACTIONS)).reshape(*rows, -1)
-    table[..., -1] = values[..., -1]
+        return np.array([unknown, *values], np.float64)
+    table = np.rint(np.interp(*_grid(len(values)), values))
+    table[UNKNOWN] = unknown
     return table
 
 
-_FRACTIONS = np.arange(SUBDIVISIONS) / SUBDIVISIONS
+@cache
+def _grid(knots: int) -> tuple[Floats, Floats]:
+    """Every position, and those of the knots."""
+    return np.arange(SUBDIVISIONS * (knots - 1) + 2.0), SUBDIVISIONS * np.arange(knots) + 1.0
 
 
 def _category_scale(column: Column, counts: Ints) -> Scale | None:
