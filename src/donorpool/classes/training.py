@@ -54,6 +54,10 @@ class Training:
         """Returns the number of respondents at each level of a column."""
         return group_counts(column.codes, column.size, self.responds)
 
+    def record_counts(self, column: Column) -> Ints:
+        """Returns the number of the donor tables' records at each level, whether or not they respond."""
+        return group_counts(column.codes, column.size, self.in_donor_tables)
+
     def sampled(self, share: float) -> Bools:
         """Returns which records are in a Bernoulli sample of this share, drawn by their keys."""
         return uniform(self.keys().values, FIT_STREAM) < share
@@ -63,8 +67,8 @@ class Training:
         records = np.flatnonzero(self.responds)
         bins = self.vectors.bins
         keys = self.keys().values[records]
-        if len(records) > most:
-            chosen = np.flatnonzero(uniform(keys, FIT_STREAM) < most / len(records))
+        if self.respondents > most:
+            chosen = np.flatnonzero(uniform(keys, FIT_STREAM) < most / self.respondents)
             records, bins, keys = (values[chosen] for values in (records, bins, keys))
         order = np.argsort(keys)
         return records[order], bins[order]

@@ -169,9 +169,7 @@ class PoolBuilder:
         method = plan.classes
         is_last = sweep is None or sweep.is_last
         if isinstance(method, Definition):
-            if sweep is not None and not is_last and sweep.number <= len(method.earlier_sweeps):
-                method = method.earlier_sweeps[sweep.number - 1]
-            return FittedClasses(method), None
+            return FittedClasses(method if sweep is None else sweep.replayed(method)), None
         if self._multiple_imputation and self._dataset.units is not None and isinstance(method, Learned):
             plan = replace(plan, unit=UNIT)
         training = training_of(data, plan, self.keys, scope, chained=sweep is not None)

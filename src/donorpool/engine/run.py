@@ -1,5 +1,7 @@
 """The engine's loop: each imputation runs the job's steps in one or more sweeps, and the result is `Fills`."""
 
+from functools import partial
+
 import numpy as np
 
 from donorpool._util.arrays import Bools, Ints
@@ -11,7 +13,7 @@ from donorpool.engine.pooling import PoolBuilder
 from donorpool.engine.refusals import ALLOW_GAPS, record_place, rule_text
 from donorpool.engine.rules import RuleFailures, failures_of
 from donorpool.engine.step import StepRun
-from donorpool.engine.sweeps import Sweep, fewest_sweeps, has_settled
+from donorpool.engine.sweeps import Sweep, fewest_sweeps, next_sweep
 from donorpool.engine.values import derived_fills
 from donorpool.errors import NoDonorsError, RuleError, listed
 from donorpool.hotdeck.pools import DonorSource
@@ -24,7 +26,7 @@ MOST_ATTEMPTS = 6
 def run_plan(dataset: Dataset, plan: Plan) -> Fills:
     count = plan.job.imputations
     builder = PoolBuilder(dataset, multiple_imputation=count > 1)
-    sweeps = fewest_sweeps(dataset, plan)
+    sweeps = fewest_sweeps(plan, partial(_gaps_and_reported, dataset))
     imputations = []
     for number in range(1, count + 1):
         if count > 1:
@@ -35,6 +37,10 @@ def run_plan(dataset: Dataset, plan: Plan) -> Fills:
     return Fills(plan, tuple(imputations))
 
 
+def _gaps_and_reported(dataset: Dataset, name: str) -> tuple[int, int]:
+    return int(np.count_nonzero(dataset.gaps(name))), int(np.count_nonzero(dataset.reported(name)))
+
+
 def _impute_once(
     dataset: Dataset, plan: Plan, builder: PoolBuilder, imputation: int, sweeps: int
 ) -> ImputationFills:
@@ -42,12 +48,11 @@ def _impute_once(
     look_ahead = np.zeros(dataset.main.size, np.bool_)
     data = CompletedData(dataset, plan.derivations)
     trace: list[tuple[SweepSummary, ...]] = []
-    adapts = imputation == 1 and not all(step.saved for step in plan.steps)
     is_last = False
     while not is_last:
         explained = [[summary.explained for summary in summaries] for summaries in trace]
-        is_last = len(trace) + 1 >= sweeps and (not adapts or has_settled(explained))
-        sweep = Sweep(imputation, len(trace) + 1, is_last)
+        sweep = next_sweep(plan, imputation, sweeps, explained)
+        is_last = sweep.is_last
         if plan.job.imputations == 1 and not sweep.is_alone:
             announce(f"Sweep {sweep.number}")
         data, targets, failures = _run_sweep(data, plan, builder, sweep, look_ahead)

@@ -183,7 +183,7 @@ class StepRun:
             pools.donor_list,
             recipients,
             step.draw,
-            stream if self._sweep.is_last else stream_of(stream, "sweep", self._sweep.number),
+            self._sweep.stream(stream),
             look_ahead,
             eligible,
             _coordinates(self._data, as_names(step.draw.nearest), pools),

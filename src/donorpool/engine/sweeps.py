@@ -6,14 +6,13 @@ as predictors for donors and recipients alike, and draws again. Only reported va
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-import numpy as np
-
-from donorpool.dataset.dataset import Dataset
+from donorpool.sampling.mixer import stream_of
 from donorpool.spec.plan import Plan
+from donorpool.spec.saved_classes import Definition
 
 MOST_SWEEPS = 12
 # The sweeps go on until this share of the first sweep's error is expected to remain.
@@ -35,8 +34,18 @@ class Sweep:
         """Whether the job has just this one sweep, and so is not chained."""
         return self.number == 1 and self.is_last
 
+    def stream(self, last: int) -> int:
+        """The random stream of this sweep's draws, given that of the last sweep's."""
+        return last if self.is_last else stream_of(last, "sweep", self.number)
 
-def fewest_sweeps(dataset: Dataset, plan: Plan) -> int:
+    def replayed(self, saved: Definition) -> Definition:
+        """The classes that saved ones hold for this sweep."""
+        if self.is_last or self.number > len(saved.earlier_sweeps):
+            return saved
+        return saved.earlier_sweeps[self.number - 1]
+
+
+def fewest_sweeps(plan: Plan, gaps_and_reported: Callable[[str], tuple[int, int]]) -> int:
     """The number of sweeps that saved classes remember, or else that the share of gaps calls for.
 
     Like EM, the chain forgets its start geometrically, at a rate of about the fraction of missing information.
@@ -48,12 +57,20 @@ def fewest_sweeps(dataset: Dataset, plan: Plan) -> int:
     shares = []
     for step in plan.steps:
         for name in step.columns:
-            if gaps := np.count_nonzero(dataset.gaps(name)):
-                shares.append(gaps / (gaps + np.count_nonzero(dataset.reported(name))))
+            gaps, reported = gaps_and_reported(name)
+            if gaps:
+                shares.append(gaps / (gaps + reported))
     if len(shares) < 2:
         return remembered
     needed = math.ceil(math.log(REMAINING_ERROR) / math.log(min(max(shares), 0.6)))
     return max(remembered, needed, 2)
+
+
+def next_sweep(plan: Plan, imputation: int, fewest: int, explained: Sequence[Sequence[float]]) -> Sweep:
+    """The sweep to run next, given the R² of each target's classes in each sweep so far."""
+    number = len(explained) + 1
+    adapts = imputation == 1 and not all(step.saved for step in plan.steps)
+    return Sweep(imputation, number, number >= fewest and (not adapts or has_settled(explained)))
 
 
 def has_settled(explained: Sequence[Sequence[float]]) -> bool:

@@ -46,7 +46,7 @@ class Reduction:
 def reduce_columns(training: Training) -> Reduction:
     plan = training.plan
     names = list(dict.fromkeys([*plan.within, *plan.by, *as_names(plan.weight)]))
-    scales = {name: scale_of(training.columns[name], training.in_donor_tables) for name in names}
+    scales = {name: scale_of(training.columns[name], training.record_counts) for name in names}
     predictors = [
         Predictor(name, scale, is_pending=name in plan.pending) for name, scale in scales.items() if scale
     ]

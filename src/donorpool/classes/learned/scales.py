@@ -5,13 +5,14 @@ values at the knots. Each value of the column is given a position on a fine grid
 is then a small table by position, and evaluating it is one look-up, however many distinct values there are.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from statistics import NormalDist
 
 import numpy as np
 
-from donorpool._util.arrays import Bools, Floats, Ints, gather, group_counts
+from donorpool._util.arrays import Floats, Ints, gather
 from donorpool.classes.bands import edges_at
 from donorpool.columns.column import UNKNOWN, Column
 from donorpool.spec.saved_classes import FEWEST_TO_SHOW
@@ -60,10 +61,10 @@ class Scale:
         return positions(column, self.knots, self.categories)
 
 
-def scale_of(column: Column, counted: Bools | None) -> Scale | None:
-    """The scale for a column, from the records marked `counted` or from all. None if no index can use it."""
+def scale_of(column: Column, level_counts: Callable[[Column], Ints]) -> Scale | None:
+    """The scale for a column, from the number of records at each level. None if no index can use it."""
     if "scale" not in column.memo:
-        counts = group_counts(column.codes, column.size, counted)
+        counts = level_counts(column).copy()
         counts[UNKNOWN] = 0
         if column.is_quantity and (column.form != "code" or column.size <= MOST_CATEGORIES):
             column.memo["scale"] = _quantity_scale(column.numbers, counts)
