@@ -19,10 +19,10 @@ from donorpool.classes.training import DraftClasses, Training
 from donorpool.clustering.kmeans import nearest
 from donorpool.columns.column import Column
 from donorpool.spec.methods import Learned
-from donorpool.spec.saved_classes import Auxiliary, Pooling, ScoreRule, index_name
+from donorpool.spec.saved_classes import FEWEST_TO_SHOW, Auxiliary, Pooling, ScoreRule, index_name
 
 MOST_CELLS = 150_000  # With more cells than this, the model is fitted to about this many respondents.
-MIN_DONORS = 10  # By default a pool needs this many donors, or fewer in a file of under 200 respondents.
+MIN_DONORS = 10  # By default a pool needs this many donors, or fewer in a file of under 1,000 respondents.
 
 
 def draft_learned(
@@ -32,7 +32,7 @@ def draft_learned(
     plan = training.plan
     sample, respondents, gaps = _fitting_sample(training, cells)
     tally = respondents.tally(training.repeats)
-    min_donors = int(method.min_donors or np.clip(training.respondents // 20, 2, MIN_DONORS))
+    min_donors = int(method.min_donors or _default_min_donors(training.respondents))
     pooling = Pooling(min_donors=min_donors, own_pool_donors=max(int(method.own_pool_donors), min_donors))
 
     model = AdditiveModel(sample, auxiliaries, tally.sizes, gaps, training.vectors.fewest_for_effect)
@@ -69,6 +69,11 @@ def draft_learned(
         reaches=None if method.min_donors else reach.astype(np.int64).tolist(),
         refit=_Refitter(fit, index_model, respondents, in_cells, training),
     )
+
+
+def _default_min_donors(respondents: int) -> int:
+    """A small file needs small pools, or a strong predictor could not be followed closely."""
+    return max(min(respondents // 20, FEWEST_TO_SHOW), min(respondents // 100, MIN_DONORS), 2)
 
 
 def fitted_share(respondents: int) -> float:

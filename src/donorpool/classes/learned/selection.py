@@ -19,7 +19,7 @@ MOST_CLASSES = 400
 MOST_POINTS = 4000  # With more cells than this, k-means runs on a sample of them.
 FINAL_PASSES = 6  # The chosen number of classes gets this many extra passes of k-means.
 # Bias counts this many times as much as variance, because it alone distorts totals and regressions.
-BIAS_WEIGHT = 2.0
+BIAS_WEIGHT = 1.5
 FEWEST_FOR_CURVE = 50  # With fewer respondents the curve of R² is not saved, as it could disclose a value.
 
 
