@@ -72,15 +72,11 @@ def build(
     training: Training,
     method: Method,
     on_cells: Callable[[CellTable], object] | None = None,
-    *,
-    described: bool = True,
 ) -> BuiltClasses:
     """Builds imputation classes from the training data.
 
-    Args:
-        on_cells: Is called with the cells before the method runs, so that the caller can start other work on
-            them. The final cells differ from those only if the method drops a column.
-        described: Whether each class gets a profile for a reviewer, which a draw does not need.
+    `on_cells` is called with the cells before the method runs, so that the caller can start other work on
+    them. The final cells differ from those only if the method drops a column.
     """
     plan = training.plan
     reduction = reduce_columns(training) if isinstance(method, Learned) else Reduction(None, None)
@@ -90,7 +86,7 @@ def build(
         on_cells(cells)
     draft = _draft(training, cells, auxiliaries, method, reduction)
     placement = place(draft.cells, draft.auxiliaries, draft.rule, draft.centres)
-    classes, groups = profiles(training, draft, placement, reduction.ranking, described=described)
+    classes, groups = profiles(training, draft, placement, reduction.ranking)
     definition = Definition(
         format=FORMAT,
         version=VERSION if isinstance(method, Learned) else 1,

@@ -38,12 +38,12 @@ MOST_ROWS = 10_000
 
 
 def profiles(
-    training: Training, draft: DraftClasses, placement: Placement, ranking: Sequence[str], *, described: bool
+    training: Training, draft: DraftClasses, placement: Placement, ranking: Sequence[str]
 ) -> tuple[list[Profile], list[str]]:
     """Returns the profile of each class, and the titles of the `within` groups that divide its donors.
 
-    `ranking` has the columns of any indices, strongest first. A profile that is not to be `described` has
-    only what a draw needs, and its counts.
+    `ranking` has the columns of any indices, strongest first. The profiles of provisional classes have
+    only their counts and what a draw needs.
     """
     cells = placement.cells
     labels = placement.labels
@@ -57,7 +57,7 @@ def profiles(
     statistics: list[dict[str, Any]] = [{}] * count
     groups: list[str] = []
     matrix: list[list[int]] = [[]] * count
-    if described:
+    if not training.plan.is_provisional:
         codes = _typical_codes(training, draft, placement, sizes, ranking)
         classes = gather(labels, cell)
         statistics = _statistics(training.target, classes, training.reported, count, training.times)

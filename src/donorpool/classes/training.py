@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -64,6 +65,23 @@ class Training:
 
     def sample(self, most: int) -> tuple[Ints, Ints]:
         """Returns up to about `most` respondents, chosen and sorted by key, and each one's bin of the target."""
+        if most not in self._memo:
+            self._memo[most] = self._sample(most)
+        sample: tuple[Ints, Ints] = self._memo[most]
+        return sample
+
+    @cached_property
+    def _memo(self) -> dict[object, Any]:
+        """Results that depend only on the target and its respondents, which every sweep can share."""
+        if self.jointly:
+            return {}
+        earlier = self.target.memo.get("respondents")
+        if earlier is None or not (earlier is self.responds or np.array_equal(earlier, self.responds)):
+            self.target.memo.update(respondents=self.responds, shared={})
+        shared: dict[object, Any] = self.target.memo["shared"]
+        return shared
+
+    def _sample(self, most: int) -> tuple[Ints, Ints]:
         records = np.flatnonzero(self.responds)
         bins = self.vectors.bins
         keys = self.keys().values[records]
@@ -112,7 +130,9 @@ class Training:
     @cached_property
     def vectors(self) -> TargetVectors:
         """The respondents' values of the target, or of all the joint targets, encoded as vectors."""
-        parts = [target_vectors(self.target, self.level_counts(self.target), self.reported)]
+        if "vectors" not in self._memo:
+            self._memo["vectors"] = target_vectors(self.target, self.level_counts(self.target), self.reported)
+        parts: list[TargetVectors] = [self._memo["vectors"]]
         if not self.jointly:
             return parts[0]
         for column, _ in self.others:

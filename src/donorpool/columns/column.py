@@ -84,12 +84,14 @@ class Column:
         form: Whether levels are identified as numbers, as dates, or by their spelling.
         codes: Each record's level number, or `UNKNOWN`.
         levels: The distinct values.
+        unfilled: If this column has imputed values in it, the column as it was reported.
     """
 
     name: str
     form: Form
     codes: Ints
     levels: Levels
+    unfilled: Column | None = field(default=None, compare=False, repr=False)
 
     @property
     def labels(self) -> pl.Series:

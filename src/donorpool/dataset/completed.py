@@ -59,7 +59,7 @@ class CompletedData:
             recipients, donors = self.donations[key]
             codes = column.codes.copy()
             codes[recipients] = codes[donors]
-            filled[name, role, column.form] = column.with_codes(codes)
+            filled[name, role, column.form] = replace(column, codes=codes, unfilled=column)
         return filled[name, role, column.form]
 
     def withholding(self, name: str, records: Ints) -> CompletedData:

@@ -82,6 +82,10 @@ class Dataset:
         # Asking for the form that a column has anyway must not make a second copy of it.
         if (usual := self._columns.get((name, role, None))) is not None and usual.form == form:
             return usual
+        # A target that holds numbers is read in just the same way when it is a predictor.
+        target = self._columns.get((name, "target", None)) if role == "by" else None
+        if target is not None and target.is_quantity and target.form == (form or "number") == "number":
+            return target
         if (name, role, form) not in self._columns:
             self._columns[name, role, form] = self._read_column(name, role, form)
         return self._columns[name, role, form]

@@ -172,11 +172,12 @@ class PoolBuilder:
             return FittedClasses(method if sweep is None else sweep.replayed(method)), None
         if self._multiple_imputation and self._dataset.units is not None and isinstance(method, Learned):
             plan = replace(plan, unit=UNIT)
+        plan = replace(plan, is_provisional=not is_last)
         training = training_of(data, plan, self.keys, scope, chained=sweep is not None)
         same_donors = donated == plan.modelled == plan.columns
         # Sorting the donors needs only the cells, so it starts in the background before the fit.
         sort_donors = partial(self._donors_by_cell, plan, donors=training.responds) if same_donors else None
-        definition, placement, refit = build(training, method, sort_donors, described=is_last)
+        definition, placement, refit = build(training, method, sort_donors)
         # A refit holds its predictors, so it is dropped where nothing will use it.
         fitted = FittedClasses(definition, refit if is_last or self._multiple_imputation else None)
         return fitted, Classified(training.columns, placement, training.responds) if same_donors else None

@@ -138,7 +138,9 @@ class StepRun:
 
     def _class_plan(self, data: CompletedData, columns: tuple[str, ...], recipients: Ints) -> ClassPlan:
         def is_known_for_some(name: str) -> bool:
-            return not len(recipients) or bool(auxiliary(data, name, "by").codes[recipients].any())
+            codes = auxiliary(data, name, "by").codes
+            # The first recipient nearly always settles it, which saves reading the others.
+            return not len(recipients) or bool(codes[recipients[0]] or codes[recipients].any())
 
         plan = self._step.plan_for_gaps(columns, is_known_for_some)
         if not self._is_chained or self._sweep.number > 1:

@@ -28,6 +28,7 @@ class ClassPlan:
         also: The variables that the classes must predict besides the first target.
         unit: A name for the primary sampling units, if they are offered as a predictor.
         pending: The predictors whose gaps the job has yet to fill.
+        is_provisional: Whether the classes serve a sweep before the last, whose draws are only predictors.
     """
 
     columns: tuple[str, ...]
@@ -39,6 +40,7 @@ class ClassPlan:
     also: tuple[str, ...] = ()
     unit: str | None = None
     pending: tuple[str, ...] = ()
+    is_provisional: bool = False
 
     @property
     def target(self) -> str:

@@ -6,6 +6,7 @@ get smooth terms, and pairs of the strongest columns get a product term, which s
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
@@ -16,9 +17,8 @@ from donorpool.classes.learned.indices import PRECISION, as_column
 from donorpool.classes.learned.ridge import CrossProducts, fit_ridge
 from donorpool.classes.learned.scales import ONE, Scale
 from donorpool.columns.column import UNKNOWN, Column
-from donorpool.spec.saved_classes import Curve, Index
+from donorpool.spec.saved_classes import FEWEST_TO_SHOW, Curve, Index
 
-MOST_TERMS = 160  # With more linear terms than this, only the columns that correlate most are used.
 MOST_SMOOTHED = 8  # This many of the strongest quantities get smooth terms.
 MOST_MULTIPLIED = 6  # Each pair among this many of the strongest columns is offered a product term.
 LEAST_WALD = 2.0  # A product term stays if its Wald statistic is at least this.
@@ -52,7 +52,7 @@ class Predictor:
     is_smoothed: bool = False
     factor: Floats | None = None
 
-    @property
+    @cached_property
     def width(self) -> int:
         """The number of its linear terms."""
         return len(self.scale.linear) + self.has_unknown_term
@@ -115,7 +115,8 @@ class IndexModel:
         multiplied = []
         for coefficient, pair in zip(coefficients[further:].tolist(), self.pairs, strict=True):
             first, second = (self.predictors[place] for place in pair)
-            assert first.factor is not None and second.factor is not None
+            assert first.factor is not None
+            assert second.factor is not None
             multiplied.append((first.curve(coefficient * first.factor), second.curve(second.factor)))
         intercept = -float((coefficients * products.x_means).sum())
         return Index(round(intercept), effects, multiplied)
@@ -142,6 +143,7 @@ def fit_indices(
     *,
     alternatives: bool,
     coarse: bool,
+    most_terms: int,
 ) -> FittedIndices | None:
     """Fit indices to a sample of respondents, or return None if they would predict no better than chance.
 
@@ -152,19 +154,21 @@ def fit_indices(
         alternatives: Whether the responses are transformations of one quantity, of which the most predictable
             is to be used. Otherwise the indices predict their most predictable linear combinations.
         coarse: Whether the indices will be crossed with a column of many codes.
+        most_terms: With more linear terms than this, only the columns that correlate most are used.
     """
     y = responses[:, bins]
     predictors = [_with_unknown_term(*pair) for pair in zip(predictors, places, strict=True)]
     x = _linear_terms(predictors, places)
-    if len(x) > MOST_TERMS:
-        chosen = _most_correlated(predictors, x, y)
+    if len(x) > most_terms:
+        chosen = _most_correlated(predictors, x, y, most_terms)
         predictors = [predictors[place] for place in chosen]
         places = [places[place] for place in chosen]
         x = _linear_terms(predictors, places)
+    x[_of_rare_categories(predictors, places)] = 0
     products = CrossProducts.of(x, y)
     group = np.repeat(np.arange(len(predictors)), [predictor.width for predictor in predictors])
     family = np.full(len(predictors), _LINEAR)
-    first = fit_ridge(products, group, family, _FIRST_VARIANCES[family])
+    first = fit_ridge(products, group, family, _FIRST_VARIANCES[family], updates=2)
     strengths = np.round(_strengths(predictors, products, first.coefficients) / products.yy.sum().clip(1), 9)
     order = np.argsort(-strengths, kind="stable").tolist()
 
@@ -176,7 +180,11 @@ def fit_indices(
     family = np.concatenate([family, further_family])
     products = products.extended(x, y, further := _further_terms(model, places))
     fit = fit_ridge(
-        products, group, family, np.concatenate([first.variances, _FIRST_VARIANCES[further_family]])
+        products,
+        group,
+        family,
+        np.concatenate([first.variances, _FIRST_VARIANCES[further_family]]),
+        updates=3,
     )
 
     is_supported = (family != _PRODUCT) | (fit.wald >= LEAST_WALD)
@@ -187,7 +195,7 @@ def fit_indices(
     coefficients = products.solve(penalties)
     explained = coefficients.T @ products.xy
     best = int(np.argmax(np.round(np.diag(explained) / products.yy.clip(1), 3 if alternatives else 9)))
-    if products.log_evidence(penalties, best) < LEAST_EVIDENCE:
+    if products.log_evidence(penalties, coefficients, best) < LEAST_EVIDENCE:
         return None
     directions = np.eye(len(y))[:, [best]] if alternatives else _leading_directions(explained)
     coefficients = coefficients @ directions
@@ -208,6 +216,20 @@ def _with_unknown_term(predictor: Predictor, places: Ints) -> Predictor:
     if predictor.is_pending or len(places) - np.count_nonzero(places) < FEWEST_SHARING_UNKNOWN:
         return predictor
     return replace(predictor, has_unknown_term=True)
+
+
+def _of_rare_categories(predictors: list[Predictor], places: list[Ints]) -> list[int]:
+    """The linear terms of categories with so few respondents that an effect could disclose their values."""
+    terms = []
+    start = 0
+    for predictor, place in zip(predictors, places, strict=True):
+        if (categories := predictor.scale.categories) is not None:
+            is_rare = np.bincount(place, minlength=len(categories) + 1)[1:] < FEWEST_TO_SHOW
+            # Two categories share one term.
+            rare = np.flatnonzero(is_rare) if len(categories) > 2 else np.flatnonzero([is_rare.any()])
+            terms += (start + rare).tolist()
+        start += predictor.width
+    return terms
 
 
 def _linear_terms(predictors: list[Predictor], places: list[Ints]) -> Floats:
@@ -263,8 +285,8 @@ def _strengths(predictors: list[Predictor], products: CrossProducts, coefficient
     return np.bincount(np.repeat(np.arange(len(widths)), widths), by_term[: sum(widths)])
 
 
-def _most_correlated(predictors: list[Predictor], x: Floats, y: Floats) -> list[int]:
-    """The places of the predictors that correlate most with the responses, up to `MOST_TERMS` terms."""
+def _most_correlated(predictors: list[Predictor], x: Floats, y: Floats, most_terms: int) -> list[int]:
+    """The places of the predictors that correlate most with the responses, up to so many terms."""
     sums = x.sum(axis=1)
     xy = x @ y.T - np.outer(sums, y.mean(axis=1))
     xx = np.einsum("ij,ij->i", x, x) - sums * sums / x.shape[1]
@@ -273,7 +295,7 @@ def _most_correlated(predictors: list[Predictor], x: Floats, y: Floats) -> list[
     # A column with several terms is charged for what each would explain by chance.
     explained = np.bincount(group, (xy * xy).sum(axis=1) / xx.clip(1)) - widths * y.var(axis=1).sum()
     order = np.argsort(-np.round(explained), kind="stable")
-    return sorted(order[np.cumsum(widths[order]) <= MOST_TERMS].tolist())
+    return sorted(order[np.cumsum(widths[order]) <= most_terms].tolist())
 
 
 def _leading_directions(explained: Floats) -> Floats:

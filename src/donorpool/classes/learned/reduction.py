@@ -17,11 +17,16 @@ from donorpool.spec.saved_classes import Index
 
 MOST_FITTED = 20_000  # Indices are fitted to about this many respondents, chosen by record key.
 FEWEST_FITTED = 20  # With fewer respondents there is no index, since its effects could disclose their values.
+# Indices have at most this many linear terms, since the time to fit them grows with the square. A sweep before
+# the last has fewer, because its draws only serve as predictors.
+MOST_TERMS = 160
+MOST_PROVISIONAL_TERMS = 32
 FEW_COLUMNS = 3  # So few columns, all with few levels, need no index: their effects are fitted directly.
 MOST_IN_CELLS = 8  # At most this many of the columns in the indices also define cells.
 MOST_TESTED = 12  # This many of the strongest columns are tested for effects that the indices missed.
 # Such an effect must exceed chance by this many standard errors, since each column in the cells costs time.
 SIGNIFICANT = 3.5
+MATERIAL = 0.004  # It must also explain this share of the residual variance.
 # If cells have this many respondents on average, some may be large enough to be donor pools by themselves.
 LARGE_CELLS = 10
 
@@ -64,11 +69,20 @@ def reduce_columns(training: Training) -> Reduction:
     alternatives = vectors.transformations is not None
     responses = vectors.vectors if vectors.transformations is None else vectors.transformations
     fitted = fit_indices(
-        predictors, places, responses, bins, alternatives=alternatives, coarse=has_many_codes
+        predictors,
+        places,
+        responses,
+        bins,
+        alternatives=alternatives,
+        coarse=has_many_codes,
+        most_terms=MOST_PROVISIONAL_TERMS if plan.is_provisional else MOST_TERMS,
     )
 
     ranking = [predictor.name for predictor in predictors] if fitted is None else fitted.ranking
-    if has_many_codes or _has_large_cells([columns[name] for name in ranking], records):
+    is_wide = len(predictors) > MOST_TESTED
+    if plan.is_provisional and len(predictors) > MOST_PROVISIONAL_TERMS:
+        chosen = []
+    elif (has_many_codes and not is_wide) or _has_large_cells([columns[name] for name in ranking], records):
         # Codes may interact with any column, and a cell that is its own pool must match on every one.
         chosen = ranking[:MOST_IN_CELLS]
     else:
@@ -76,7 +90,8 @@ def reduce_columns(training: Training) -> Reduction:
         chosen = _with_missed_effects(
             training, fitted, {name: by_name[name] for name in ranking}, records, bins
         )
-    return Reduction(fitted, [name for name in names if name in (*plan.within, *codes, *chosen)])
+    in_cells = {*plan.within, *codes, *chosen}
+    return Reduction(fitted, [name for name in names if name in in_cells])
 
 
 def _has_large_cells(columns: list[Column], records: Ints) -> bool:
@@ -113,6 +128,8 @@ def _with_missed_effects(
         if MOST_KNOTS < column.size < len(records) / 2:
             groupings.append(column.codes[records])
         factors = (Factor((), codes + 1, [""] * (int(codes.max()) + 2)) for codes in groupings)
-        if any(fitter.try_term(factor, 1.0, 1, SIGNIFICANT) for factor in factors):
+        noise = fitter.noise
+        entered = any(fitter.try_term(factor, 1.0, 1, SIGNIFICANT) for factor in factors)
+        if entered and fitter.noise <= (1 - MATERIAL) * noise:
             chosen.append(name)
     return chosen[:MOST_IN_CELLS]

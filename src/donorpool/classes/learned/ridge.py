@@ -13,7 +13,6 @@ import numpy as np
 
 from donorpool._util.arrays import Floats, Ints
 
-UPDATES = 3  # of the penalties. They need not converge, since the fit is flat near its best.
 # The typical τ of its family counts in a group's update like this many parameters of its own.
 PRIOR_PARAMETERS = 0.5
 
@@ -61,28 +60,33 @@ class CrossProducts:
         """The ridge coefficients, with a row for each term and a column for each response."""
         return np.linalg.solve(self.xx + np.diag(penalties), self.xy)
 
-    def log_evidence(self, penalties: Floats, response: int) -> float:
+    def log_evidence(self, penalties: Floats, coefficients: Floats, response: int) -> float:
         """The log of the Bayes factor for one response, against a model with no terms."""
-        explained = float(self.solve(penalties)[:, response] @ self.xy[:, response])
+        explained = float(coefficients[:, response] @ self.xy[:, response])
         unexplained = max(1 - explained / max(float(self.yy[response]), 1.0), 1e-12)
         complexity = np.linalg.slogdet(self.xx / penalties + np.eye(len(penalties)))[1]
         return float(-(self.size - 1) * np.log(unexplained) - complexity) / 2
 
 
 class RidgeFit(NamedTuple):
-    """Coefficients by term and response, with each group's τ and its Wald statistic per response."""
+    """Coefficients by term and response, with each group's Wald statistic and its updated τ."""
 
     coefficients: Floats
     variances: Floats
     wald: Floats
 
 
-def fit_ridge(products: CrossProducts, group: Ints, family: Ints, variances: Floats) -> RidgeFit:
-    """Fit a ridge regression, given each term's group, and each group's family and starting τ."""
+def fit_ridge(
+    products: CrossProducts, group: Ints, family: Ints, variances: Floats, updates: int
+) -> RidgeFit:
+    """Fit a ridge regression, given each term's group, and each group's family and starting τ.
+
+    A few `updates` of τ are enough, since the fit changes little near the best penalties.
+    """
     yy = np.maximum(products.yy, 1.0)
     # No τ may be so large that collinear terms make the equations singular, or so small that it is lost.
     largest = 1e7 / max(float(np.diag(products.xx).max()), 1.0)
-    for _ in range(UPDATES):
+    for _ in range(updates):
         penalties = 1 / variances[group]
         inverse = np.linalg.inv(products.xx + np.diag(penalties))
         coefficients = inverse @ products.xy
@@ -103,4 +107,4 @@ def fit_ridge(products: CrossProducts, group: Ints, family: Ints, variances: Flo
             group_parameters + PRIOR_PARAMETERS
         )
         variances = np.clip(variances, 1e-14 * largest, largest)
-    return RidgeFit(products.solve(1 / variances[group]), variances, wald)
+    return RidgeFit(coefficients, variances, wald)
