@@ -1,6 +1,5 @@
 """Reading a table's numeric columns as one matrix, for the functions that analyse variables together."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,12 +7,12 @@ import numpy as np
 import polars as pl
 
 from donorpool._util.arrays import Floats, dense_ranks
-from donorpool._util.names import Names, as_names, name_key
+from donorpool._util.names import Names, as_names
 from donorpool.columns.column import Column, Levels
-from donorpool.columns.ids import looks_like_id
+from donorpool.columns.ids import ID_NAME, looks_like_id
 from donorpool.dataset.records import Records
 from donorpool.errors import DataError, SettingsError, listed, quoted
-from donorpool.io.flags import flag_names
+from donorpool.io.flags import flag_columns
 from donorpool.io.opening import Data
 from donorpool.io.reading import Missing, Reading
 from donorpool.notes import Note
@@ -25,11 +24,6 @@ MOST_COLUMNS = 10_000
 # serial number, and the second for a note on a column that only looks like an id.
 FEWEST_ROWS_FOR_SERIAL = 20
 FEWEST_ROWS_FOR_ID_NOTE = 100
-_ID_NAME = re.compile(
-    r"(?i:(^|[\W_]|case|user|hh|resp|person|record|row|subject|patient)id"
-    r"|^(seqn|respondent|rownames|unnamed: 0)?)$"
-    r"|[a-z]I[Dd]$"
-)
 
 
 @dataclass(frozen=True)
@@ -89,8 +83,8 @@ def read_items(
     named = as_names(columns)
     records = Records(data, [*named, *as_names(weight)], missing=codes, reading=reading)
     table = records.table
-    flagged = [name[: -len("_imputed")] for name in table.names if name_key(name).endswith("_imputed")]
-    skipped = {flag for name in flagged if table.find(name) for flag in flag_names(table, name)}
+    flags = flag_columns(table)
+    skipped = set(flags)
     skipped.update(map(table.require, as_names(weight)))
     if named:
         candidates = [table.require(name) for name in named]
@@ -112,10 +106,10 @@ def read_items(
             raise DataError(message) from None
         if isinstance(numbers, str):
             left_out[name] = numbers
-        elif not named and (_ID_NAME.search(name) or _is_serial_number(numbers)):
+        elif not named and (ID_NAME.search(name) or _is_serial_number(numbers)):
             left_out[name] = "an id"
         else:
-            imputed = records.imputed(name) if flagged else None
+            imputed = records.imputed(name) if flags else None
             variables[name] = numbers if imputed is None else np.where(imputed, np.nan, numbers)
     if not variables:
         raise DataError(
@@ -148,7 +142,7 @@ def _read_numbers(records: Records, name: str, required: bool) -> Floats | str:
             return "dates"
         if column.counts[~np.isnan(column.numbers)].sum() <= column.counts[1:].sum() / 2:
             return "text"
-        if column.labels.str.contains(r"^0\d").any() or _ID_NAME.search(name):
+        if column.labels.str.contains(r"^0\d").any() or ID_NAME.search(name):
             return "codes"
     # A weight is read as strictly as a required column must be: any value but a number is an error.
     column = records.column(name, "weight" if required else "target")

@@ -1,6 +1,6 @@
 """The records of one table that are in scope, read column by column as the user declared."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 
@@ -10,6 +10,7 @@ import polars as pl
 from donorpool._util.arrays import Bools, Ints
 from donorpool._util.names import as_names, without
 from donorpool.columns.column import Column, Form
+from donorpool.columns.distinct import distinct_values
 from donorpool.columns.meaning import Declared, Role, holds_any_code, interpret, interpret_distinct
 from donorpool.edits.formulas import Formula
 from donorpool.edits.operands import Operand
@@ -105,6 +106,13 @@ class Records:
         declared = self.declared(name, form)
         return interpret_distinct(name, *self.table.distinct(name, self._scope), role, declared, self.place)
 
+    def sampled(self, names: Sequence[str], records: Ints) -> Iterator[Column]:
+        """These columns for some ascending records, read as predictors. Unreadable ones are passed over."""
+        for name, values in self.table.sample(names, self.rows(records)):
+            with suppress(DataError):
+                declared = self._declarations(name, None, values)
+                yield interpret_distinct(name, *distinct_values(values.alias("")), "by", declared, str)
+
     def imputed(self, name: str) -> Bools | None:
         """The records whose value an earlier run imputed, or None if the column has no flag."""
         flags = earlier_imputations(self.table, name)
@@ -163,11 +171,11 @@ class Records:
             self._declared[name, form] = self._declarations(name, form)
         return self._declared[name, form]
 
-    def _declarations(self, name: str, form: Form | None) -> Declared:
+    def _declarations(self, name: str, form: Form | None, values: pl.Series | None = None) -> Declared:
         column = self.table.require(name)
         missing = self._missing.get(column, ()) + self._missing.get("*", ())
         not_applicable = self._not_applicable.get(column, ()) + self._not_applicable.get("*", ())
-        special = self.table.special_codes(column) if self.table.dictionary.family else ()
+        special = self.table.special_codes(column, values) if self.table.dictionary.family else ()
         spellings = {_special_key(code): code for code in special}
         not_applicable = tuple(spellings.get(_special_key(code), code) for code in not_applicable)
         if both := set(missing) & set(not_applicable):

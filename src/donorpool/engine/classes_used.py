@@ -8,7 +8,6 @@ import numpy as np
 from donorpool._util.arrays import Bools, Floats, Ints, cross_classify, group_sum
 from donorpool.classes.learned.selection import own_pools
 from donorpool.classes.placement import Placement
-from donorpool.engine.extrapolation import LowResponseGroup
 from donorpool.hotdeck.pools import CellPools
 from donorpool.spec.saved_classes import Definition
 
@@ -24,7 +23,6 @@ class ClassesUsed:
         cell_pools: The pool that each cell's recipients tried first.
         cell_rank: Each cell's place in the order of donors to which the pools refer.
         donors: Which records could donate.
-        extrapolated: The groups that were filled though next to nobody in them responded.
         filtered: Whether an edit rule or a block's pattern of gaps could turn donors away.
         refit: For learned classes, gives the placement under classes that are fitted to a resample.
     """
@@ -36,7 +34,6 @@ class ClassesUsed:
     cell_rank: Ints
     donors: Bools
     recipients: Ints
-    extrapolated: list[LowResponseGroup]
     filtered: bool
     refit: Callable[[Floats], Placement] | None
 

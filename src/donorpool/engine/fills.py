@@ -17,6 +17,7 @@ from donorpool.dataset.completed import CompletedData
 from donorpool.dataset.dataset import Dataset
 from donorpool.edits.derivations import Derivation
 from donorpool.engine.classes_used import ClassesUsed
+from donorpool.engine.extrapolation import LowResponseGroup
 from donorpool.engine.rules import RuleFailures
 from donorpool.hotdeck.draws import NO_DONOR
 from donorpool.hotdeck.matching import DonorMap
@@ -59,6 +60,7 @@ class TargetFills:
         values: The value of each recipient that was filled, in the type and spelling of its column.
         classes: The sets of classes that served the recipients. Only the first imputation keeps them.
         out_of_scope: The number of gaps that the step's conditions left alone.
+        extrapolated: The groups that were filled though next to nobody in them responded.
     """
 
     step: StepPlan
@@ -71,6 +73,7 @@ class TargetFills:
     values: pl.Series
     classes: tuple[ClassesUsed, ...]
     out_of_scope: int
+    extrapolated: tuple[LowResponseGroup, ...] = ()
 
     @property
     def donors(self) -> Ints:

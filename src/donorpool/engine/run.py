@@ -1,5 +1,6 @@
 """The engine's loop: each imputation runs the job's steps in one or more sweeps, and the result is `Fills`."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,6 +10,7 @@ from donorpool._util.progress import announce
 from donorpool.dataset.completed import CompletedData
 from donorpool.dataset.dataset import Dataset
 from donorpool.engine.fills import Fills, ImputationFills, SweepSummary, TargetFills
+from donorpool.engine.filters.search import FilterSearch
 from donorpool.engine.pooling import PoolBuilder
 from donorpool.engine.refusals import ALLOW_GAPS, record_place, rule_text
 from donorpool.engine.rules import RuleFailures, failures_of
@@ -27,6 +29,9 @@ def run_plan(dataset: Dataset, plan: Plan) -> Fills:
     count = plan.job.imputations
     builder = PoolBuilder(dataset, multiple_imputation=count > 1)
     sweeps = fewest_sweeps(plan, partial(_gaps_and_reported, dataset))
+    search = FilterSearch(dataset, plan, builder.keys)
+    # A single draw runs while the search reads its sample, since nothing that is drawn can change the search.
+    extrapolated = None if len(plan.targets) == count == 1 and not plan.rules else search.groups()
     imputations = []
     for number in range(1, count + 1):
         if count > 1:
@@ -34,7 +39,10 @@ def run_plan(dataset: Dataset, plan: Plan) -> Fills:
         imputations.append(_impute_once(dataset, plan, builder, number, sweeps))
         # The first imputation finds how many sweeps it takes to settle, and the others follow it.
         sweeps = len(imputations[0].trace)
-    return Fills(plan, tuple(imputations))
+    groups = search.groups() if extrapolated is None else extrapolated
+    first = imputations[0]
+    noted = [replace(fills, extrapolated=tuple(groups.get(fills.target.name, ()))) for fills in first.targets]
+    return Fills(plan, (replace(first, targets=tuple(noted)), *imputations[1:]))
 
 
 def _gaps_and_reported(dataset: Dataset, name: str) -> tuple[int, int]:

@@ -7,19 +7,17 @@ from functools import partial, reduce
 import numpy as np
 import polars as pl
 
-from donorpool._util.arrays import Bools, Floats, Ints, compress, cross_classify, group_counts, group_sum
+from donorpool._util.arrays import Bools, Floats, Ints, compress, cross_classify, group_counts
 from donorpool._util.names import as_names, name_key
 from donorpool._util.progress import announce
 from donorpool._util.threads import LONG, in_parallel
 from donorpool.classes.cells import CellTable
-from donorpool.columns.column import Column
 from donorpool.dataset.auxiliaries import auxiliary
 from donorpool.dataset.completed import CompletedData
 from donorpool.engine import refusals
 from donorpool.engine.blocks import block_parts
 from donorpool.engine.classes_used import ClassesUsed
 from donorpool.engine.donor_filter import donor_filter
-from donorpool.engine.extrapolation import LowResponseGroup, check_extrapolation
 from donorpool.engine.fills import TargetFills
 from donorpool.engine.pooling import DonorPools, PoolBuilder, refitted_placement
 from donorpool.engine.scope import scope_of
@@ -167,7 +165,9 @@ class StepRun:
         job = self._job
         step = self._step
         recipients = pools.recipients
-        extrapolated = self._check_pools(replace(plan, columns=donated), pools)
+        has_pool = pools.cell_pools.of_cell[recipients.cells] != NO_POOL
+        without_pool = group_counts(recipients.cells[~has_pool])
+        check_all_have_pools(job, replace(plan, columns=donated), pools.placement.cells, without_pool)
         lacks = dict(zip(step.columns, self._lacks[:, members], strict=True))
         look_ahead = self._look_ahead[recipients.records]
         eligible = donor_filter(
@@ -219,35 +219,9 @@ class StepRun:
             cell_rank=pools.cell_order.rank,
             donors=pools.donors,
             recipients=recipients.records,
-            extrapolated=extrapolated,
             filtered=eligible is not None,
             refit=refit,
         )
-
-    def _check_pools(self, plan: ClassPlan, pools: DonorPools) -> list[LowResponseGroup]:
-        """Stop for recipients without a pool, or who were probably never asked, unless the job allows it."""
-        dataset = self._dataset
-        recipients = pools.recipients
-        has_pool = pools.cell_pools.of_cell[recipients.cells] != NO_POOL
-        check_all_have_pools(
-            self._job, plan, pools.placement.cells, group_counts(recipients.cells[~has_pool])
-        )
-        if self._sweep.imputation > 1 or not self._sweep.is_last:
-            return []
-        served = recipients.records[has_pool]
-
-        def counts(column: Column) -> tuple[Floats | Ints, Ints]:
-            gaps = group_counts(column.codes[served], column.size)
-            # The cells' counts of donors save a pass over the records. They will not do if the cells are of
-            # bands of the column, or leave out respondents of weight zero.
-            by_cell = pools.placement.cells.columns.get(column.name)
-            if by_cell is not None and by_cell.levels is column.levels and plan.weight is None:
-                return group_sum(by_cell.codes, pools.cell_order.counts, column.size), gaps
-            respondents = dataset.respondents(plan.columns, self._scope.donors)
-            return group_counts(column.codes, column.size, respondents), gaps
-
-        own_donors = dataset.main in dataset.donor_tables
-        return check_extrapolation(self._job, plan, pools.columns.values(), counts, own_donors=own_donors)
 
     def _target_fills(self, index: int, served: list[tuple[Ints, ClassesUsed]]) -> TargetFills:
         dataset = self._dataset

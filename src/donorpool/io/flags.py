@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import polars as pl
 
 from donorpool._util.arrays import Bools
-from donorpool._util.names import among
+from donorpool._util.names import among, name_key
 from donorpool.columns.column import as_text
 from donorpool.errors import SettingsError, quoted
 from donorpool.io.table import Table
@@ -37,6 +37,14 @@ def flag_names(table: HasColumns, column: str) -> FlagNames:
     """Return the names of a column's flags, in the table's spelling for those that it has already."""
     names = [f"{(table.find(column) or column).strip()}_{ending}" for ending in FlagNames._fields]
     return FlagNames(*(table.find(name) or name for name in names))
+
+
+def flag_columns(table: Table) -> list[str]:
+    """Return the table's columns that are named as the flags of another, judging by their names alone."""
+    spellings = {name_key(name): name for name in table.names}
+    flagged = [key for key in spellings if f"{key}_imputed" in spellings]
+    keys = [f"{key}_{ending}" for key in flagged for ending in FlagNames._fields]
+    return [spellings[key] for key in keys if key in spellings]
 
 
 def earlier_imputations(table: Table, column: str) -> Bools | None:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
+from donorpool._util.arrays import Ints
 from donorpool.errors import DataError, quoted
 from donorpool.io.patch import ColumnPatch, Patch
 from donorpool.io.table import Cleaner, Table
@@ -24,6 +25,10 @@ class PandasTable(Table):
     def _read(self, wanted: list[str]) -> pl.DataFrame:
         positions = {name: position for position, name in enumerate(self.names)}
         return pl.DataFrame([_from_pandas(self._frame.iloc[:, positions[name]], name) for name in wanted])
+
+    def _read_rows(self, wanted: list[str], rows: Ints) -> pl.DataFrame:
+        columns = {name: self._frame.iloc[:, self.names.index(name)] for name in wanted}
+        return pl.DataFrame([_from_pandas(column.iloc[rows], name) for name, column in columns.items()])
 
     def to_polars(self, patch: Patch) -> pl.DataFrame:
         frame = self.patched(patch)

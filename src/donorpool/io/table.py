@@ -1,8 +1,9 @@
 """The base class of every input, file or frame: it reads columns by name, and writes a patched copy."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import batched
 from pathlib import Path
 from typing import IO, Any
 
@@ -15,7 +16,7 @@ from donorpool._util import names
 from donorpool._util.arrays import Ints, factorize
 from donorpool._util.threads import LONG, in_background
 from donorpool.columns.distinct import distinct_categories, distinct_values
-from donorpool.errors import FileError, quoted
+from donorpool.errors import DonorpoolError, FileError, quoted
 from donorpool.io.dictionary import DataDictionary
 from donorpool.io.patch import Patch, overlay
 from donorpool.io.paths import files_of
@@ -28,6 +29,9 @@ type Series = pl.Series | pd.Series[Any] | pa.Array
 """A column that a caller gets back, from the library that the input came from."""
 type Cleaner = Callable[[pl.Series], pl.Series]
 """A function that prepares a column for analysis, for example by turning missing-value codes into nulls."""
+
+# The most values that are held at once while a sample is read from a format that cannot skip rows.
+SAMPLE_CELLS = 2**24
 
 
 class Table(ABC):
@@ -81,8 +85,8 @@ class Table(ABC):
         """Return the patched table as the kind of frame that the caller passed in."""
         return self.to_polars(patch)
 
-    def special_codes(self, name: str) -> tuple[str, ...]:
-        """Return the values in a column that the file itself declares to be missing."""
+    def special_codes(self, name: str, values: pl.Series | None = None) -> tuple[str, ...]:
+        """Return the values in a column, or among some `values` of it, that the file declares missing."""
         return ()
 
     def check_unchanged(self) -> None:
@@ -155,6 +159,27 @@ class Table(ABC):
         present, new_indices = factorize(with_null, len(values))
         return values.gather(present), new_indices[:-1]
 
+    def sample(self, wanted: Sequence[str], rows: Ints) -> Iterator[tuple[str, pl.Series]]:
+        """Yield each column's name and its values in some ascending rows, unless it cannot be read.
+
+        Nothing is cached, and few columns are held at once, so memory does not grow with the table's width.
+        """
+        for batch in batched(wanted, self._sample_width, strict=False):
+            try:
+                yield from zip(batch, self._read_rows(list(batch), rows), strict=True)
+            except DonorpoolError, pl.exceptions.PolarsError:
+                if len(batch) > 1:
+                    for name in batch:
+                        yield from self.sample([name], rows)
+
+    @property
+    def _sample_width(self) -> int:
+        """The number of columns that `sample` reads at once."""
+        return 1 if self.path is None else max(SAMPLE_CELLS // max(self.height, 1), 1)
+
+    def _read_rows(self, wanted: list[str], rows: Ints) -> pl.DataFrame:
+        return self._read(wanted)[rows]
+
     def dtype(self, name: str) -> pl.DataType:
         return self.column(name, np.zeros(0, np.int64)).dtype
 
@@ -216,6 +241,19 @@ class Table(ABC):
 
     def write_arrow(self, patch: Patch, file: IO[bytes]) -> None:
         self.scan(patch).sink_ipc(file)
+
+
+def rows_of(query: pl.LazyFrame, positions: Sequence[int], rows: Ints) -> pl.DataFrame:
+    """Collect some ascending rows of the columns at these positions, skipping long stretches between them."""
+    columns = query.select(pl.nth(position).alias(str(position)) for position in positions)
+    parts = []
+    for run in np.split(rows, np.flatnonzero(np.diff(rows) > LONG // 4) + 1):
+        part = columns.slice(int(run[0]), int(run[-1] - run[0]) + 1)
+        if run[-1] - run[0] >= len(run):
+            wanted = pl.Series(run - run[0]).cast(pl.get_index_type()).implode()
+            part = part.with_row_index("row").filter(pl.col("row").is_in(wanted)).drop("row")
+        parts.append(part.collect())
+    return pl.concat(parts)
 
 
 def _series_name(name: str) -> str:

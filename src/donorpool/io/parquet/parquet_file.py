@@ -9,11 +9,12 @@ from typing import IO
 import numpy as np
 import polars as pl
 
+from donorpool._util.arrays import Ints
 from donorpool.columns.distinct import categorised
 from donorpool.errors import FileError
 from donorpool.io.parquet.splicing import ARROW_SCHEMA, splice
 from donorpool.io.patch import Patch, streamed
-from donorpool.io.table import Table
+from donorpool.io.table import Table, rows_of
 lazy from donorpool.io.parquet.arrow_copy import copy_patched, schema_for_splicing
 
 
@@ -46,6 +47,14 @@ class ScannedTable(Table):
 
     def _read(self, wanted: list[str]) -> pl.DataFrame:
         return self._select(*(pl.nth(self.names.index(name)) for name in wanted))
+
+    @property
+    def _sample_width(self) -> int:
+        # Polars decodes a whole row group of each column, however few of its rows are wanted.
+        return 16
+
+    def _read_rows(self, wanted: list[str], rows: Ints) -> pl.DataFrame:
+        return rows_of(self._query, [self.names.index(name) for name in wanted], rows)
 
     def _select(self, *columns: pl.Expr) -> pl.DataFrame:
         try:

@@ -76,12 +76,12 @@ class PackageTable(Table):
         format_names = {column: text.rstrip("0123456789.") for column, text in formats.items()}
         return {column: by_format[name] for column, name in format_names.items() if name in by_format}
 
-    def special_codes(self, name: str) -> tuple[str, ...]:
-        column = self.column(name)
+    def special_codes(self, name: str, values: pl.Series | None = None) -> tuple[str, ...]:
+        column = self.column(name) if values is None else values
         if ranges := self.dictionary.ranges.get(name):
-            values = column.unique().drop_nulls().sort()
-            in_each_range = [(values >= bounds["lo"]) & (values <= bounds["hi"]) for bounds in ranges]
-            return tuple(as_text(values.filter(np.logical_or.reduce(in_each_range))).drop_nulls())
+            levels = column.unique().drop_nulls().sort()
+            in_each_range = [(levels >= bounds["lo"]) & (levels <= bounds["hi"]) for bounds in ranges]
+            return tuple(as_text(levels.filter(np.logical_or.reduce(in_each_range))).drop_nulls())
         if column.dtype == pl.String and name in self.dictionary.numeric:
             return tuple(column.filter(column.str.contains(SPECIAL_MISSING)).unique().sort())
         return ()

@@ -10,14 +10,16 @@ from itertools import islice, tee
 from pathlib import Path
 from typing import IO
 
+import numpy as np
 import polars as pl
 
+from donorpool._util.arrays import Ints
 from donorpool._util.names import distinct_names
 from donorpool.columns.distinct import categorised
 from donorpool.errors import FileError, quoted
 from donorpool.io.patch import Patch
 from donorpool.io.reading import ReadRequest
-from donorpool.io.table import Table
+from donorpool.io.table import Table, rows_of
 from donorpool.io.text import patched_rows, stray_rows
 from donorpool.io.text.header import Header, find_header
 from donorpool.io.text.text_source import TextSource
@@ -98,6 +100,17 @@ class TextTable(UntypedTable):
             if self._strays.height:
                 self.notes.append(stray_rows.stray_note(self._strays))
         return self._without_strays(rows.lazy()).select(list(names)).collect().rename(names)
+
+    @property
+    def _sample_width(self) -> int:
+        # Each batch of columns costs a pass over the text.
+        return 128
+
+    def _read_rows(self, wanted: list[str], rows: Ints) -> pl.DataFrame:
+        strays = np.sort(self._stray_rows()["row"].to_numpy())
+        records_before_stray = strays - np.arange(len(strays))
+        with_strays = rows + np.searchsorted(records_before_stray, rows, "right")
+        return rows_of(self._scan_rows(), [self.names.index(name) for name in wanted], with_strays)
 
     def _stray_rows(self) -> pl.DataFrame:
         if self._strays is None:

@@ -92,7 +92,7 @@ def _caveats(dataset: Dataset, fills: Fills) -> Iterator[str]:
     if rules := len(fills.plan.rules):
         yield f"Under {counted(rules, 'edit rule')}, a donor whose value would break one was passed over."
     yield _derivations(fills)
-    if any(used.extrapolated for target in fills.first.targets for used in target.classes):
+    if any(target.extrapolated for target in fills.first.targets):
         yield "Values were also imputed in parts of the file that had next to no respondents."
     yield (
         "The method assumes that, given the columns used, whether a value is missing does not depend on "

@@ -32,7 +32,7 @@ MOST_KINDS_OF_GAP = 28  # A note lists at most this many missing-value codes, wh
 def target_notes(data: CompletedData, fills: TargetFills) -> list[Note]:
     """The notes on one target, each given once."""
     main = data.dataset.main
-    notes: list[Note] = []
+    notes = list(_extrapolation_notes(fills))
     for used in fills.classes:
         if len(used.recipients):
             notes += [*_class_notes(fills, used), *_mostly_imputed_cells(fills, used, main.size)]
@@ -62,7 +62,10 @@ def _class_notes(fills: TargetFills, used: ClassesUsed) -> Iterator[Note]:
     if isinstance(rule, ListRule) and (served := int((used.placement.labels[cells] == rule.otherwise).sum())):
         gaps = counted(served, "gap")
         yield Note.safe(f"The catch-all class, which says little about a record, served {gaps}.")
-    for group in used.extrapolated:
+
+
+def _extrapolation_notes(fills: TargetFills) -> Iterator[Note]:
+    for group in fills.extrapolated:
         yield Note(
             f"Extrapolated: only {group.respondents:,} of the {group.records:,} records with "
             f"{group.description} report {quoted(fills.target.name)}.",
