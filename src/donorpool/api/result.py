@@ -69,11 +69,18 @@ class Imputation(Reportable):
 
     @cached_property
     def classes(self) -> dict[str, Classes]:
-        """The classes used, by target. Those for several columns of a block have a name such as "p+q"."""
+        """The classes used, by target. Those for several columns of a block have a name such as "p+q".
+
+        A filter may have a second set for those who lack its follow-up, such as "smoke without cigs".
+        """
         classes: dict[str, Classes] = {}
         for fills in self.fills.first.targets:
             for used in fills.classes:
                 name = "+".join(used.columns)
+                if used.definition.withheld and any(
+                    other.columns == used.columns and not other.definition.withheld for other in fills.classes
+                ):
+                    name += f" without {'+'.join(used.definition.withheld)}"
                 if name not in classes:
                     statistics = used_class_statistics(self.fills, fills.target, used)
                     classes[name] = Classes(used.definition, self.sources, statistics)

@@ -62,7 +62,7 @@ FORMS: dict[ValueType[Any, Any], OptionForm] = {
     STEPS: OptionForm(MAIN, syntax.COLUMNS),
     types.COLUMNS: OptionForm(MAIN, syntax.COLUMNS),
     types.COLUMN: OptionForm(MAIN, syntax.COLUMN),
-    types.CODES: OptionForm(_SCOPE, syntax.CODES, "Write them by column, as in q1=8,9."),
+    types.CODES: OptionForm(_SCOPE, syntax.CODES, "Write them by column, as in q1=8,9, or q1= for a blank."),
     types.TABLE_CONDITION: _CONDITION._replace(hint='Write "age >= 15", or for one target "job: age >= 15".'),
     types.CONDITION: _CONDITION,
     types.TARGET: OptionForm(_TARGETS, syntax.COLUMNS),

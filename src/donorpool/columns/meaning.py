@@ -26,6 +26,8 @@ from donorpool.errors import DataError, quoted
 Kind = Literal["number", "category"]
 # What a column is used for, which decides how strictly its values are read.
 type Role = Literal["target", "by", "within", "weight", "condition"]
+# The code by which a null or an empty value is declared not applicable.
+BLANK = ""
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,8 @@ def interpret_distinct(
     if declared.not_applicable:
         read = partial(interpret_distinct, name, values, indices, role, place=place, repeats=repeats)
         plain = replace(declared, not_applicable=())
-        column = read(replace(plain, missing=declared.missing + declared.not_applicable))
+        codes = tuple(code for code in declared.not_applicable if code != BLANK)
+        column = read(replace(plain, missing=declared.missing + codes))
         # Among categories, "not applicable" is one more level. Among numbers it has no rank, so it is a gap.
         as_level = role == "within" or (role == "by" and not column.is_quantity)
         return read(plain) if as_level else column
@@ -188,7 +191,7 @@ def holds_any_code(series: pl.Series, codes: tuple[str, ...], declared: Declared
     """Return whether each record holds one of these codes, matched by spelling or by numeric value."""
     values, indices = distinct_values(series)
     texts = as_text(values)
-    by_spelling = texts.is_in(codes).fill_null(False)
+    by_spelling = texts.is_in(codes).fill_null(BLANK in codes)
     others = texts.set(by_spelling | texts.is_in(declared.gaps).fill_null(False), None)
     by_value = _equals_declared(others, *_parse_quantities(others, series.name, declared), codes)
     return (by_spelling | by_value).to_numpy()[indices]

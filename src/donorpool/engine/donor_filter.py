@@ -1,6 +1,6 @@
 """Which donors a recipient may take: those who report all that it lacks, and break no edit rule."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import prod
 
@@ -28,7 +28,7 @@ class RuleCheck:
 
 @dataclass(frozen=True)
 class ReportCheck:
-    """The recipients whose donor must report a certain column, and the records that report it."""
+    """The recipients whose donor must report a certain column or answer, and the records that report it."""
 
     recipients: Bools
     reported: Bools
@@ -71,6 +71,25 @@ class DonorFilter:
 
     def with_rules(self, checks: Sequence[RuleCheck]) -> DonorFilter:
         return replace(self, rule_checks=checks)
+
+    def excusing(self, excused: Bools) -> DonorFilter:
+        """The same tests, except that the marked recipients may take any donor."""
+        rule_checks = [replace(check, applies=check.applies & ~excused) for check in self.rule_checks]
+        report_checks = [
+            replace(check, recipients=check.recipients & ~excused) for check in self.report_checks
+        ]
+        return replace(self, rule_checks=rule_checks, report_checks=report_checks)
+
+    def joined(self, other: DonorFilter | None) -> DonorFilter:
+        """These tests together with others for the same recipients."""
+        if other is None:
+            return self
+        return replace(
+            self,
+            rule_checks=[*other.rule_checks, *self.rule_checks],
+            report_checks=[*other.report_checks, *self.report_checks],
+            variety=min(self.variety * other.variety, 2**62),
+        )
 
     def donor_kinds(self, donors: Ints) -> Ints:
         """A number for each donor, which is equal for donors that the tests cannot tell apart."""
@@ -134,7 +153,16 @@ def donor_filter(
                 report_checks.append(ReportCheck(foreseen & look_ahead, dataset.reported(name)))
         rule_checks.append(RuleCheck(rule, applies, {name_key(n): mask for n, mask in from_donor.items()}))
         tested |= set(from_donor)
-    if not rule_checks and not report_checks:
+    return filter_of(data, recipients, [*rule_checks, *report_checks], tested)
+
+
+def filter_of(
+    data: CompletedData, recipients: Ints, checks: Sequence[RuleCheck | ReportCheck], tested: Iterable[str]
+) -> DonorFilter | None:
+    """A filter of these checks, or None if there are none. Its rules may test the targets `tested`."""
+    if not checks:
         return None
-    variety = prod(dataset.column(name, "target").size for name in tested) * 2 ** len(report_checks)
+    rule_checks = [check for check in checks if isinstance(check, RuleCheck)]
+    report_checks = [check for check in checks if isinstance(check, ReportCheck)]
+    variety = prod(data.dataset.column(name, "target").size for name in tested) * 2 ** len(report_checks)
     return DonorFilter(data, recipients, rule_checks, report_checks, min(variety, 2**62))

@@ -84,8 +84,8 @@ class PoolBuilder:
         self._multiple_imputation = multiple_imputation
         # Fitting classes mostly uses one core and no keys, so another core makes the keys meanwhile.
         self.keys = in_background(dataset.record_keys, dataset.size > LONG)
-        self._fitted: dict[tuple[int, tuple[str, ...]], dict[int, FittedClasses]] = defaultdict(dict)
-        self._reusable: dict[tuple[int, tuple[str, ...]], DonorPools] = {}
+        self._fitted: dict[tuple[object, ...], dict[int, FittedClasses]] = defaultdict(dict)
+        self._reusable: dict[tuple[object, ...], DonorPools] = {}
         self._donors_by_step: dict[int, DonorsByCell] = {}
         self._resample: tuple[int, Floats] | None = None
 
@@ -93,9 +93,9 @@ class PoolBuilder:
         """The classes that `pools` fitted to all the respondents, with those of any earlier sweeps."""
         if plan.saved is not None:
             return plan.saved
-        by_sweep = sorted(self._fitted[plan.step, plan.columns].items())
+        by_sweep = sorted(self._fitted[plan.key].items())
         *earlier, last = (without_column(fitted.definition, UNIT) for _, fitted in by_sweep)
-        return structs.replace(last, earlier_sweeps=earlier)
+        return structs.replace(last, withheld=list(plan.withheld), earlier_sweeps=earlier)
 
     def resample(self, plan: ClassPlan, stream: int) -> Floats:
         """How often each record is in the bootstrap sample for one imputation.
@@ -129,10 +129,10 @@ class PoolBuilder:
             sweep: The sweep, if the step is chained and so has classes of its own in each.
         """
         donated = donated or plan.columns
-        earlier = self._reusable.get((plan.step, donated))
+        earlier = self._reusable.get((plan.key, donated))
         if earlier is not None and np.array_equal(earlier.recipients.records, recipients):
             return earlier
-        fitted = self._fitted[plan.step, plan.columns]
+        fitted = self._fitted[plan.key]
         number = 1 if sweep is None else sweep.number
         classified = None
         if number not in fitted:
@@ -154,7 +154,7 @@ class PoolBuilder:
             return self._spanning_two_units(pools)
         if refit is None and sweep is None and not data.donations:
             # Neither the classes nor their predictors vary, so every imputation has these same pools.
-            self._reusable[plan.step, donated] = pools
+            self._reusable[plan.key, donated] = pools
         return pools
 
     def _fit(

@@ -13,6 +13,8 @@ from donorpool.engine.fills import Fills, ImputationFills, SweepSummary, TargetF
 from donorpool.engine.filters.search import FilterSearch
 from donorpool.engine.pooling import PoolBuilder
 from donorpool.engine.refusals import ALLOW_GAPS, record_place, rule_text
+from donorpool.engine.routing.branches import Routing
+from donorpool.engine.routing.planning import route_plan
 from donorpool.engine.rules import RuleFailures, failures_of
 from donorpool.engine.step import StepRun
 from donorpool.engine.sweeps import Sweep, fewest_sweeps, next_sweep
@@ -28,6 +30,7 @@ MOST_ATTEMPTS = 6
 def run_plan(dataset: Dataset, plan: Plan) -> Fills:
     count = plan.job.imputations
     builder = PoolBuilder(dataset, multiple_imputation=count > 1)
+    plan, routing = route_plan(dataset, plan, builder.keys)
     sweeps = fewest_sweeps(plan, partial(_gaps_and_reported, dataset))
     search = FilterSearch(dataset, plan, builder.keys)
     # A single draw runs while the search reads its sample, since nothing that is drawn can change the search.
@@ -36,7 +39,7 @@ def run_plan(dataset: Dataset, plan: Plan) -> Fills:
     for number in range(1, count + 1):
         if count > 1:
             announce(f"Imputation {number} of {count}")
-        imputations.append(_impute_once(dataset, plan, builder, number, sweeps))
+        imputations.append(_impute_once(dataset, plan, routing, builder, number, sweeps))
         # The first imputation finds how many sweeps it takes to settle, and the others follow it.
         sweeps = len(imputations[0].trace)
     groups = search.groups() if extrapolated is None else extrapolated
@@ -50,7 +53,7 @@ def _gaps_and_reported(dataset: Dataset, name: str) -> tuple[int, int]:
 
 
 def _impute_once(
-    dataset: Dataset, plan: Plan, builder: PoolBuilder, imputation: int, sweeps: int
+    dataset: Dataset, plan: Plan, routing: Routing, builder: PoolBuilder, imputation: int, sweeps: int
 ) -> ImputationFills:
     """Run at least so many sweeps. The last one's draws are the result."""
     look_ahead = np.zeros(dataset.main.size, np.bool_)
@@ -63,7 +66,7 @@ def _impute_once(
         is_last = sweep.is_last
         if plan.job.imputations == 1 and not sweep.is_alone:
             announce(f"Sweep {sweep.number}")
-        data, targets, failures = _run_sweep(data, plan, builder, sweep, look_ahead)
+        data, targets, failures = _run_sweep(data, plan, routing, builder, sweep, look_ahead)
         trace.append(() if sweep.is_alone else tuple(fills.summary() for fills in targets))
     _check_donated(data, failures)
     data = _without_failing_derivations(data, plan, failures)
@@ -72,7 +75,12 @@ def _impute_once(
 
 
 def _run_sweep(
-    previous: CompletedData, plan: Plan, builder: PoolBuilder, sweep: Sweep, look_ahead: Bools
+    previous: CompletedData,
+    plan: Plan,
+    routing: Routing,
+    builder: PoolBuilder,
+    sweep: Sweep,
+    look_ahead: Bools,
 ) -> tuple[CompletedData, tuple[TargetFills, ...], tuple[RuleFailures, ...]]:
     """Run the steps, and run them again if an early draw left a later step no way to keep an edit rule.
 
@@ -80,7 +88,7 @@ def _run_sweep(
     the rules in its later gaps too. It also has first claim on a donor whose uses are capped.
     """
     for _ in range(MOST_ATTEMPTS):
-        data, targets, refusal = _run_steps(previous, plan, builder, sweep, look_ahead)
+        data, targets, refusal = _run_steps(previous, plan, routing, builder, sweep, look_ahead)
         failures = tuple(failures_of(data, rule) for rule in plan.rules)
         curable = _curable(data, plan, targets, failures)
         if look_ahead[curable].all():
@@ -92,7 +100,12 @@ def _run_sweep(
 
 
 def _run_steps(
-    previous: CompletedData, plan: Plan, builder: PoolBuilder, sweep: Sweep, look_ahead: Bools
+    previous: CompletedData,
+    plan: Plan,
+    routing: Routing,
+    builder: PoolBuilder,
+    sweep: Sweep,
+    look_ahead: Bools,
 ) -> tuple[CompletedData, tuple[TargetFills, ...], NoDonorsError | None]:
     """The completed data, each target's fills, and the error for the first record that no donor suited."""
     data = CompletedData(previous.dataset, plan.derivations)
@@ -100,7 +113,7 @@ def _run_steps(
     targets = []
     refusal = None
     for step in plan.steps:
-        run = StepRun(data, latest, plan, step, builder, sweep, look_ahead)
+        run = StepRun(data, latest, plan, routing, step, builder, sweep, look_ahead)
         for fills in run.fill():
             donations = fills.donations
             data = data.with_donations(fills.target.name, *donations)

@@ -17,9 +17,10 @@ from donorpool.dataset.completed import CompletedData
 from donorpool.engine import refusals
 from donorpool.engine.blocks import block_parts
 from donorpool.engine.classes_used import ClassesUsed
-from donorpool.engine.donor_filter import donor_filter
+from donorpool.engine.donor_filter import DonorFilter, ReportCheck, RuleCheck, donor_filter, filter_of
 from donorpool.engine.fills import TargetFills
 from donorpool.engine.pooling import DonorPools, PoolBuilder, refitted_placement
+from donorpool.engine.routing.branches import Routing
 from donorpool.engine.scope import scope_of
 from donorpool.engine.sweeps import Sweep
 from donorpool.engine.values import donated_values
@@ -55,6 +56,7 @@ class StepRun:
         data: CompletedData,
         latest: CompletedData,
         plan: Plan,
+        routing: Routing,
         step: StepPlan,
         builder: PoolBuilder,
         sweep: Sweep,
@@ -64,6 +66,7 @@ class StepRun:
         self._dataset = data.dataset
         self._plan = plan
         self._job = plan.job
+        self._routing = routing
         self._step = step
         self._builder = builder
         self._sweep = sweep
@@ -89,12 +92,12 @@ class StepRun:
 
     def fill(self) -> list[TargetFills]:
         served = []
-        for columns, members in self._patterns():
+        for columns, members, withheld in self._routed_patterns():
             if self._job.imputations == 1 and self._sweep.is_alone:
                 announce(f"Forming classes and pools for {listed(columns)}")
             recipients = self._recipients[members]
             predictors = self._predictors(columns)
-            plan = self._class_plan(predictors, columns, recipients)
+            plan = self._class_plan(predictors, columns, recipients, withheld)
             times = self._resample(plan)
             try:
                 pools = self._builder.pools(
@@ -124,6 +127,20 @@ class StepRun:
         for lacking, served in block_parts(columns, patterns, np.bincount(pattern)):
             yield lacking, np.flatnonzero(served[pattern])
 
+    def _routed_patterns(self) -> Iterator[tuple[tuple[str, ...], Ints, tuple[str, ...]]]:
+        """Each pattern, with the predictors to withhold. Recipients who report those are served apart."""
+        for columns, members in self._patterns():
+            if not (withheld := self._routing.withheld_from(columns)):
+                yield columns, members, ()
+                continue
+            informed = self._routing.informed_for(columns)
+            # The scope may change between sweeps, but saved classes need the same sets in every sweep.
+            lacking = reduce(np.logical_and, (self._dataset.gaps(name) for name in columns))
+            for group, left_out in ((informed, ()), (~informed, withheld)):
+                in_group = group[self._recipients[members]]
+                if in_group.any() or (group & lacking)[: self._dataset.main.size].any():
+                    yield columns, members[in_group], left_out
+
     def _predictors(self, columns: tuple[str, ...]) -> CompletedData:
         """The data from which classes for these columns are formed.
 
@@ -134,16 +151,20 @@ class StepRun:
             data = data.with_donations(name, self._recipients[:0], self._recipients[:0])
         return data
 
-    def _class_plan(self, data: CompletedData, columns: tuple[str, ...], recipients: Ints) -> ClassPlan:
+    def _class_plan(
+        self, data: CompletedData, columns: tuple[str, ...], recipients: Ints, withheld: tuple[str, ...]
+    ) -> ClassPlan:
         def is_known_for_some(name: str) -> bool:
             codes = auxiliary(data, name, "by").codes
             # The first recipient nearly always settles it, which saves reading the others.
             return not len(recipients) or bool(codes[recipients[0]] or codes[recipients].any())
 
-        plan = self._step.plan_for_gaps(columns, is_known_for_some)
+        plan = self._step.plan_for_gaps(columns, is_known_for_some, withheld)
         if not self._is_chained or self._sweep.number > 1:
             return plan
         targets = set(map(name_key, self._plan.targets)) - data.donations.keys()
+        # A follow-up's blanks mostly belong to those who were not asked, and are not waiting to be filled.
+        targets -= set(map(name_key, self._routing.withheld_from(columns)))
         return replace(plan, pending=tuple(name for name in plan.by if name_key(name) in targets))
 
     def _resample(self, plan: ClassPlan) -> Floats | None:
@@ -192,7 +213,7 @@ class StepRun:
             self._uses_left,
             times,
         )
-        drawn = matcher.match(pools.cell_pools, pools.widened, pools.definition.pooling.min_donors)
+        drawn = _match_on_branches(matcher, pools, eligible, self._branch_filter(lacks, pools))
         unserved = np.flatnonzero(drawn.source == DonorSource.RULED_OUT)
         if len(unserved) and "gaps" not in job.allow and self.refusal is None:
             names = [name for name, lacking in lacks.items() if lacking[unserved[0]]]
@@ -223,6 +244,16 @@ class StepRun:
             refit=refit,
         )
 
+    def _branch_filter(self, lacks: dict[str, Bools], pools: DonorPools) -> DonorFilter | None:
+        checks: list[RuleCheck | ReportCheck] = []
+        for (name, lacking), all_lacking in zip(lacks.items(), self._lacks, strict=True):
+            checks += self._routing.checks(self._data, name, lacking, pools)
+            everyone = self._recipients[all_lacking]
+            checks += self._routing.blank_checks(
+                self._data, name, lacking, everyone, pools, self._builder.keys
+            )
+        return filter_of(self._data, pools.recipients.records, checks, lacks)
+
     def _target_fills(self, index: int, served: list[tuple[Ints, ClassesUsed]]) -> TargetFills:
         dataset = self._dataset
         target = dataset.column(self._step.columns[index], "target")
@@ -249,6 +280,25 @@ def check_all_have_pools(job: Job, plan: ClassPlan, cells: CellTable, without_po
     """Stop if a recipient has no pool, unless the job allows gaps. `without_pool` counts them by cell."""
     if without_pool.any() and "gaps" not in job.allow:
         raise refusals.no_donors(plan, cells, without_pool)
+
+
+def _match_on_branches(
+    matcher: Matcher, pools: DonorPools, eligible: DonorFilter | None, branches: DonorFilter | None
+) -> DonorMap:
+    """Draw donors who are on their recipients' branches. A recipient that has no such donor may take any."""
+    arguments = pools.cell_pools, pools.widened, pools.definition.pooling.min_donors
+    if branches is None:
+        return matcher.match(*arguments)
+    uses_left = None if matcher.uses_left is None else matcher.uses_left.copy()
+    excused = np.zeros(len(branches.recipients), np.bool_)
+    while True:
+        drawn = replace(matcher, donor_filter=branches.excusing(excused).joined(eligible)).match(*arguments)
+        unserved = drawn.source == DonorSource.RULED_OUT
+        if excused[unserved].all():
+            return drawn
+        excused |= unserved
+        if matcher.uses_left is not None:
+            matcher.uses_left[:] = uses_left
 
 
 def _gaps_for_donors(data: CompletedData, name: str) -> Bools:

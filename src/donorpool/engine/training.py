@@ -32,7 +32,7 @@ def training_of(
     lacks = np.logical_or.reduce([dataset.gaps(name) for name in plan.modelled])
     wanted = [(name, role, None) for name, role in roles_of(plan).items()]
     columns = auxiliaries(data, wanted, donors, chained=chained)
-    stored = filter(data.is_stored, (plan.target, *plan.also, *columns))
+    stored = filter(data.is_stored, (plan.target, *plan.also, *columns, *plan.withheld))
     declared = {name: dataset.main.declared(name) for name in stored}
     if plan.unit is not None:
         columns[plan.unit] = auxiliary(data, plan.unit, "by")

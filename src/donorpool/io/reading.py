@@ -1,13 +1,13 @@
 """The settings with which a user says how a table is to be read."""
 
 import codecs
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from typing import Literal, NamedTuple, get_args
 
 from donorpool._util.names import Names, as_names
-from donorpool.columns.meaning import Kind
+from donorpool.columns.meaning import BLANK, Kind
 from donorpool.errors import SettingsError, check_choice, quoted
 
 type Missing = Mapping[str, object] | None
@@ -97,14 +97,19 @@ class ReadRequest(NamedTuple):
 
 
 def as_codes(missing: Missing) -> dict[str, tuple[str, ...]]:
-    """Return the missing-value codes of each column as a tuple of strings.
+    """Return the missing-value codes of each column as a tuple of strings. None stands for a blank.
 
-    >>> as_codes({"age": 999, "sex": ["?", 9]})
-    {'age': ('999',), 'sex': ('?', '9')}
+    >>> as_codes({"age": 999, "sex": ["?", 9], "wage": None})
+    {'age': ('999',), 'sex': ('?', '9'), 'wage': ('',)}
     """
     by_column = missing or {}
     if not isinstance(by_column, Mapping):
         raise SettingsError(
             f"The codes {quoted(missing)} have no column. Give them by column, as in {{'age': 999}}."
         )
-    return {str(name): tuple(code.strip() for code in as_names(codes)) for name, codes in by_column.items()}
+    return {str(name): _spelt(codes) for name, codes in by_column.items()}
+
+
+def _spelt(codes: object) -> tuple[str, ...]:
+    listed = codes if isinstance(codes, Iterable) and not isinstance(codes, str) else [codes]
+    return as_names(BLANK if code is None else str(code).strip() for code in listed)

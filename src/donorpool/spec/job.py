@@ -137,7 +137,9 @@ class Job:
         types.CODES, "Treat these codes as gaps.", 'They are given by column, as in `{"age": 999}`.'
     )
     not_applicable: Setting[Missing, Codes] = Setting(
-        types.CODES, "Neither fill nor donate these codes.", "They are given by column."
+        types.CODES,
+        "Neither fill nor donate these codes.",
+        'They are given by column, with "" or None for a blank.',
     )
     reading: Setting[Reading | None, Reading] = Setting(
         types.READING, "Settles what the table leaves ambiguous.", "See `Reading`."

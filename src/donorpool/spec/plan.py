@@ -29,6 +29,7 @@ class ClassPlan:
         unit: A name for the primary sampling units, if they are offered as a predictor.
         pending: The predictors whose gaps the job has yet to fill.
         is_provisional: Whether the classes serve a sweep before the last, whose draws are only predictors.
+        withheld: The predictors that are left out, because they follow from the target; see `engine.routing`.
     """
 
     columns: tuple[str, ...]
@@ -41,6 +42,12 @@ class ClassPlan:
     unit: str | None = None
     pending: tuple[str, ...] = ()
     is_provisional: bool = False
+    withheld: tuple[str, ...] = ()
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        """Tells these classes from the others of the same job."""
+        return self.step, self.columns, self.withheld
 
     @property
     def target(self) -> str:
@@ -68,7 +75,7 @@ class ClassPlan:
             sweeps = [self.saved, *self.saved.earlier_sweeps]
             used = {auxiliary.name for saved in sweeps for auxiliary in saved.auxiliaries}
             by = tuple(dict.fromkeys(name for saved in sweeps for name in saved.by if name in used))
-        return [*self.columns, *self.within, *by, *self.also, *as_names(self.weight)]
+        return [*self.columns, *self.within, *by, *self.withheld, *self.also, *as_names(self.weight)]
 
 
 @dataclass(frozen=True)
@@ -132,6 +139,25 @@ class StepPlan:
         return len(self.companions) > 1
 
     @property
+    def boundaries(self) -> list[str]:
+        """The columns that a donor must share with its recipient."""
+        return [name for saved in self.saved for name in saved.within] or list(self.within)
+
+    @property
+    def follows_routes(self) -> bool:
+        """Whether routing applies to its targets. It does with learned classes, unless of format 1."""
+        if self.saved:
+            return all(saved.version > 1 for saved in self.saved)
+        return isinstance(self.method, Learned)
+
+    @cached_property
+    def predictors(self) -> tuple[str, ...]:
+        """The predictors that routing may withhold from its classes. Saved classes remember which it did."""
+        if self.saved:
+            return tuple(dict.fromkeys(name for saved in self.saved for name in saved.withheld))
+        return without([*self.by, *self.companions], [*self.columns, *self.within])
+
+    @property
     def stream_label(self) -> str:
         """Names the step's random stream, in the same way however its targets are spelt or ordered."""
         return "+".join(sorted(map(name_key, self.columns)))
@@ -147,36 +173,54 @@ class StepPlan:
         plans = [self._replay(self.columns, saved) for saved in self.saved] or [self.class_plan(self.columns)]
         return [*(name for plan in plans for name in plan.names), *as_names(self.draw.nearest)]
 
-    def class_plan(self, columns: tuple[str, ...], predictors: Sequence[str] = ()) -> ClassPlan:
-        """The classes for some of the step's targets, with further `predictors` besides `by`."""
+    def class_plan(
+        self, columns: tuple[str, ...], predictors: Sequence[str] = (), withheld: tuple[str, ...] = ()
+    ) -> ClassPlan:
+        """The classes for some of the step's targets, from `by` and `predictors` less those `withheld`."""
         if self.saved:
             wanted = set(map(name_key, columns))
-            # The saved classes that cover most of these targets, and then those with the fewest others.
-            best = min(self.saved, key=lambda s: (len(wanted - built_for(s)), len(built_for(s) - wanted)))
-            return self._replay(columns, best)
-        scored = as_names(self.method.scoring.also) if isinstance(self.method, Langlet) else ()
-        by = without([*self.by, *predictors], [*columns, *self.within])
-        also = without([*columns, *scored], columns[:1])
-        return ClassPlan(columns, self.method, by, self.within, self.weight, self.number, also)
 
-    def plan_for_gaps(self, lacking: tuple[str, ...], is_known: Callable[[str], bool]) -> ClassPlan:
+            def misfit(saved: Definition) -> tuple[int, int, bool]:
+                """Ranks classes by the targets that they lack, those that they add, and then by routing."""
+                targets = built_for(saved)
+                return len(wanted - targets), len(targets - wanted), bool(saved.withheld) != bool(withheld)
+
+            return self._replay(columns, min(self.saved, key=misfit))
+        scored = as_names(self.method.scoring.also) if isinstance(self.method, Langlet) else ()
+        by = without([*self.by, *predictors], [*columns, *self.within, *withheld])
+        also = without([*columns, *scored], columns[:1])
+        return ClassPlan(
+            columns, self.method, by, self.within, self.weight, self.number, also, withheld=withheld
+        )
+
+    def plan_for_gaps(
+        self, lacking: tuple[str, ...], is_known: Callable[[str], bool], withheld: tuple[str, ...] = ()
+    ) -> ClassPlan:
         """The classes for the recipients that lack these of the step's targets.
 
         Learned and saved classes are particular to a pattern of gaps; the other methods form one set for a
         whole block. Another target is a predictor if it `is_known` for any of these recipients.
         """
         if self.saved:
-            return self.class_plan(lacking)
+            return self.class_plan(lacking, withheld=withheld)
         if not self.companions:
-            return self.class_plan(self.columns)
-        return self.class_plan(lacking, list(filter(is_known, without(self.companions, lacking))))
+            return self.class_plan(self.columns, withheld=withheld)
+        return self.class_plan(lacking, list(filter(is_known, without(self.companions, lacking))), withheld)
 
     def with_settings(self, **settings: object) -> StepPlan:
         return replace(self, step=replace(self.step, **settings))  # type: ignore[arg-type]
 
     def _replay(self, columns: tuple[str, ...], saved: Definition) -> ClassPlan:
         weight = saved.weight or self.weight
-        return ClassPlan(columns, saved, tuple(saved.by), tuple(saved.within), weight, self.number)
+        return ClassPlan(
+            columns,
+            saved,
+            tuple(saved.by),
+            tuple(saved.within),
+            weight,
+            self.number,
+            withheld=tuple(saved.withheld),
+        )
 
     def _conditions(self, further: str | None) -> tuple[Formula, ...]:
         return tuple(Formula.parse(text) for text in (self.step.where, further) if text is not None)

@@ -45,11 +45,6 @@ def _settled(step: Step, job: Job, saved_for_job: Sequence[Definition]) -> StepP
     return StepPlan(replace(step, **inherited), job.weight, load_classes(step.classes, step.target) or shared)
 
 
-def _boundaries(step: StepPlan) -> list[str]:
-    """The columns that a donor must share with its recipient."""
-    return [name for saved in step.saved for name in saved.within] or list(step.within)
-
-
 def _in_order(steps: Sequence[StepPlan], derivations: Sequence[Derivation]) -> list[StepPlan]:
     """The steps in the order of filling.
 
@@ -66,7 +61,7 @@ def _in_order(steps: Sequence[StepPlan], derivations: Sequence[Derivation]) -> l
     def priority(index: int) -> tuple[int, int]:
         step = waiting[index]
         tested = [name for formula in step.conditions for name in formula.names]
-        needed = unfilled_among([*_boundaries(step), *tested], step)
+        needed = unfilled_among([*step.boundaries, *tested], step)
         if all_saved:
             return needed, min(saved.step for saved in step.saved)
         return needed, unfilled_among([*step.by, *as_names(step.draw.nearest), *step.columns], step)
@@ -76,7 +71,7 @@ def _in_order(steps: Sequence[StepPlan], derivations: Sequence[Derivation]) -> l
 
 def _placed(step: StepPlan, number: int, steps: Sequence[StepPlan], targets: tuple[str, ...]) -> StepPlan:
     """The step with its number, and with the other targets as predictors if its method can use them."""
-    bounded = [other for other in steps if other is not step and among(_boundaries(other), step.columns)]
+    bounded = [other for other in steps if other is not step and among(other.boundaries, step.columns)]
     step = replace(step.with_settings(within=without(step.within, step.columns)), number=number)
     if bounded and len(step.columns) == 1:
         # This target is in another's `within`, as sex is for age. It is drawn from the respondents of its own

@@ -41,7 +41,7 @@ def load_classes(given: Iterable[Definition | Path], targets: Sequence[str]) -> 
 def check_replay(saved: Definition, step: Step, by: Sequence[str], weight: str | None) -> None:
     """Refuse a `by`, `within` or weight that the saved classes would silently ignore."""
     subject = f"The classes for {listed(step.target)}"
-    for role, given, known in (("by", by, saved.by), ("within", step.within or (), [])):
+    for role, given, known in (("by", by, [*saved.by, *saved.withheld]), ("within", step.within or (), [])):
         if ignored := without(given, [*known, *saved.within, *step.target]):
             raise SettingsError(
                 f"{subject} were not built with {listed(ignored)} in {role}. "

@@ -255,6 +255,7 @@ class Definition(SavedStruct, frozen=True, kw_only=True):
         pooling: The rules for forming donor pools.
         auxiliaries: The columns that the classes use.
         useless: The `by` columns that did not predict the target.
+        withheld: The target's follow-ups and derived columns, if the classes are for those who lack them.
         groups: The titles of the `within` groups by which each class counts its donors.
         fit: How well the classes explain Langlet's scores, for his method or an office's grouping.
         held_out: In format 1, each number of classes that cross-validation tried, with its held-out R².
@@ -278,6 +279,7 @@ class Definition(SavedStruct, frozen=True, kw_only=True):
     pooling: Pooling
     auxiliaries: list[Auxiliary]
     useless: list[str]
+    withheld: list[str] = []
     groups: list[str] = []
     fit: ClusterFit | None = None
     held_out: list[tuple[Count, float]] = []

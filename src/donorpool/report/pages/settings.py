@@ -56,7 +56,10 @@ def publishable_sql(formula: Formula, id: str | None) -> str:
 
 def codes_text(codes: Mapping[str, Sequence[str]], id: str | None = None) -> str:
     """Lists the codes that are declared for each column, except for the `id` column."""
-    return "; ".join(f"{name}: {', '.join(codes[name])}" for name in without(codes, as_names(id)))
+    return "; ".join(
+        f"{name}: {', '.join(code or 'blank' for code in codes[name])}"
+        for name in without(codes, as_names(id))
+    )
 
 
 def _step_settings(step: StepPlan, targets: list[TargetFills], id: str | None) -> str:

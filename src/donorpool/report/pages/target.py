@@ -46,7 +46,7 @@ def target_section(
     lead = f"Classes: {classes_line(used.definition)}."
     if len(fills.classes) > 1:
         lead += f" They served {counted(int(served.sum()), 'gap')}, and are the ones shown here."
-        lead += " Other patterns of gaps in the block had their own."
+        lead += " Other patterns of gaps had their own."
     if series["imputed"].records and series["imputed"].respondents.sum() < FEWEST_TO_SHOW:
         lead += " The imputed values come from under five donors, so they are not described."
     blocks: list[Block] = [lead, *distribution]
