@@ -150,7 +150,7 @@ def _typical_values(column: Column, labels: Ints, sizes: Floats, count: int, *, 
 
 
 def _banded_columns(rule: ScoreRule | ListRule) -> set[str]:
-    """Returns the columns that learned classes treat as quantities, by using bands or curves but no prefixes."""
+    """Returns the columns that classes treat as quantities, with bands or curves but no prefixes."""
     if isinstance(rule, ListRule):
         return set()
     views = [view for term in rule.terms for view in term.views]

@@ -64,7 +64,7 @@ class Training:
         return uniform(self.keys().values, FIT_STREAM) < share
 
     def sample(self, most: int) -> tuple[Ints, Ints]:
-        """Returns up to about `most` respondents, chosen and sorted by key, and each one's bin of the target."""
+        """Returns up to about `most` respondents, chosen and sorted by key, and their bins of the target."""
         if most not in self._memo:
             self._memo[most] = self._sample(most)
         sample: tuple[Ints, Ints] = self._memo[most]

@@ -41,7 +41,7 @@ class TargetVectors:
         bins: Each respondent's bin of the target.
         vectors: The centred vectors, with a row for each component and a column for each bin.
         discrete: Whether the target is categorical or has only a few values.
-        transformations: For a quantity, a row with each bin's standardised value and one with its normal score.
+        transformations: For a quantity, a row of each bin's standardised value, and one of its normal score.
     """
 
     bins: Ints

@@ -165,7 +165,7 @@ class PoolBuilder:
         donated: tuple[str, ...],
         sweep: Sweep | None,
     ) -> tuple[FittedClasses, Classified | None]:
-        """Fit or load the classes. Also give the fit's own classification, if its respondents are the donors."""
+        """Fit or load the classes, and give the fit's classification if its respondents are the donors."""
         method = plan.classes
         is_last = sweep is None or sweep.is_last
         if isinstance(method, Definition):

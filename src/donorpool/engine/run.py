@@ -1,4 +1,4 @@
-"""The engine's loop: each imputation runs the job's steps in one or more sweeps, and the result is `Fills`."""
+"""The engine's loop: each imputation runs the steps in one or more sweeps, and the result is `Fills`."""
 
 from dataclasses import replace
 from functools import partial

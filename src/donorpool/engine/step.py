@@ -43,7 +43,7 @@ class StepRun:
 
     Args:
         data: The dataset with what this sweep's earlier steps have filled. Conditions and rules see this.
-        latest: The same, with the previous sweep's values in the other gaps. A chained step's classes see this.
+        latest: The same, with the previous sweep's values in the other gaps. Chained classes see this.
         look_ahead: The records whose donor must also suit their gaps in later steps; see `donor_filter`.
 
     Attributes:

@@ -48,7 +48,7 @@ class Sweep:
 def fewest_sweeps(plan: Plan, gaps_and_reported: Callable[[str], tuple[int, int]]) -> int:
     """The number of sweeps that saved classes remember, or else that the share of gaps calls for.
 
-    Like EM, the chain forgets its start geometrically, at a rate of about the fraction of missing information.
+    Like EM, the chain forgets its start geometrically, at a rate near the fraction of missing information.
     The largest share of gaps in any target stands in for that fraction.
     """
     remembered = max((len(saved.earlier_sweeps) + 1 for saved in plan.saved), default=1)

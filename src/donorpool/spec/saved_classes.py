@@ -262,7 +262,7 @@ class Definition(SavedStruct, frozen=True, kw_only=True):
         explained: Each number of classes that was tried, with the R² that it had among the respondents.
         classes: The description of each class.
         rule: How a cell is assigned to a class.
-        earlier_sweeps: If the target was imputed in chained sweeps, the classes of each sweep before the last.
+        earlier_sweeps: If the target was imputed in sweeps, the classes of each sweep before the last.
     """
 
     format: Literal["donorpool-classes"]

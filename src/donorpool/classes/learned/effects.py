@@ -5,9 +5,10 @@
 There is no intercept, since the target vectors are centred. One column can have several main effects, such
 as those of its coarse bands, its fine bands and its single levels.
 
-Terms enter by forward selection. The indices enter first. Main effects are tried next, from the fewest levels to the most, so that
-a fine factor explains only what the coarser ones leave. They are then backfitted, corrected for nonresponse
-and fixed. Interactions of the strongest columns are fitted last, to the residuals of the main effects.
+Terms enter by forward selection. The indices enter first. Main effects are tried next, from the fewest levels
+to the most, so that a fine factor explains only what the coarser ones leave. They are then backfitted,
+corrected for nonresponse and fixed. Interactions of the strongest columns are fitted last, to the residuals
+of the main effects.
 """
 
 from collections.abc import Iterator

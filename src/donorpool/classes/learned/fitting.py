@@ -50,7 +50,7 @@ def draft_learned(
     if rule.indices and not set(in_indices) <= set(names):
         # A cell is then only a narrow band of an index, and no better a pool than its class.
         pooling = Pooling(min_donors=min_donors)
-    centres, explained = choose_centres(fit, tally, sample.crossed(plan.within), pooling, method.max_classes)
+    centres, explained = choose_centres(fit, tally, sample.crossed(plan.within), pooling, method)
     reach = reaches(tally, nearest(fit.scores, centres), len(centres))
     others = [
         Auxiliary(name, training.columns[name].form, in_cells=False)

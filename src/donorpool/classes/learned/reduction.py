@@ -17,8 +17,8 @@ from donorpool.spec.saved_classes import Index
 
 MOST_FITTED = 20_000  # Indices are fitted to about this many respondents, chosen by record key.
 FEWEST_FITTED = 20  # With fewer respondents there is no index, since its effects could disclose their values.
-# Indices have at most this many linear terms, since the time to fit them grows with the square. A sweep before
-# the last has fewer, because its draws only serve as predictors.
+# Indices have at most this many linear terms, since the time to fit them grows with the square. A sweep
+# before the last has fewer, because its draws only serve as predictors.
 MOST_TERMS = 160
 MOST_PROVISIONAL_TERMS = 32
 FEW_COLUMNS = 3  # So few columns, all with few levels, need no index: their effects are fitted directly.
@@ -33,7 +33,7 @@ LARGE_CELLS = 10
 
 @dataclass(frozen=True)
 class Reduction:
-    """The indices, if there are any, and the auxiliary columns that define cells beside them, or None for all."""
+    """The indices, if there are any, and the columns that define cells beside them (None for all)."""
 
     fitted: FittedIndices | None
     in_cells: list[str] | None

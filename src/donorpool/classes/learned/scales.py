@@ -62,7 +62,7 @@ class Scale:
 
 
 def scale_of(column: Column, level_counts: Callable[[Column], Ints]) -> Scale | None:
-    """The scale for a column, from the number of records that report each level. None if no index can use it."""
+    """The scale for a column, from the records that report each level. None if no index can use it."""
     column = column.unfilled or column
     if "scale" not in column.memo:
         counts = level_counts(column).copy()

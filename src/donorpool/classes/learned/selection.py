@@ -13,6 +13,7 @@ from donorpool._util.arrays import Bools, Floats, Ints, cross_classify, group_su
 from donorpool.classes.learned.effects import FittedModel
 from donorpool.classes.tally import Tally
 from donorpool.clustering.kmeans import WeightedPoints, nearest, systematic_sample
+from donorpool.spec.methods import Learned
 from donorpool.spec.saved_classes import Pooling
 
 MOST_CLASSES = 400
@@ -20,6 +21,8 @@ MOST_POINTS = 4000  # With more cells than this, k-means runs on a sample of the
 FINAL_PASSES = 6  # The chosen number of classes gets this many extra passes of k-means.
 # Bias counts this many times as much as variance, because it alone distorts totals and regressions.
 BIAS_WEIGHT = 1.5
+# A small class is kept if its squared distance from every other is over this many residual variances.
+PLAINLY_APART = 2.0
 FEWEST_FOR_CURVE = 50  # With fewer respondents the curve of R² is not saved, as it could disclose a value.
 
 
@@ -48,13 +51,14 @@ def reaches(tally: Tally, labels: Ints, count: int) -> Floats:
 
 
 def choose_centres(
-    fit: FittedModel, tally: Tally, groups: Ints, pooling: Pooling, max_classes: int | None
+    fit: FittedModel, tally: Tally, groups: Ints, pooling: Pooling, method: Learned
 ) -> tuple[Floats, list[tuple[int, float]]]:
     """Returns the centres of the classes, and each number of classes that was tried with its R².
 
     The centres are in rising order of their first component. `groups` has each cell's `within` group.
     """
     respondents = int(tally.count.sum())
+    max_classes = method.max_classes
     most = min(max_classes or MOST_CLASSES, MOST_CLASSES, max(respondents // pooling.min_donors, 1))
     sample = systematic_sample(fit.scores, tally.sizes, MOST_POINTS)
     occupied = np.flatnonzero(tally.sizes)
@@ -76,7 +80,9 @@ def choose_centres(
         least_error = error
     centres = sample.refine(best, FINAL_PASSES).centres
     centres = centres[np.lexsort(centres.T[::-1])]
-    centres = _without_small_classes(centres, points.points, points.weights, pooling.min_donors)
+    # A minimum that the user set must be met, however unlike the donors are.
+    apart = np.inf if method.min_donors else PLAINLY_APART * fit.noise
+    centres = _without_small_classes(centres, points, pooling.min_donors, apart)
     return centres, explained if respondents >= FEWEST_FOR_CURVE else []
 
 
@@ -95,16 +101,22 @@ def _errors(cells: WeightedPoints, pool: Ints, served: Floats, min_donors: int) 
     return float(bias), float(variance)
 
 
-def _without_small_classes(centres: Floats, scores: Floats, sizes: Floats, min_donors: int) -> Floats:
-    """Dissolves each class with under `min_donors`, whose cells then join the nearest remaining classes."""
-    labels = nearest(scores, centres)
+def _without_small_classes(centres: Floats, cells: WeightedPoints, min_donors: int, apart: float) -> Floats:
+    """Dissolves each class with under `min_donors`, whose cells then join the nearest remaining classes.
+
+    A class of two or more donors stays if its squared distance from every other class exceeds `apart`.
+    """
+    labels = cells.nearest(centres)
     while len(centres) > 1:
-        donors = np.bincount(labels, sizes, len(centres))
-        smallest = int(donors.argmin())
-        if donors[smallest] >= min_donors:
+        donors = np.bincount(labels, cells.weights, len(centres))
+        for small in np.argsort(donors, kind="stable")[: np.count_nonzero(donors < min_donors)].tolist():
+            offsets = np.delete(centres, small, axis=0) - centres[small]
+            if donors[small] < 2 or (offsets * offsets).sum(axis=1).min() <= apart:
+                break
+        else:
             break
-        centres = np.delete(centres, smallest, axis=0)
-        displaced = labels == smallest
-        labels[labels > smallest] -= 1
-        labels[displaced] = nearest(scores[displaced], centres)
+        centres = np.delete(centres, small, axis=0)
+        displaced = labels == small
+        labels[labels > small] -= 1
+        labels[displaced] = nearest(cells.points[displaced], centres)
     return centres
