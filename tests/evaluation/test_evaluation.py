@@ -155,3 +155,13 @@ def test_an_evaluation_pickles_with_its_notes(ages):
 def test_classes_saved_from_the_same_file_are_refused(stays):
     with pytest.raises(dp.SettingsError, match="seen the hidden values"):
         dp.evaluate(stays, "age", **JOB, methods=dp.build_classes(stays, "age", **JOB))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_methods_with_the_same_pools_tie(seed):
+    random = np.random.default_rng(seed)
+    group = random.integers(0, 3, 600)
+    data = pl.DataFrame({"group": group.astype(str), "y": 9 * (group * 2 % 3) + random.normal(size=600)})
+    table = dp.evaluate(data, "y", by="group").table.filter(pl.col("behind") < 1e-9)
+    assert table.height > 1
+    assert table.select("rank", "behind", "behind_se").unique().rows() == [(1, 0, 0)]

@@ -134,3 +134,10 @@ def test_frames_are_pooled_row_by_row():
     frame = pl.DataFrame({"a": [1.0, 2, 3], "b": [10.0, 20, 30]})
     for own in (frame, frame.to_pandas()):
         assert dp.pool(own, own).select("term", "estimate").rows() == [("a", 2), ("b", 20)]
+
+
+def test_rounding_error_is_no_variance():
+    constant = dp.pool([0.1, 0.1 + 2e-17, 0.1 - 2e-17], [1e-37] * 3, df=50).row(0, named=True)
+    assert constant["se"] == 0
+    assert constant["low"] == constant["high"] == pytest.approx(0.1)
+    assert dp.pool([1.0, 2.0, 3.0], [1e-15] * 3, df=50)["df"][0] == pytest.approx(2)

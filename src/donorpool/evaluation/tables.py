@@ -12,6 +12,9 @@ from donorpool.evaluation.candidates import BASELINE
 from donorpool.evaluation.scoring import BINS, MethodScores, bias_measures
 from donorpool.spec.saved_classes import FEWEST_TO_SHOW
 
+# Losses tie if they differ by less than this share of the target's size, which is only rounding error.
+TIE_TOLERANCE = 1e-12
+
 type ScoresByMethod = dict[str, MethodScores]
 
 
@@ -53,6 +56,9 @@ def ranking_table(hidden: HiddenRecords, scores: ScoresByMethod, domains: pl.Dat
     losses = np.array([method.loss for method in scores.values()])
     loss, loss_se = map(np.ravel, hidden.means(losses))
     behind, behind_se = map(np.ravel, hidden.means(losses - losses[loss.argmin()]))
+    size = np.abs(target.numbers[target.codes[hidden.records]]).max() if target.is_quantity else 1.0
+    behind = _with_exact_ties(behind, TIE_TOLERANCE * size)
+    behind_se[behind_se <= TIE_TOLERANCE * size] = 0
     baseline_loss = loss[list(scores).index(BASELINE)]
     true_weight = np.bincount(target.codes[hidden.records], hidden.weights, target.size)
     rows = []
@@ -80,6 +86,13 @@ def ranking_table(hidden: HiddenRecords, scores: ScoresByMethod, domains: pl.Dat
         rows.append(row)
     table = pl.DataFrame(rows).fill_nan(None).sort("behind", maintain_order=True)
     return table.insert_column(0, table["behind"].rank("min").cast(pl.Int64).alias("rank"))
+
+
+def _with_exact_ties(behind: Floats, tolerance: float) -> Floats:
+    """Replace each distance from the best method by the smallest one that is within `tolerance` of it."""
+    behind = np.where(behind <= tolerance, 0.0, behind)
+    rising = np.sort(behind)
+    return rising[np.searchsorted(rising, behind - tolerance)]
 
 
 def domain_table(hidden: HiddenRecords, scores: ScoresByMethod, columns: Sequence[Column]) -> pl.DataFrame:

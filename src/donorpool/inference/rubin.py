@@ -9,6 +9,9 @@ from scipy.special import expit, logit, stdtrit
 from donorpool._util.arrays import Floats
 from donorpool.errors import SettingsError, quoted
 
+# A standard error under this share of its estimate is only rounding error, and counts as zero.
+ROUNDING_ERROR = 1e-12
+
 
 def check_level(level: float) -> None:
     """Refuse a confidence level that is not a number between 0 and 1."""
@@ -62,15 +65,20 @@ def rubins_rules(values: Floats, variances: Floats, freedom: Floats) -> Inferenc
 
         1 / df = s ** 2 / (m - 1) + (v + 3) / ((v + 1) * v * (1 - s))
 
-    The second term is left out if `v` is infinite or `W` is zero.
+    The second term is left out if `v` is infinite or `W` is negligible beside `B`, since it would
+    then take the degrees of freedom to zero.
     """
     count = len(values)
     # Measuring from the first imputation makes the variance of identical estimates exactly zero.
     differences = values - values[0]
     within = variances.mean(axis=0)
     between = (1 + 1 / count) * differences.var(axis=0, ddof=1)
+    noise = ROUNDING_ERROR * np.abs(values[0])
+    within[np.sqrt(within) <= noise] = 0
+    between[np.sqrt(between) <= noise] = 0
     with np.errstate(divide="ignore", invalid="ignore"):
         share = np.where(between > 0, between / (within + between), 0)
         small_sample = (freedom + 3) / ((freedom + 1) * freedom * (1 - share))
-        inverse = share**2 / (count - 1) + np.where(np.isinf(freedom) | (share == 1), 0, small_sample)
+        is_left_out = np.isinf(freedom) | (share >= 1 - ROUNDING_ERROR)
+        inverse = share**2 / (count - 1) + np.where(is_left_out, 0, small_sample)
         return Inference(values[0] + differences.mean(axis=0), within + between, within, 1 / inverse)
