@@ -52,7 +52,7 @@ def test_the_page_ignores_row_order_and_matplotlibs_settings(result, stays):
         page = reversed_rows.report()
         assert mpl.rcParams["axes.facecolor"] == "black"
     assert page == result.report()
-    assert reversed_rows.classes["age"].definition.held_out == result.classes["age"].definition.held_out != []
+    assert reversed_rows.classes["age"].definition == result.classes["age"].definition
 
 
 def test_a_notebook_gets_styles_that_stay_inside(result):

@@ -9,6 +9,7 @@ import polars as pl
 from donorpool._util.names import Names
 from donorpool._util.progress import announce
 from donorpool.api.reporting import Reportable, report_output
+from donorpool.dataset.completed import CompletedData
 from donorpool.dataset.opening import is_spark, open_pooled
 from donorpool.errors import SettingsError
 from donorpool.io.opening import Data
@@ -249,5 +250,7 @@ def build_classes(
         return Classes(build_on_spark(data, job, plan))
     dataset = open_pooled(as_tables(data), plan.names, job)
     training, definition, placement = build_from(dataset, plan, as_method(method))
-    statistics = class_statistics(definition, placement, training.target, training.responds, id)
+    statistics = class_statistics(
+        CompletedData(dataset), definition, placement, training.target, training.responds
+    )
     return Classes(definition, dataset.paths + job.files, statistics)

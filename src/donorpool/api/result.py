@@ -82,7 +82,7 @@ class Imputation(Reportable):
                 ):
                     name += f" without {'+'.join(used.definition.withheld)}"
                 if name not in classes:
-                    statistics = used_class_statistics(self.fills, fills.target, used)
+                    statistics = used_class_statistics(self.dataset, self.fills, fills.target, used)
                     classes[name] = Classes(used.definition, self.sources, statistics)
         return classes
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from donorpool._util.arrays import Bools, Floats, Ints
+from donorpool._util.arrays import Bools, Floats, Ints, group_counts
 from donorpool._util.names import name_key
 from donorpool.columns.column import Column
 from donorpool.dataset.completed import CompletedData
@@ -40,10 +40,13 @@ class SweepSummary(NamedTuple):
         explained: The R² of its classes among the respondents. It is 0 for any imputation but the first.
         mean: The mean of its imputed values. For a category it is the share that has the commonest reported
             value. It is NaN if nothing was imputed.
+        donors: The number of different donors on whom `mean` rests. For a share, it is the number with that
+            value or the number without it, whichever is smaller and is not zero.
     """
 
     explained: float
     mean: float
+    donors: int
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,8 @@ class TargetFills:
         values: The value of each recipient that was filled, in the type and spelling of its column.
         classes: The sets of classes that served the recipients. Only the first imputation keeps them.
         out_of_scope: The number of gaps that the step's conditions left alone.
+        population: The records that meet the step's `where`, or None if it has none.
+        inapplicable: The records with a code for "not applicable", or None if there is no such code.
         extrapolated: The groups that were filled though next to nobody in them responded.
     """
 
@@ -73,6 +78,8 @@ class TargetFills:
     values: pl.Series
     classes: tuple[ClassesUsed, ...]
     out_of_scope: int
+    population: Bools | None
+    inapplicable: Bools | None
     extrapolated: tuple[LowResponseGroup, ...] = ()
 
     @property
@@ -95,13 +102,38 @@ class TargetFills:
         """The set of classes that served most recipients."""
         return max(self.classes, key=lambda classes: len(classes.recipients))
 
-    def summary(self) -> SweepSummary:
+    @property
+    def commonest_level(self) -> int:
+        """The level of the target that is commonest in the step's population, before imputation."""
         target = self.target
-        levels = np.sort(target.codes[self.donations[1]])
-        values = target.numbers[levels] if target.is_quantity else levels == target.counts[1:].argmax() + 1
+        counts = target.counts
+        if self.population is not None:
+            counts = group_counts(target.codes, target.size, self.population)
+        return int(counts[1:].argmax()) + 1
+
+    def asked(self, size: int) -> Bools:
+        """Which of the first `size` records should have a value. Shares and means are taken among these."""
+        asked = np.ones(size, np.bool_) if self.population is None else self.population[:size]
+        return asked if self.inapplicable is None else asked & ~self.inapplicable[:size]
+
+    def summary(self) -> SweepSummary:
         curve = self.main_classes.definition.explained if self.classes else []
         explained = max((r_squared for _, r_squared in curve), default=0.0)
-        return SweepSummary(explained, float((values / len(values)).sum()) if len(values) else np.nan)
+        donors = np.sort(self.donors[self.filled])
+        if not len(donors):
+            return SweepSummary(explained, np.nan, 0)
+        levels = self.target.codes[donors]
+        is_first_use = np.ones(len(donors), np.bool_)
+        is_first_use[1:] = donors[1:] != donors[:-1]
+        distinct = int(np.count_nonzero(is_first_use))
+        if self.target.is_quantity:
+            # Sorting makes the sum independent of the order of rows.
+            values = self.target.numbers[np.sort(levels)]
+            return SweepSummary(explained, float((values / len(values)).sum()), distinct)
+        has_commonest = levels == self.commonest_level
+        having = int(np.count_nonzero(has_commonest & is_first_use))
+        share = int(np.count_nonzero(has_commonest)) / len(levels)
+        return SweepSummary(explained, share, min(having, distinct - having) or distinct)
 
     def filled_by(self, classes: ClassesUsed) -> Ints:
         """The records that one set of classes filled, in order."""

@@ -17,11 +17,13 @@ class Scope:
 
     Attributes:
         donors_sql: The conditions on donors, which saved classes remember.
+        population: The records that meet `where`, which is the condition on both.
     """
 
     recipients: Bools | None = None
     donors: Bools | None = None
     donors_sql: str | None = None
+    population: Bools | None = None
 
 
 EVERYONE = Scope()
@@ -36,7 +38,9 @@ def scope_of(data: CompletedData, step: StepPlan) -> Scope:
         return np.logical_and.reduce(masks) if masks else None
 
     donors_sql = all_of([condition.text for condition in step.donor_conditions])
-    return Scope(meeting_all(step.recipient_conditions), meeting_all(step.donor_conditions), donors_sql)
+    population = None if step.where is None else meets[step.where.text]
+    recipients = meeting_all(step.recipient_conditions)
+    return Scope(recipients, meeting_all(step.donor_conditions), donors_sql, population)
 
 
 def all_of(conditions: Sequence[str]) -> str | None:

@@ -273,6 +273,8 @@ class StepRun:
             # Classes hold a cell for every record, which is too much to keep for each imputation.
             classes=classes if self._sweep.imputation == 1 else (),
             out_of_scope=int(self._out_of_scope[index]),
+            population=self._scope.population,
+            inapplicable=dataset.inapplicable(target.name),
         )
 
 

@@ -10,6 +10,8 @@ import numpy as np
 from donorpool._util.arrays import Bools, Floats, Ints, cross_classify, group_sum, group_sums
 from donorpool.classes.placement import Placement
 from donorpool.columns.column import Column
+from donorpool.dataset.completed import CompletedData
+from donorpool.dataset.dataset import Dataset
 from donorpool.report.disclosure import publishable
 from donorpool.report.typical_codes import TypicalCodes, typical_codes
 from donorpool.spec.saved_classes import FEWEST_TO_SHOW, Definition
@@ -72,9 +74,12 @@ class ClassStatistics:
 
 
 def class_statistics(
-    definition: Definition, placement: Placement, target: Column, responds: Bools, id: str | None
+    data: CompletedData, definition: Definition, placement: Placement, target: Column, responds: Bools
 ) -> ClassStatistics:
-    """Describes classes by the records marked in `responds`, which need not be those they were built from."""
+    """Describes classes by the records marked in `responds`, which need not be those they were built from.
+
+    `data` must hold no donations, since a donated value would count its one donor as several respondents.
+    """
     responds = responds & target.known
     cells = placement.cells.of_record[responds]
     levels = target.codes[responds]
@@ -88,7 +93,7 @@ def class_statistics(
     cell_sums = np.array([group_sum(cells, summand[levels], len(cell_sizes)) for summand in axes.summands])
     coordinates = axes.coordinates(group_sums(labels, cell_sums, len(sizes)), sizes)
 
-    codes = typical_codes(definition, placement, np.where(shown[labels], cell_sizes, 0), id)
+    codes = typical_codes(data, definition, placement, responds, shown)
     modes = {} if target.is_quantity else _modes(target, labels[cells], levels, sizes)
     rows = []
     # Number 0 stands for the records that have no class, which get neither a row nor a point.
@@ -98,7 +103,7 @@ def class_statistics(
         rows.append(ClassRow(number, int(sizes[number]), codes.get(number, []), mean, sd, mode, mode_share))
 
     plotted = publishable(cell_sizes, labels) & shown[labels]
-    if cell_sizes[plotted].sum() >= LEAST_COVERAGE * len(cells):
+    if has_named_cells(definition) and cell_sizes[plotted].sum() >= LEAST_COVERAGE * len(cells):
         cell_coordinates = axes.coordinates(cell_sums, cell_sizes)
         points = MapPoints("cell", cell_coordinates, cell_sizes, labels, len(cells), axes.categories)
     else:
@@ -108,7 +113,14 @@ def class_statistics(
     return ClassStatistics(rows, points if len(points.sizes) > 1 and len(points.coordinates) else None)
 
 
-def used_class_statistics(fills: Fills, target: Column, used: ClassesUsed) -> ClassStatistics | None:
+def has_named_cells(definition: Definition) -> bool:
+    """Whether the cells hold every auxiliary column. If not, a cell is only a narrow band of an index."""
+    return all(column.in_cells for column in definition.auxiliaries)
+
+
+def used_class_statistics(
+    dataset: Dataset, fills: Fills, target: Column, used: ClassesUsed
+) -> ClassStatistics | None:
     """Describes the classes that filled a target by the run's own donors, or gives None if it cannot.
 
     It cannot if the classes were built for another target, or if there are several imputations: each of
@@ -116,7 +128,8 @@ def used_class_statistics(fills: Fills, target: Column, used: ClassesUsed) -> Cl
     """
     if len(fills.imputations) > 1 or target.name != used.definition.target:
         return None
-    return class_statistics(used.definition, used.placement, target, used.donors, fills.plan.job.id)
+    data = CompletedData(dataset, fills.plan.derivations)
+    return class_statistics(data, used.definition, used.placement, target, used.donors)
 
 
 def saved_class_statistics(definition: Definition) -> ClassStatistics:
@@ -127,11 +140,12 @@ def saved_class_statistics(definition: Definition) -> ClassStatistics:
     """
     shown = publishable(np.array([profile.donors for profile in definition.classes]))
     own_pools_are_large = (definition.pooling.own_pool_donors or 0) >= FEWEST_TO_SHOW
+    names_cells = has_named_cells(definition)
     rows = []
     for index in np.flatnonzero(shown).tolist():
         row = definition.classes[index]
         cells_are_large = row.cells == 1 or (own_pools_are_large and row.cells == row.own_pools)
-        codes = [TypicalCodes("", [row.codes])] if cells_are_large and row.codes else []
+        codes = [TypicalCodes("", [row.codes])] if names_cells and cells_are_large and row.codes else []
         rows.append(ClassRow(index + 1, row.donors, codes, row.mean, row.sd, row.mode, row.mode_share))
     return ClassStatistics(rows)
 

@@ -32,7 +32,9 @@ class ValueCounts:
         scale = np.abs(values).max() or 1.0  # Values are scaled down so that their squares cannot overflow.
         mean = (values * shares).sum()
         deviations = values / scale - mean / scale
-        return float(mean), float(np.sqrt((deviations**2 * shares).sum()) * scale)
+        sd = float(np.sqrt((deviations**2 * shares).sum()) * scale)
+        # The mean of a centred column is only rounding error, and is given as zero.
+        return float(mean) if abs(mean) > 1e-12 * sd else 0.0, sd
 
     def five_numbers(self, target: Column) -> list[float]:
         """The five-number summary: the minimum, the three weighted quartiles and the maximum."""
@@ -50,8 +52,8 @@ class ValueCounts:
 def before_and_after(fills: TargetFills, size: int) -> dict[str, ValueCounts]:
     """Counts a target's "reported" values, its "imputed" ones, and all its values "after" imputation.
 
-    Only the first `size` records count, since any others belong to separate tables of donors. A value that
-    an earlier run imputed counts only in "after".
+    Only the first `size` records count, since any others belong to separate tables of donors, and only those
+    in the step's scope. A value that an earlier run imputed counts only in "after".
     """
     target = fills.target
 
@@ -63,7 +65,11 @@ def before_and_after(fills: TargetFills, size: int) -> dict[str, ValueCounts]:
 
     codes = target.codes[:size]
     known = target.known[:size]
-    reported = count(codes[fills.reported[:size]], fills.reported[:size])
+    responds = fills.reported[:size]
+    if fills.population is not None:
+        known = known & fills.population[:size]
+        responds = responds & fills.population[:size]
+    reported = count(codes[responds], responds)
     before = reported if np.count_nonzero(known) == reported.records else count(codes[known], known)
     recipients, donors = fills.donations
     distinct_donors = group_sum(target.codes[donor_uses(fills)[0]], None, target.size)
@@ -71,6 +77,11 @@ def before_and_after(fills: TargetFills, size: int) -> dict[str, ValueCounts]:
     respondents = np.maximum(reported.respondents, imputed.respondents)
     after = ValueCounts(before.records + imputed.records, before.weights + imputed.weights, respondents)
     return {"reported": reported, "imputed": imputed, "after": after}
+
+
+def count_asked(fills: TargetFills, size: int) -> int:
+    """How many of a table's `size` records should have a value, which is the base for a share of gaps."""
+    return int(np.count_nonzero(fills.asked(size)))
 
 
 def donor_uses(fills: TargetFills) -> tuple[Ints, Ints]:

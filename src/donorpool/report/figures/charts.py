@@ -20,6 +20,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from donorpool._util.arrays import Floats, Ints
 from donorpool.errors import printable
 from donorpool.report.class_statistics import MapPoints
+from donorpool.report.convergence import MeanTrace
 from donorpool.report.figures.trees import COLOURS, INK
 from donorpool.report.gap_patterns import GapPatterns
 
@@ -145,6 +146,32 @@ def fit_curve(curve: Sequence[tuple[int, float]], chosen: int, unit: str, measur
     return figure
 
 
+def trace_plots(traces: Sequence[MeanTrace]) -> Figure:
+    """A small line chart for each target, with a line for each imputation across the sweeps."""
+    columns = min(len(traces), 2)
+    rows = math.ceil(len(traces) / columns)
+    figure = Figure((WIDTH, 0.6 + 1.25 * rows), layout="constrained")
+    figure.supxlabel("Sweep", fontsize=FONT_SIZE, color=INK)
+    for place, trace in enumerate(traces, 1):
+        axes = figure.add_subplot(rows, columns, place)
+        _apply_style(axes)
+        chains, sweeps = trace.means.shape
+        for number, means in enumerate(trace.means, 1):
+            colour = class_colour(number, chains)
+            axes.plot(range(1, sweeps + 1), means, "o-", color=colour, markersize=2, linewidth=1)
+        name, category = _short_labels([trace.name, trace.category or ""], 16)
+        title = f"Mean of {name}" if trace.category is None else f"{name}: {category}"
+        axes.set_title(title, fontsize=FONT_SIZE, color=INK, loc="left", parse_math=False)
+        axes.set_xlim(0.7, sweeps + 0.3)
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+        axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        if trace.category is not None:
+            axes.yaxis.set_major_formatter(_percent_tick)
+        elif trace.dated:
+            _use_date_ticks(axes.yaxis)
+    return figure
+
+
 def donor_use(labels: Sequence[str], donors: Sequence[int]) -> Figure:
     """A bar chart of the number of donors by how often they were used."""
     figure, axes = _new_figure("Times used", "Donors", height=2.3)
@@ -205,6 +232,11 @@ def _new_figure(
     axes = figure.add_axes((left / WIDTH, 0.48 / height, 1 - (left + 0.2) / WIDTH, 1 - (0.48 + top) / height))
     axes.set_xlabel(x_label, fontsize=FONT_SIZE, color=INK, parse_math=False)
     axes.set_ylabel(y_label, fontsize=FONT_SIZE, color=INK, parse_math=False)
+    _apply_style(axes)
+    return figure, axes
+
+
+def _apply_style(axes: Axes) -> None:
     axes.spines[:].set_visible(False)
     axes.tick_params(length=0, labelsize=FONT_SIZE, labelcolor=INK)
     axes.grid(color=LIGHT_GREY, linewidth=0.8)
@@ -212,7 +244,6 @@ def _new_figure(
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         axis.set_major_formatter(_number_tick)
-    return figure, axes
 
 
 def _figure_of_rows(labels: Sequence[str], x_label: str) -> tuple[Figure, Axes]:

@@ -6,11 +6,11 @@ from functools import partial
 from statistics import median
 
 from donorpool.errors import counted
-from donorpool.report.class_statistics import MOST_POINTS, ClassRow, ClassStatistics
+from donorpool.report.class_statistics import MOST_POINTS, ClassRow, ClassStatistics, has_named_cells
 from donorpool.report.figures import charts
 from donorpool.report.pages.page import Chart, PageTable, TableCell
-from donorpool.report.pages.phrases import WITHHELD, paragraph, rounded
-from donorpool.report.text.wording import figure, shortened
+from donorpool.report.pages.phrases import WITHHELD, paragraph
+from donorpool.report.text.wording import figure, rounded, shortened
 from donorpool.report.typical_codes import TypicalCodes
 from donorpool.spec.saved_classes import Definition
 
@@ -50,11 +50,19 @@ def class_charts(
         caption = f"{len(points.sizes):,} {units} that hold {share:.0%} of the respondents, drawn to size."
         if points.unit == "cell":
             caption += " Colour shows the class, as in the table."
-        else:
+        elif has_named_cells(definition):
             caption += " Most cells are too small to show."
         draw = partial(charts.cell_map, points, class_count, target, definition.kind == "date")
         yield Chart(f"{prefix}map", f"{units.capitalize()} by {axes}", caption, draw)
-    if len(definition.held_out) > 1:
+    if len(definition.explained) > 1:
+        caption = (
+            "How much of the variation among the respondents their pools explain. They are the respondents "
+            "to whom the model was fitted, so new records may be explained less well. The number used "
+            "balances this gain against the noise of smaller pools."
+        )
+        measure = "R² among respondents"
+        draw = partial(charts.fit_curve, definition.explained, class_count, "classes", measure)
+    elif len(definition.held_out) > 1:
         caption = (
             "How much of the variation among held-out respondents their pools predict. Own pools are "
             "included at every number of classes. Of the numbers that fit equally well, the largest is used."
@@ -97,19 +105,22 @@ def classes_table(
         columns["Mean"], columns["SD"] = zip(*moments, strict=True)
     codes, fitted = zip(*(_codes_cell(r.codes, limits.code_bytes // len(rows)) for r in rows), strict=True)
     if has_codes := any(cell.text for cell in codes):
-        columns["Main codes"] = codes
+        columns["Typical values"] = codes
     publishable = len(statistics.rows)
     withheld = len(definition.classes) - publishable
     caption = paragraph(
         "Figures are of the donors, unweighted.",
         "A code is named only if five of a class's donors have it." if has_codes else "",
+        "A range holds about the middle half of them." if any("mostly" in c.text for c in codes) else "",
         "" if all(fitted) else "Long lists of codes are cut short.",
         f"Withheld as too small: {counted(withheld, 'class', 'classes')}." if withheld else "",
         f"Only the {len(rows):,} largest of {publishable:,} are listed." if len(rows) < publishable else "",
         remark,
     )
-    title = "Classes and their main codes" if has_codes else "Classes"
-    left = [index for index, name in enumerate(columns) if name in ("Class", "Commonest value", "Main codes")]
+    title = "Classes and their typical values" if has_codes else "Classes"
+    left = [
+        index for index, name in enumerate(columns) if name in ("Class", "Commonest value", "Typical values")
+    ]
     searchable = len(rows) > FEW_ROWS or any(cell.more for cell in codes)
     body = list(zip(*columns.values(), strict=True))
     return PageTable(title, list(columns), body, caption, left, searchable, wide=True)

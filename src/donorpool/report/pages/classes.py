@@ -2,9 +2,16 @@
 
 from donorpool.errors import counted
 from donorpool.notes import Note
-from donorpool.report.class_statistics import ClassStatistics, saved_class_statistics
+from donorpool.report.class_statistics import ClassStatistics, has_named_cells, saved_class_statistics
 from donorpool.report.pages.class_blocks import SizeLimits, class_charts, classes_table
-from donorpool.report.pages.method import cells_text, classes_text, within_text
+from donorpool.report.pages.method import (
+    cells_text,
+    classes_text,
+    index_text,
+    own_pools_text,
+    strongest_text,
+    within_text,
+)
 from donorpool.report.pages.page import Block, Page, PageTable, Section, labelled_table
 from donorpool.report.pages.phrases import joined, paragraph, percent
 from donorpool.report.pages.settings import codes_text
@@ -22,8 +29,10 @@ def classes_page(definition: Definition, statistics: ClassStatistics | None) -> 
     """The report on some classes. Without `statistics` from the data, it shows what the saved form holds."""
     profiles = definition.classes
     donors = sum(profile.donors for profile in profiles)
-    facts = {"classes": len(profiles), "respondents": donors, "cells": sum(p.cells for p in profiles)}
-    if definition.method == "learned":
+    facts = {"classes": len(profiles), "respondents": donors}
+    if has_named_cells(definition):
+        facts["cells"] = sum(profile.cells for profile in profiles)
+    if definition.pooling.own_pool_donors:
         facts["cells with their own pool"] = sum(profile.own_pools for profile in profiles)
     remark = "" if statistics else _SAVED_REMARK
     statistics = statistics or saved_class_statistics(definition)
@@ -31,7 +40,8 @@ def classes_page(definition: Definition, statistics: ClassStatistics | None) -> 
     blocks.append(classes_table(definition, statistics, SizeLimits(), remark=remark))
     if fit := definition.fit:
         blocks.append(labelled_table(fit_rows(fit), f"Fit over {counted(fit.cells, 'cell')}"))
-    method = paragraph(cells_text(definition), classes_text(definition), within_text(definition))
+    topics = (index_text, strongest_text, cells_text, classes_text, own_pools_text, within_text, _sweeps_text)
+    method = paragraph(*(text_of(definition) for text_of in topics))
     return Page(
         "Imputation classes",
         f"Classes for {joined([definition.target, *definition.also])}",
@@ -40,6 +50,15 @@ def classes_page(definition: Definition, statistics: ClassStatistics | None) -> 
         [(label, figure(count)) for label, count in facts.items()],
         [("", note) for note in _notes(definition, donors)],
         [Section("The classes", blocks), Section("Method and settings", [method, _settings(definition)])],
+    )
+
+
+def _sweeps_text(definition: Definition) -> str:
+    if not definition.earlier_sweeps:
+        return ""
+    return (
+        f"These are the classes of the last of {len(definition.earlier_sweeps) + 1} chained sweeps, in which "
+        "other columns' imputed values served as predictors. Those of the earlier sweeps are saved with them."
     )
 
 

@@ -5,30 +5,63 @@ Each function returns an empty text if it has nothing to say under the settings 
 
 from donorpool._util.names import as_names, without
 from donorpool.errors import counted
+from donorpool.report.indices import indices_of, strongest_columns
 from donorpool.report.pages.phrases import joined
 from donorpool.spec.draw import Draw
 from donorpool.spec.methods import Langlet, Method
 from donorpool.spec.saved_classes import Definition
 
+MOST_STRONGEST = 3  # A sentence names at most this many of the indices' columns, and as many products.
 _SCORE_NAMES = {"sd": "standard deviation", "shares": "shares by band"}
+
+
+def index_text(definition: Definition) -> str:
+    """Says how indices are fitted, in words that hold for any classes that have them."""
+    if not indices_of(definition):
+        return ""
+    return (
+        "Quantities and columns with few categories were combined, by ridge regression among the "
+        "respondents, into one to three indices that predict the values, with smooth terms for the strongest "
+        "quantities and with products of two columns where the data supported them."
+    )
+
+
+def strongest_text(definition: Definition) -> str:
+    """Names the strongest columns in the indices, and the pairs of columns that were multiplied."""
+    indices = indices_of(definition)
+    if not indices:
+        return ""
+    names = strongest_columns(definition)
+    subject = "The index" if len(indices) == 1 else f"The {len(indices)} indices"
+    text = f"{subject} rested on {joined(names[:MOST_STRONGEST])}"
+    if len(names) > MOST_STRONGEST:
+        text = f"{subject} rested mainly on {joined(names[:MOST_STRONGEST])}, of {len(names):,} columns"
+    pairs = [(first.column, second.column) for first, second in indices[0].products]
+    pairs.sort(key=lambda pair: sum(map(names.index, pair)))
+    if products := joined((f"{first} by {second}" for first, second in pairs), MOST_STRONGEST):
+        text += f", with the {'product' if len(pairs) == 1 else 'products'} {products}"
+    return f"{text}."
 
 
 def cells_text(definition: Definition, other_targets: tuple[str, ...] = ()) -> str:
     """Says which columns define the cells. `other_targets` go unnamed, so that steps can share the text."""
     columns = _cell_columns(definition)
-    if not columns:
+    indices = indices_of(definition)
+    if not columns and not indices:
         return f"No auxiliary column was {'found' if definition.by else 'named'} to predict the values."
     names = [
         name if name in definition.by else f"bands of {name}" for name in without(columns, other_targets)
     ]
     if len(names) < len(columns):
         names.append("other columns being filled")
+    if indices:
+        names.insert(0, "narrow bands of each index")
     return f"Records were sorted into cells by {joined(names)}."
 
 
 def classes_text(definition: Definition, method: Method | None = None) -> str:
     """Says how cells were grouped into classes, in more detail if the `method`'s settings are known."""
-    if not _cell_columns(definition):
+    if not _has_cells(definition):
         return ""
     if definition.method == "cells":
         return "Each cell was an imputation class."
@@ -36,19 +69,36 @@ def classes_text(definition: Definition, method: Method | None = None) -> str:
         return "The imputation classes were a given grouping of the cells."
     if definition.method == "langlet":
         return _langlet_text(definition, method)
-    capped = definition.pooling.max_own_pools is not None
+    choice = "to balance the estimated bias of wide classes against the variance of small ones"
+    if definition.version == 1:
+        choice = "by accuracy on held-out respondents"
+    cap = "" if definition.pooling.max_own_pools is None else ", under a cap"
     return (
         "Imputation classes were learned from the respondents: cells were scored by their distribution of "
         "reported values, with small cells borrowing from related ones, and the scores were clustered by "
-        "k-means. The number of classes was chosen by accuracy on held-out respondents"
-        f"{', under a cap' if capped else ''}. Any cell with at least {definition.pooling.own_pool_donors} "
-        f"donors was its own pool{', as far as the cap allowed' if capped else ''}; other cells drew from "
-        "their class."
+        f"k-means. The number of classes was chosen {choice}{cap}."
     )
 
 
+def own_pools_text(definition: Definition) -> str:
+    """Says which cells of learned classes were donor pools by themselves."""
+    pooling = definition.pooling
+    if pooling.own_pool_donors is None or not _has_cells(definition):
+        return ""
+    cap = "" if pooling.max_own_pools is None else ", as far as the cap allowed"
+    return (
+        f"Any cell with at least {pooling.own_pool_donors} donors was its own pool{cap}; other cells drew "
+        "from their class."
+    )
+
+
+def _has_cells(definition: Definition) -> bool:
+    return bool(_cell_columns(definition) or indices_of(definition))
+
+
 def _cell_columns(definition: Definition) -> tuple[str, ...]:
-    return without((auxiliary.name for auxiliary in definition.auxiliaries), definition.within)
+    in_cells = (auxiliary.name for auxiliary in definition.auxiliaries if auxiliary.in_cells)
+    return without(in_cells, definition.within)
 
 
 def _langlet_text(definition: Definition, method: Method | None) -> str:

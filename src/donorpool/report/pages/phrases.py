@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable
 
-from donorpool.report.text.wording import quantity_text, with_error
-
 WITHHELD = "\N{EN DASH}"  # A table shows this in place of a statistic that cannot be published.
 
 
@@ -22,17 +20,6 @@ def joined(names: Iterable[str], most: int = 12) -> str:
 def paragraph(*sentences: str) -> str:
     """Joins sentences with spaces, skipping any that are empty."""
     return " ".join(sentence for sentence in sentences if sentence)
-
-
-def rounded(value: float, spread: float, dated: bool = False, digits: int = 3) -> str:
-    """Formats a value to the precision that gives `spread` so many significant digits.
-
-    That aligns a column of a table, and keeps a quartile from being one respondent's exact value.
-
-    >>> rounded(52_347.18, 21_000.0, digits=2), rounded(48.0021, 27.3)
-    ('52,000', '48.0')
-    """
-    return quantity_text(value, dated) if dated else with_error(value, spread * 10.0 ** (2 - digits))[0]
 
 
 def percent(part: float, whole: float) -> str:

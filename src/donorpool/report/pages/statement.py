@@ -7,12 +7,22 @@ from donorpool.dataset.dataset import Dataset
 from donorpool.engine.fills import Fills, TargetFills
 from donorpool.errors import counted
 from donorpool.hotdeck.pools import DonorSource
-from donorpool.report.pages.method import cells_text, classes_text, draw_text, within_text
+from donorpool.report.indices import indices_of
+from donorpool.report.pages.method import (
+    cells_text,
+    classes_text,
+    draw_text,
+    index_text,
+    own_pools_text,
+    strongest_text,
+    within_text,
+)
 from donorpool.report.pages.phrases import joined, paragraph, percent
 from donorpool.report.pages.settings import targets_of
-from donorpool.report.value_counts import count_source
+from donorpool.report.value_counts import count_asked, count_source
 from donorpool.spec.plan import StepPlan
 
+MOST_DETAILED = 3  # With more steps than this, the statement does not name the columns in their indices.
 # The statement has one of these sentences for each fallback that was used, with its count of gaps filled in.
 _FALLBACKS = {
     DonorSource.WIDENED: "For {}, the pool had too few suitable donors, and was widened to the nearest "
@@ -38,6 +48,8 @@ def _what_was_imputed(dataset: Dataset, fills: Fills, steps: list[StepPlan]) -> 
     size = dataset.main.size
     filled = sum(int(target.filled.sum()) for target in fills.first.targets)
     origin = "the files named as donors" if dataset.has_other_donors else "the same file"
+    if len(names) == 1:
+        size = count_asked(targets_of(fills, steps[0])[0], size)
     scope = " in scope" if size < dataset.main.table.height else ""
     share = f" ({percent(filled, size)})" if len(names) == 1 else ""
     yield (
@@ -46,7 +58,14 @@ def _what_was_imputed(dataset: Dataset, fills: Fills, steps: list[StepPlan]) -> 
         f"In {counted(size, 'record')}{scope}, {counted(filled, 'value was', 'values were')} "
         f"imputed{share} and flagged. No reported value was changed."
     )
-    if len(steps) > 1:
+    if (sweeps := len(fills.first.trace)) > 1:
+        yield (
+            f"The columns were filled in turn, in {sweeps} chained sweeps (van Buuren, 2007). The first "
+            "filled every gap. Each later one drew again, from classes in which the other columns' current "
+            "imputed values could serve as predictors, for donors too. Only reported values were donated, "
+            "and the last sweep's draws were kept."
+        )
+    elif len(steps) > 1:
         yield "The columns were filled in turn."
     for step in steps:
         if len(step.columns) > 1:
@@ -57,7 +76,9 @@ def _what_was_imputed(dataset: Dataset, fills: Fills, steps: list[StepPlan]) -> 
 
 def _methods(fills: Fills, steps: list[StepPlan]) -> Iterator[str]:
     """Describes the steps topic by topic. Steps that would have the same sentence share it."""
-    for texts in zip(*(_step_texts(step, targets_of(fills, step)) for step in steps), strict=True):
+    detailed = len(steps) <= MOST_DETAILED
+    by_step = [_step_texts(step, targets_of(fills, step), detailed=detailed) for step in steps]
+    for texts in zip(*by_step, strict=True):
         columns_by_text: dict[str, list[str]] = {}
         for step, text in zip(steps, texts, strict=True):
             columns_by_text.setdefault(text, []).extend(step.columns)
@@ -67,15 +88,24 @@ def _methods(fills: Fills, steps: list[StepPlan]) -> Iterator[str]:
             yield text
 
 
-def _step_texts(step: StepPlan, targets: list[TargetFills]) -> tuple[str, str, str, str]:
-    """A step's text on each of four topics: its cells, its classes, its `within` columns and its draw."""
+def _step_texts(step: StepPlan, targets: list[TargetFills], *, detailed: bool) -> tuple[str, ...]:
+    """A step's text on each of eight topics. Unless it is `detailed`, none names the columns in an index."""
     definition = next((target.main_classes.definition for target in targets if target.classes), None)
     if definition is None:
-        return "", "", "", ""
-    replayed = "Classes saved from an earlier run were replayed." if step.saved else ""
+        return ("",) * 8
+    cells = cells_text(definition, step.companions)
+    if indices_of(definition) and not detailed:
+        cells = (
+            "Records were sorted into cells by narrow bands of each index, and by some columns directly "
+            "where that helped."
+        )
     return (
-        paragraph(replayed, cells_text(definition, step.companions)),
+        "Classes saved from an earlier run were replayed." if step.saved else "",
+        index_text(definition),
+        strongest_text(definition) if detailed else "",
+        cells,
         classes_text(definition, None if step.saved else step.method),
+        own_pools_text(definition),
         within_text(definition, some_unknown=count_source(DonorSource.ANY_GROUP, *targets) > 0),
         draw_text(step.draw, step.draw_weight),
     )

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from donorpool._util.arrays import Ints
-from donorpool.dataset.dataset import Dataset
+from donorpool.dataset.completed import CompletedData
 from donorpool.engine.fills import TargetFills
 from donorpool.errors import counted
 from donorpool.report.class_statistics import ClassStatistics, class_statistics
@@ -14,10 +14,11 @@ from donorpool.report.disclosure import FEWEST_FOR_QUARTILES
 from donorpool.report.figures import charts
 from donorpool.report.histograms import histogram
 from donorpool.report.pages.class_blocks import SizeLimits, class_charts, classes_table
+from donorpool.report.pages.method import strongest_text
 from donorpool.report.pages.page import Block, Chart, PageTable, Section
-from donorpool.report.pages.phrases import WITHHELD, percent, rounded
+from donorpool.report.pages.phrases import WITHHELD, paragraph, percent
 from donorpool.report.pages.pools import donor_blocks, widened_table
-from donorpool.report.text.wording import classes_line, figure
+from donorpool.report.text.wording import classes_line, figure, rounded
 from donorpool.report.value_counts import ValueCounts, before_and_after
 from donorpool.spec.saved_classes import FEWEST_TO_SHOW
 
@@ -26,12 +27,14 @@ FEWEST_GAPS_PLOTTED = 30  # With fewer gaps than this, a chart of gaps by class 
 
 
 def target_section(
-    dataset: Dataset, fills: TargetFills, limits: SizeLimits, *, only_target: bool, brief: bool
+    data: CompletedData, fills: TargetFills, limits: SizeLimits, *, only_target: bool, brief: bool
 ) -> Section:
     """The section on one target. A `brief` one leaves out the tables of classes and of widened pools.
 
     Unless this is the run's `only_target`, the names of its charts start with the target's, as in "age/map".
+    `data` is the dataset with its formulas, before any imputation.
     """
+    dataset = data.dataset
     name = fills.target.name
     prefix = "" if only_target else f"{name}/"
     series = before_and_after(fills, dataset.main.size)
@@ -40,13 +43,14 @@ def target_section(
     if not fills.classes:
         return Section(name, [*comparison, *distribution, "No pool of donors could be formed."], brief)
     used = fills.main_classes
-    statistics = class_statistics(used.definition, used.placement, fills.target, used.donors, dataset.main.id)
+    statistics = class_statistics(data, used.definition, used.placement, fills.target, used.donors)
     served = np.isin(fills.recipients, used.recipients, kind="table")
     gaps = np.bincount(fills.labels[served], minlength=len(used.definition.classes) + 1)
     lead = f"Classes: {classes_line(used.definition)}."
     if len(fills.classes) > 1:
         lead += f" They served {counted(int(served.sum()), 'gap')}, and are the ones shown here."
         lead += " Other patterns of gaps had their own."
+    lead = paragraph(lead, strongest_text(used.definition))
     if series["imputed"].records and series["imputed"].respondents.sum() < FEWEST_TO_SHOW:
         lead += " The imputed values come from under five donors, so they are not described."
     blocks: list[Block] = [lead, *distribution]

@@ -40,7 +40,7 @@ def classes_summary(definition: Definition) -> str:
     """Describes a set of classes in plain text, with their table and any statistics of fit."""
     targets = printable(", ".join([definition.target, *definition.also]))
     origin = f"From {counted(sum(profile.donors for profile in definition.classes), 'respondent')}"
-    if definition.method == "learned":
+    if definition.pooling.own_pool_donors:
         own_pools = sum(profile.own_pools for profile in definition.classes)
         origin += f"; {counted(own_pools, 'own pool')} besides the classes"
     lines = [f"Classes for {targets}: {classes_line(definition)}", f"{origin}.", *useless_note(definition)]

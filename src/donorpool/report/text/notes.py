@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from donorpool._util.arrays import Ints, group_counts
+from donorpool._util.arrays import Bools, Ints, group_counts
 from donorpool._util.names import as_names
-from donorpool.columns.column import as_text
+from donorpool.columns.column import Column, as_text
 from donorpool.columns.ids import looks_like_id
 from donorpool.dataset.auxiliaries import UNIT
 from donorpool.dataset.completed import CompletedData
@@ -17,9 +17,11 @@ from donorpool.dataset.records import Records
 from donorpool.engine.classes_used import ClassesUsed
 from donorpool.engine.fills import DerivedFills, TargetFills
 from donorpool.engine.rules import RuleFailures
+from donorpool.engine.sweeps import MOST_SWEEPS
 from donorpool.errors import counted, listed, printable, quoted
 from donorpool.hotdeck.pools import DonorSource
 from donorpool.notes import Note
+from donorpool.report.indices import indexed_curves, indices_of
 from donorpool.report.text.wording import useless_note
 from donorpool.report.value_counts import count_source
 from donorpool.spec.saved_classes import ListRule
@@ -29,13 +31,27 @@ MOST_CELLS_NAMED = 3  # A note names at most this many of the cells that are mos
 MOST_KINDS_OF_GAP = 28  # A note lists at most this many missing-value codes, which is as many as SAS has.
 
 
-def target_notes(data: CompletedData, fills: TargetFills) -> list[Note]:
-    """The notes on one target, each given once."""
+def unsettled_note(sweeps: int) -> list[Note]:
+    """A warning if the sweeps were ended by their limit, and not because they had settled."""
+    if sweeps < MOST_SWEEPS:
+        return []
+    fact = f"The sweeps reached their limit of {MOST_SWEEPS}, and may not have converged."
+    remedy = "See the figure of convergence in the report: --report report.html (Python: .report())."
+    return [Note(f"{fact} {remedy}", publishable=f"{fact} See the figure of convergence.")]
+
+
+def target_notes(data: CompletedData, fills: TargetFills, *, brief: bool = False) -> list[Note]:
+    """The notes on one target, each given once. If they are to be `brief`, useless predictors go unnamed."""
     main = data.dataset.main
+    # The user did not choose these predictors, so there is nothing to correct if they fail.
+    automatic = {UNIT, *fills.step.companions}.difference(fills.step.by)
     notes = list(_extrapolation_notes(fills))
     for used in fills.classes:
         if len(used.recipients):
-            notes += [*_class_notes(fills, used), *_mostly_imputed_cells(fills, used, main.size)]
+            if len(fills.classes) == 1 and not brief:
+                notes += useless_note(used.definition, automatic)
+            notes += _unseen_values(data, used, automatic)
+            notes += [*_class_notes(fills, used), *_mostly_imputed(fills, used, main.size)]
     if earlier := int(np.count_nonzero(fills.target.known[: main.size] & ~fills.reported[: main.size])):
         values = counted(earlier, "value")
         notes.append(Note.safe(f"{values} imputed by an earlier run kept the flag and did not donate."))
@@ -43,21 +59,42 @@ def target_notes(data: CompletedData, fills: TargetFills) -> list[Note]:
     return list(dict.fromkeys(notes))
 
 
+def _unseen_values(data: CompletedData, used: ClassesUsed, ignored: set[str]) -> Iterator[Note]:
+    """Notes on recipients with a value that no donor has, and on which the classes have no information."""
+    cells = used.placement.cells
+    recipient_cells = used.recipient_cells
+    for name in (auxiliary.name for auxiliary in used.definition.auxiliaries):
+        if name in used.placement.uninformative and name not in ignored:
+            column = cells.columns[name]
+            is_new = used.placement.uninformative[name] & column.known
+            if is_new[recipient_cells].any():
+                has_donors = group_counts(cells.of_record, cells.size, used.donors) > 0
+                yield from _unseen_note(column, recipient_cells[is_new[recipient_cells]], has_donors)
+    for curve in indexed_curves(used.definition):
+        name = curve.column
+        if curve.categories and name not in ignored and name not in cells.columns and data.is_stored(name):
+            column = data.dataset.column(name, "by")
+            if column.size - 1 > len(curve.categories):
+                recipients = used.recipients[column.known[used.recipients]]
+                yield from _unseen_note(column, recipients, used.donors)
+
+
+def _unseen_note(column: Column, recipients: Ints, donors: Bools) -> Iterator[Note]:
+    """A note on the recipients whose level no donor has. Both are given as entries of the column."""
+    levels = column.codes[recipients]
+    unseen = levels[group_counts(column.codes, column.size, donors)[levels] == 0]
+    if len(unseen):
+        gaps = counted(len(unseen), "gap has", "gaps have")
+        if column.is_quantity and column.form != "code":
+            fact = f"{gaps} a value of {quoted(column.name)} that no respondent has"
+        else:
+            fact = f"{gaps} a code in {quoted(column.name)} unlike any respondent's"
+        yield Note(f"{fact}, such as {quoted(column.label(unseen[0]))}.", publishable=f"{fact}.")
+
+
 def _class_notes(fills: TargetFills, used: ClassesUsed) -> Iterator[Note]:
-    """Notes on useless predictors, and on recipients about whom one set of classes says little."""
+    """Notes on the recipients about whom one set of classes says little."""
     cells = used.recipient_cells
-    # The user did not choose these predictors, so there is nothing to correct if they fail.
-    automatic = [UNIT, *(name for name in fills.step.companions if name not in fills.step.by)]
-    if len(fills.classes) == 1:
-        yield from useless_note(used.definition, automatic)
-    for name, uninformative in used.placement.uninformative.items():
-        column = used.placement.cells.columns[name]
-        unseen = cells[uninformative[cells] & column.known[cells]]
-        if len(unseen) and name not in automatic:
-            gaps = counted(len(unseen), "gap has", "gaps have")
-            fact = f"{gaps} a code in {quoted(name)} unlike any respondent's"
-            example = quoted(column.labels[int(column.codes[unseen[0]])])
-            yield Note(f"{fact}, such as {example}.", publishable=f"{fact}.")
     rule = used.definition.rule
     if isinstance(rule, ListRule) and (served := int((used.placement.labels[cells] == rule.otherwise).sum())):
         gaps = counted(served, "gap")
@@ -74,26 +111,52 @@ def _extrapolation_notes(fills: TargetFills) -> Iterator[Note]:
         )
 
 
-def _mostly_imputed_cells(fills: TargetFills, used: ClassesUsed, size: int) -> Iterator[Note]:
-    """A note on the large cells in which most values are imputed, in a table of `size` records."""
+def _mostly_imputed(fills: TargetFills, used: ClassesUsed, size: int) -> Iterator[Note]:
+    """A note on the large cells in which most values are imputed, in a table of `size` records.
+
+    An index means nothing to the user, so cells are taken by their other columns alone. If none of those
+    cells is noted, the classes that the indices form are examined instead.
+    """
     cells = used.placement.cells
+    asked = fills.asked(size)
     filled = group_counts(cells.of_record[fills.filled_by(used)], cells.size)
-    sizes = group_counts(cells.of_record[:size], cells.size)
-    # The limit is halfway from the file's share of gaps to 1, so only cells well above that share are noted.
-    limit = (1 + len(fills.recipients) / size) / 2
-    noted = np.flatnonzero((sizes >= LARGE_CELL) & (filled > limit * sizes)).tolist()
-    if noted and cells.columns:
-        worst = sorted(noted, key=lambda cell: -filled[cell])[:MOST_CELLS_NAMED]
-        lines = [f"\n    {cells.describe(cell)} ({filled[cell]:,} of {sizes[cell]:,})" for cell in worst]
-        fact = f"{counted(len(noted), 'large cell is', 'large cells are')} mostly imputed"
+    sizes = group_counts(cells.of_record[:size], cells.size, None if asked.all() else asked)
+    # The limit is halfway from the overall share of gaps to 1, so only groups well above that are noted.
+    limit = (1 + len(fills.recipients) / sizes.sum()) / 2
+    names = [auxiliary.name for auxiliary in used.definition.auxiliaries if auxiliary.in_cells]
+    groupings = {}
+    has_indices = bool(indices_of(used.definition))
+    if names:
+        groupings["cell"] = cells.crossed(names) if has_indices else np.arange(cells.size)
+    if has_indices:
+        groupings["class"] = used.placement.labels
+    for unit, group in groupings.items():
+        imputed = np.bincount(group, filled).astype(np.int64)
+        totals = np.bincount(group, sizes).astype(np.int64)
+        noted = np.flatnonzero((totals >= LARGE_CELL) & (imputed > limit * totals)).tolist()
+        if not noted:
+            continue
+        lines = []
+        for number in sorted(noted, key=lambda number: -imputed[number])[:MOST_CELLS_NAMED]:
+            if unit == "cell":
+                title = cells.describe(int((group == number).argmax()), names)
+            else:
+                title = printable(f"class {number}, with {used.definition.classes[number - 1].codes}")
+            lines.append(f"\n    {title} ({imputed[number]:,} of {totals[number]:,})")
+        plural = "cells" if unit == "cell" else "classes"
+        fact = f"{counted(len(noted), f'large {unit} is', f'large {plural} are')} mostly imputed"
         yield Note(f"{fact}, above all:{''.join(lines)}", publishable=f"{fact}. See the text summary.")
+        return
 
 
 def _ids_among_predictors(data: CompletedData, fills: TargetFills) -> Iterator[Note]:
-    """A note on numeric ids in `by`, whose bands can seem to predict the target if the file is sorted."""
-    banded = {a.name for used in fills.classes for a in used.definition.auxiliaries if a.edges}
-    columns = [data.dataset.column(n, "by") for n in fills.step.by if n in banded and data.is_stored(n)]
-    if ids := [column.name for column in columns if looks_like_id(column)]:
+    """A note on numeric ids in `by`, whose bands or curves can predict the target if the file is sorted."""
+    dataset = data.dataset
+    ordered = {a.name for used in fills.classes for a in used.definition.auxiliaries if a.edges}
+    ordered |= {c.column for used in fills.classes for c in indexed_curves(used.definition) if c.knots}
+    columns = [dataset.column(n, "by") for n in fills.step.by if n in ordered and data.is_stored(n)]
+    # Counting the levels first spares most columns a pass over the records.
+    if ids := [column.name for column in columns if column.size > dataset.size and looks_like_id(column)]:
         yield Note.safe(f"Used, though they look like ids: {listed(ids)}. If so, leave them out of by.")
 
 

@@ -7,15 +7,24 @@ import numpy as np
 
 from donorpool.classes.vectors import FEW_VALUES
 from donorpool.columns.column import Column
+from donorpool.dataset.completed import CompletedData
 from donorpool.dataset.dataset import Dataset
 from donorpool.engine.fills import Fills, TargetFills
 from donorpool.engine.refusals import record_place
-from donorpool.errors import counted, printable
+from donorpool.errors import counted, listed, printable
 from donorpool.hotdeck.pools import DonorSource
-from donorpool.report.text.notes import derived_notes, failures_by_cause, target_notes
+from donorpool.report.text.notes import derived_notes, failures_by_cause, target_notes, unsettled_note
 from donorpool.report.text.wording import aligned, classes_line, draw_line, figure, quantity_text, shortened
-from donorpool.report.value_counts import ValueCounts, before_and_after, donor_uses, is_continuous
+from donorpool.report.value_counts import (
+    ValueCounts,
+    before_and_after,
+    count_asked,
+    count_source,
+    donor_uses,
+    is_continuous,
+)
 
+MOST_BLOCKS = 12  # With more targets than this, each gets a row of a table instead of a block of lines.
 _SOURCE_NAMES = {
     DonorSource.OWN_CELL: "own cell",
     DonorSource.CLASS: "class",
@@ -29,12 +38,11 @@ def imputation_summary(dataset: Dataset, fills: Fills) -> str:
     """Describes a run's first imputation. The text may name records, so it is not for publication."""
     data = fills.first.completed(dataset)
     lines = _heading(dataset, fills)
-    for target in fills.first.targets:
-        lines += ["", *_how_filled(target, dataset.main.size)]
-        if target.filled.any():
-            lines += ["", *_comparison(target, dataset.main.size)]
-        if notes := target_notes(data, target):
-            lines += ["", *(f"  Note: {note}" for note in notes)]
+    if len(fills.first.targets) > MOST_BLOCKS:
+        lines += ["", *_target_table(fills, dataset.main.size), *_shared_notes(data, fills)]
+    else:
+        for target in fills.first.targets:
+            lines += ["", *_target_block(data, target)]
     for derived in fills.first.derived:
         formula = printable(f"{derived.derivation.name} = {derived.derivation.formula.text}")
         lines += ["", f"{formula}: {counted(len(derived.records), 'value')} derived"]
@@ -57,9 +65,68 @@ def _heading(dataset: Dataset, fills: Fills) -> list[str]:
     lines = [f"{counted(table.height, 'record')}{scope}; seed {job.seed}{period}", *table.notes]
     if job.imputations > 1:
         lines.append(f"{job.imputations:,} imputations. The filled table and what follows are the first.")
+    if (sweeps := len(fills.first.trace)) > 1:
+        lines.append(f"{sweeps} chained sweeps, in which the targets' imputed values served as predictors.")
+        lines += [f"  Note: {note}" for note in unsettled_note(sweeps)]
     if dataset.has_other_donors:
         names = ", ".join(records.table.name for records in dataset.donor_tables)
         lines.append(f"Donors come only from {printable(names)}.")
+    return lines
+
+
+def _target_table(fills: Fills, size: int) -> list[str]:
+    """A table with a row for each target, in a table of `size` records, and a key to it."""
+    rows = [["column", "gaps", "share", "filled", "widened", "classes", "reported", "imputed", ""]]
+    for target in fills.first.targets:
+        gaps = len(target.recipients)
+        counts = [int(target.filled.sum()), count_source(DonorSource.WIDENED, target)]
+        classes = figure(len(target.main_classes.definition.classes)) if gaps and target.classes else ""
+        share = f"{gaps / (count_asked(target, size) or 1):.1%}"
+        name = shortened(target.target.name, 32)
+        rows.append([name, figure(gaps), share, *map(figure, counts), classes, *_means(target, size)])
+    gaps = sum(len(target.recipients) for target in fills.first.targets)
+    filled = sum(int(target.filled.sum()) for target in fills.first.targets)
+    headline = f"{len(fills.first.targets):,} columns: {counted(gaps, 'gap')}, {filled:,} filled"
+    if filled < gaps:
+        headline += f", {gaps - filled:,} left empty and flagged"
+    weighted = "weighted " if any(target.weights is not None for target in fills.first.targets) else ""
+    key = f"'reported' and 'imputed' are {weighted}means, or shares of the value that follows them."
+    return [headline, *aligned(rows, left=(0, 8)), "", key]
+
+
+def _means(fills: TargetFills, size: int) -> list[str]:
+    """The means of the reported and the imputed values, or the shares of the commonest one and its label."""
+    target = fills.target
+    series = before_and_after(fills, size)
+    level = int(series["after"].weights.argmax())
+    texts = []
+    for counts in (series["reported"], series["imputed"]):
+        if not counts.weights.any():
+            texts.append("")
+        elif target.is_quantity:
+            texts.append(quantity_text(counts.mean_and_sd(target)[0], target.form == "date"))
+        else:
+            texts.append(f"{counts.weights[level] / counts.weights.sum():.1%}")
+    return [*texts, "" if target.is_quantity or not level else shortened(target.label(level), 20)]
+
+
+def _shared_notes(data: CompletedData, fills: Fills) -> list[str]:
+    """The notes on all the targets. A note that several targets have is given once, after their names."""
+    names_by_note: dict[str, list[str]] = {}
+    for target in fills.first.targets:
+        for note in target_notes(data, target, brief=True):
+            names_by_note.setdefault(note, []).append(target.target.name)
+    lines = [f"  Note on {listed(names)}: {note}" for note, names in names_by_note.items()]
+    return ["", *lines] if lines else []
+
+
+def _target_block(data: CompletedData, fills: TargetFills) -> list[str]:
+    size = data.dataset.main.size
+    lines = _how_filled(fills, size)
+    if fills.filled.any():
+        lines += ["", *_comparison(fills, size)]
+    if notes := target_notes(data, fills):
+        lines += ["", *(f"  Note: {note}" for note in notes)]
     return lines
 
 
@@ -73,7 +140,9 @@ def _how_filled(fills: TargetFills, size: int) -> list[str]:
         remedy = f"declare it with --missing {name}=999 (Python: missing=)"
         return [f"{name}: no gaps, so nothing was filled. If a code such as 999 stands for a gap, {remedy}."]
     filled = int(fills.filled.sum())
-    headline = f"{name} ({fills.target.kind}): {counted(gaps, 'gap')} ({gaps / size:.1%}), {filled:,} filled"
+    asked = count_asked(fills, size)
+    share = f"{gaps / asked:.1%}" if asked == size else f"{gaps / asked:.1%} of {asked:,} in scope"
+    headline = f"{name} ({fills.target.kind}): {counted(gaps, 'gap')} ({share}), {filled:,} filled"
     if filled < gaps:
         headline += f", {gaps - filled:,} left empty and flagged"
     draws = np.bincount(fills.donor_map.source, minlength=len(DonorSource))

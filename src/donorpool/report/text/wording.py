@@ -1,7 +1,7 @@
 """Pieces of plain text that summaries and reports share: numbers, aligned tables and one-line settings."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import polars as pl
 
@@ -49,6 +49,17 @@ def with_error(value: float | None, error: float | None, *others: float | None) 
     return ["" if x is None else f"{x:,.{max(digits, 0)}f}" for x in rounded]
 
 
+def rounded(value: float, spread: float, dated: bool = False, digits: int = 3) -> str:
+    """Formats a value to the precision that gives `spread` so many significant digits.
+
+    That aligns a column of a table, and keeps a quartile from being one respondent's exact value.
+
+    >>> rounded(52_347.18, 21_000.0, digits=2), rounded(48.0021, 27.3)
+    ('52,000', '48.0')
+    """
+    return quantity_text(value, dated) if dated else with_error(value, spread * 10.0 ** (2 - digits))[0]
+
+
 def aligned(rows: Sequence[Sequence[str]], left: Sequence[int] = (0,), indent: str = "  ") -> list[str]:
     """Lays out rows as lines of a table. Columns are flush right, except those whose index is in `left`."""
     columns = []
@@ -85,7 +96,7 @@ def draw_line(draw: Draw) -> str:
     return "; ".join(parts)
 
 
-def useless_note(definition: Definition, ignored: Sequence[str] = ()) -> list[Note]:
+def useless_note(definition: Definition, ignored: Container[str] = ()) -> list[Note]:
     """A note that names the `by` columns that did not predict the target, if any are not `ignored`."""
     if useless := [name for name in definition.useless if name not in ignored]:
         target = quoted(definition.target)
