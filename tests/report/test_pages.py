@@ -91,7 +91,7 @@ def test_a_block_with_a_date_a_category_and_allowed_gaps(stays, words):
     )
     result = dp.impute(data, [["born", "stage"]], by="diagnosis", within="site", allow="gaps")
     text = words(result.report())
-    assert re.search(r"Needs attention born: \d gaps? w\w+ left empty and flagged", text)
+    assert re.search(r"Needs attention born and stage: \d gaps? w\w+ left empty and flagged", text)
     assert "born and stage formed a block" in text
     assert re.search(r"19\d\d-01-01 to <19\d\d-01-01", text)
     assert {"patterns", "born/distribution", "stage/map"} <= set(result.figures)

@@ -141,7 +141,8 @@ def _mostly_imputed(fills: TargetFills, used: ClassesUsed, size: int) -> Iterato
             if unit == "cell":
                 title = cells.describe(int((group == number).argmax()), names)
             else:
-                title = printable(f"class {number}, with {used.definition.classes[number - 1].codes}")
+                typical, _, _ = used.definition.classes[number - 1].codes.partition("; ")
+                title = printable(f"class {number}, with {typical}")
             lines.append(f"\n    {title} ({imputed[number]:,} of {totals[number]:,})")
         plural = "cells" if unit == "cell" else "classes"
         fact = f"{counted(len(noted), f'large {unit} is', f'large {plural} are')} mostly imputed"
