@@ -24,6 +24,7 @@ from donorpool.spec.planning import plan_classes
 from donorpool.spec.replay import read_definition
 from donorpool.spec.setting import documents_settings_of
 from donorpool.spec.value_types import as_tables
+lazy from donorpool.dataset.all_columns import spelt_out
 lazy from donorpool.engine.building import assign_classes, build_from
 lazy from donorpool.engine.spark.job import build_on_spark
 lazy from donorpool.report.class_statistics import ClassStatistics, class_statistics
@@ -244,6 +245,9 @@ def build_classes(
     )
     if not as_tables(data):
         raise SettingsError("No data is given. Pass a frame or a file's path.")
+    if not job.is_explicit:
+        first, *others = as_tables(data)
+        job, _ = spelt_out(first, job, others)
     plan = plan_classes(job)
     announce("Reading")
     if is_spark(data):

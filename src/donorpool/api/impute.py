@@ -13,6 +13,7 @@ from donorpool.spec.job import Job, Targets
 from donorpool.spec.planning import plan_job
 from donorpool.spec.setting import takes_settings_of
 lazy from donorpool.api.on_spark import impute_on_spark
+lazy from donorpool.dataset.all_columns import spelt_out
 lazy from donorpool.report.pages.page import check_report_name
 
 
@@ -41,16 +42,21 @@ def impute(data: Data, target: Targets = (), **settings: Any) -> Imputation:
         >>> stays = pl.DataFrame({"sex": ["F", "M", "F", "M"], "age": [31, 64, None, None]})
         >>> dp.impute(stays, "age", within="sex").data["age"].to_list()
         [31, 64, 31, 64]
+        >>> dp.impute(stays).data["age"].null_count()  # every column with gaps, guided by all the others
+        0
     """
     return run_job(data, Job(target, **settings))
 
 
 def run_job(data: Data, job: Job) -> Imputation:
-    plan = plan_job(job)
+    table = None
     announce("Reading")
+    if not job.is_explicit:
+        job, table = spelt_out(data, job, job.donors or ())
+    plan = plan_job(job)
     if is_spark(data):
         return cast(Imputation, impute_on_spark(data, plan))
-    dataset = open_dataset(data, plan)
+    dataset = open_dataset(data, plan, table)
     return Imputation(dataset, run_plan(dataset, plan))
 
 

@@ -34,11 +34,13 @@ _FILLED = option("-o --output", FILE, "Write the filled table here. The name's e
 def impute(data: Path, output: Path | None, **options: Any) -> None:
     """Fill the gaps in a file with values that donors reported.
 
-    INPUT is a text, Parquet, Excel, SAS, SPSS or Stata file, and is never changed. Most jobs need only the
-    main options. For COLUMNS, use commas or repeat the option.
+    INPUT is a text, Parquet, Excel, SAS, SPSS or Stata file, and is never changed. Without --target,
+    every column that has gaps is filled, guided by all the others. Most jobs need only the main options. For
+    COLUMNS, use commas or repeat the option.
 
     \b
     Examples:
+      donorpool impute survey.csv -o filled.csv
       donorpool impute stays.csv -o filled.csv --target age --by diagnosis
       donorpool impute survey.dta -o filled.dta --target income,rent \\
         --by job,age --within region --id person --report report.html

@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 
 import click
 
-from donorpool._util.names import among
+from donorpool._util.names import among, name_key, without
 from donorpool.cli import object_options as objects
 from donorpool.cli import syntax
 from donorpool.cli.options import MAIN, Options, flag_of, option
 from donorpool.cli.syntax import Syntax, conjunction
 from donorpool.errors import SettingsError, quoted
 from donorpool.spec import value_types as types
-from donorpool.spec.job import STEPS, Job, Step
+from donorpool.spec.job import ALL, STEPS, Job, Step
 from donorpool.spec.setting import ValueType, settings_of
 
 
@@ -126,8 +126,12 @@ def job_settings_from(options: Options) -> dict[str, Any]:
     blocks = options["block"] or []
     in_blocks = [name for block in blocks for name in block]
     targets = [[name] for name in options["target"] or () if not among([name], in_blocks)] + blocks
-    if not targets:
-        raise click.UsageError("Missing option '--target' or '--block'.")
+    if not targets or [ALL] in targets:
+        # Every column may be a target, so one that a condition names gets a step of its own.
+        texts = [text for name in _STEP_CONDITIONS for text in options[name] or ()]
+        scoped = {name_key(name): name for text in texts for name in _split_condition(text)[0]}
+        named = [name for target in targets for name in target]
+        targets += [[name] for name in without([*scoped.values(), ALL], named)]
     # Each mapping holds the options as the job, or one step, is to see them.
     for_job = dict(options)
     for_steps = [dict(options, target=target) for target in targets]
@@ -143,7 +147,7 @@ def job_settings_from(options: Options) -> dict[str, Any]:
     return settings_from(for_job, _JOB_SETTINGS)
 
 
-def _split_condition(text: str, targets: list[list[str]]) -> tuple[list[str], str]:
+def _split_condition(text: str, targets: list[list[str]] | None = None) -> tuple[list[str], str]:
     """Return the targets that a condition names before a colon, if any, and its SQL.
 
     A colon inside quotes is part of the SQL, and so is the cast `::`.
@@ -156,7 +160,7 @@ def _split_condition(text: str, targets: list[list[str]]) -> tuple[list[str], st
         return [], text
     columns = syntax.split_names(head)
     for column in columns:
-        if not any(among([column], target) for target in targets):
+        if targets is not None and not any(among([column], target) for target in targets):
             raise SettingsError(
                 f"{quoted(text)} is a condition for {quoted(column)}, which is no target. Name one."
             )

@@ -49,7 +49,9 @@ def is_id(column: Column, *, in_order: bool = False) -> bool:
     if count < 2 or column.size <= count or not column.known.all():
         return False
     if column.form == "code":
-        return count > MOST_CATEGORIES or bool(ID_NAME.search(column.name))
+        # A measurement is read as codes if it holds a stray word, but its fractions give it away.
+        is_measured = np.mean(column.numbers[1:] % 1 > 0) > 0.5
+        return not is_measured and (count > MOST_CATEGORIES or bool(ID_NAME.search(column.name)))
     if not _is_whole(column):
         return False
     numbers = column.numbers[1:]

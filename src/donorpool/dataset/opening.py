@@ -15,19 +15,26 @@ from donorpool.io.table import Table
 from donorpool.spec.job import Job
 from donorpool.spec.plan import Plan
 from donorpool.spec.saved_classes import Definition
+lazy from donorpool.dataset.fingerprints import row_fingerprints
 
 
-def open_dataset(data: Data, plan: Plan) -> Dataset:
-    """The table to fill and any tables of donors, with the columns that the plan needs."""
-    main = open_records(data, plan.names, plan.job, plan.saved)
+def open_dataset(data: Data, plan: Plan, opened: Table | None = None) -> Dataset:
+    """The table to fill and any tables of donors, with the columns that the plan needs.
+
+    Args:
+        opened: The table to fill, if it has been opened already.
+    """
+    main = open_records(opened or data, plan.names, plan.job, plan.saved)
     _check_new_columns(main.table, plan)
     donor_tables = []
     for label, table in _labelled(plan.job.donors or (), "donor table"):
-        if _identity(table) == _identity(data):
+        if is_same(table, data):
             donor_tables.append(main)
         else:
             records = open_records(table, plan.donor_names, plan.job, plan.saved, label=label, lenient=True)
             donor_tables.append(records)
+    if plan.job.id is None and any(records is not main for records in donor_tables):
+        main.fingerprints = row_fingerprints(main.table)
     return Dataset(main, donor_tables, plan.job.design)
 
 
@@ -41,7 +48,7 @@ def open_pooled(tables: Sequence[Data], names: Sequence[str], job: Job) -> Datas
 
 
 def open_records(
-    data: Data,
+    data: Data | Table,
     names: Sequence[str],
     job: Job,
     saved: Sequence[Definition] = (),
@@ -77,6 +84,11 @@ def open_records(
 
 def is_spark(data: object) -> bool:
     return any(kind.__module__.startswith("pyspark.sql") for kind in type(data).__mro__)
+
+
+def is_same(one: Data, other: Data) -> bool:
+    """Whether two inputs are one frame, or paths of one file."""
+    return _identity(one) == _identity(other)
 
 
 def _labelled(tables: Sequence[Data], noun: str) -> list[tuple[str, Data]]:

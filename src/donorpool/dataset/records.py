@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from donorpool._util.arrays import Bools, Ints
+from donorpool._util.arrays import Bools, Ints, Keys
 from donorpool._util.names import as_names, without
 from donorpool.columns.column import Column, Form
 from donorpool.columns.distinct import distinct_values
@@ -30,11 +30,14 @@ class Records:
         names: The columns to read.
         label: How messages name the table, if it is not a file.
         lenient: Whether `missing` and the like may mention columns that this table lacks.
+
+    Attributes:
+        fingerprints: Hashes of the first rows, if those are to enter the rows' keys for want of an id.
     """
 
     def __init__(
         self,
-        data: Data,
+        data: Data | Table,
         names: Sequence[str],
         *,
         id: str | None = None,
@@ -53,6 +56,7 @@ class Records:
         self.table: Table = open_table(data, wanted, self.reading, keyed=id is not None)
         if label is not None and self.table.path is None:
             self.table.label = self.table.name = label
+        self.fingerprints: Keys | None = None
         self._lenient = lenient
         self._declared: dict[tuple[str, Form | None], Declared] = {}
         self._missing = self._by_column(missing)
@@ -92,7 +96,7 @@ class Records:
     def record_keys(self) -> RecordKeys:
         """The keys from which each record's random numbers follow: made from its id, or else its row."""
         if self.id is None:
-            keys = row_keys(self.table.height)
+            keys = row_keys(self.table.height, self.fingerprints)
         else:
             keys = id_keys(self.table.column(self.id, narrow=True), self.row_place)
         return keys if self._scope is None else keys.take(self._scope)

@@ -24,6 +24,11 @@ from donorpool.hotdeck.matching import DonorMap
 from donorpool.hotdeck.pools import DonorSource
 from donorpool.spec.plan import Plan, StepPlan
 
+# The columns of the table of fills, for a job that found nothing to fill.
+_EMPTY_SCHEMA = dict.fromkeys(["column", "value", "status", "source"], pl.String) | dict.fromkeys(
+    ["record", "donor", "class", "pool", "pool_size"], pl.Int64
+)
+
 
 class Status(StrEnum):
     """How a gap came by its value."""
@@ -201,6 +206,8 @@ class ImputationFills:
     def table(self) -> pl.DataFrame:
         """The rows of `Fills.table` for this imputation."""
         parts = [fills.table() for fills in (*self.targets, *self.derived)]
+        if not parts:
+            return pl.DataFrame(schema=_EMPTY_SCHEMA)
         if len({part["value"].dtype for part in parts}) > 1:
             parts = [part.with_columns(value=_as_text(part["value"])) for part in parts]
         return pl.concat(parts, how="diagonal_relaxed")

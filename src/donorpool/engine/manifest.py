@@ -56,6 +56,12 @@ class Manifest(Struct, frozen=True, kw_only=True):
 
     def check_result(self, audit: pl.DataFrame, label: str) -> None:
         if _audit_checksum(audit) != self.result:
+            if (written_by := self.software.get("donorpool", __version__)) != __version__:
+                raise DataError(
+                    f"The run in {label} was made with donorpool {printable(written_by)}, and donorpool "
+                    f"{__version__} draws other donors for it, so nothing was written. To repeat it exactly, "
+                    f"use pip install donorpool=={printable(written_by)}. For new donors, run its job again."
+                )
             versions = ", ".join(f"{name} {version}" for name, version in self.software.items())
             raise DataError(
                 f"The run in {label} now gives other values, so nothing was written. Check that the manifest "

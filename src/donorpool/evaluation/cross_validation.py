@@ -11,6 +11,7 @@ from donorpool._util.names import Names, as_names
 from donorpool._util.progress import announce
 from donorpool.classes.cells import CellTable
 from donorpool.classes.training import Training
+from donorpool.dataset.all_columns import spelt_out
 from donorpool.dataset.completed import CompletedData
 from donorpool.dataset.dataset import Dataset
 from donorpool.dataset.opening import open_records
@@ -55,6 +56,9 @@ def cross_validate(
         raise SettingsError(f"evaluate takes one target, not {listed(targets)}. Run it for each.")
     if not isinstance(holdout, Holdout):
         raise SettingsError(f"holdout is {quoted(holdout)}. Pass donorpool.Holdout(...).")
+    table = None
+    if not job.is_explicit:
+        job, table = spelt_out(data, job)
     jobs = candidate_jobs(job, candidates)
     plans = {name: plan_classes(variant) for name, variant in jobs.items()}
     check_comparable(plans)
@@ -63,7 +67,7 @@ def cross_validate(
     domains = as_names(job.within if domain is None else domain)
     names = [name for plan in plans.values() for name in plan.names]
     saved = [plan.saved for plan in plans.values() if plan.saved]
-    dataset = Dataset(open_records(data, [*names, *domains], job, saved))
+    dataset = Dataset(open_records(table or data, [*names, *domains], job, saved))
     training = training_of(CompletedData(dataset), plans["learned"], PoolBuilder(dataset).keys)
     check_built_elsewhere(plans, training.respondents)
 

@@ -28,8 +28,10 @@ class ArrowStream(Protocol):
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
 
 
-def open_table(data: Data, wanted: Sequence[str], reading: Reading, *, keyed: bool = False) -> Table:
-    """Open a frame, file or folder as a table. `ReadRequest` explains the other arguments."""
+def open_table(data: Data | Table, wanted: Sequence[str], reading: Reading, *, keyed: bool = False) -> Table:
+    """Open a frame, file or folder, unless it is open. `ReadRequest` explains the other arguments."""
+    if isinstance(data, Table):
+        return data
     if isinstance(data, str | os.PathLike):
         return _open_path(Path(data).expanduser(), ReadRequest(wanted, reading, keyed))
     if isinstance(data, pl.DataFrame):

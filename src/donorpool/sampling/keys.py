@@ -58,9 +58,17 @@ class RecordKeys:
         return RecordKeys(self.to_keys(self.stored[records]), ids)
 
 
-def row_keys(height: int) -> RecordKeys:
-    """Return the keys for a table without ids, in which the row number, from 1, serves as the id."""
-    return RecordKeys(np.arange(1, height + 1, dtype=index_type(height + 1)), stores_ids=True)
+def row_keys(height: int, fingerprints: Keys | None = None) -> RecordKeys:
+    """Return the keys for a table without ids, in which the row number, from 1, serves as the id.
+
+    Any `fingerprints` of the first rows are mixed in, so that the first rows of two tables draw differently.
+    """
+    numbers = np.arange(1, height + 1, dtype=index_type(height + 1))
+    if fingerprints is None:
+        return RecordKeys(numbers, stores_ids=True)
+    keys = mix(numbers)
+    keys[: len(fingerprints)] ^= fingerprints
+    return RecordKeys(keys)
 
 
 def id_keys(ids: pl.Series, place: Callable[[int], str]) -> RecordKeys:

@@ -19,9 +19,14 @@ from donorpool.spec.methods import Grouping, Method
 from donorpool.spec.setting import REQUIRED, Setting, ValueType, document, settings_of
 from donorpool.spec.value_types import Codes, Columns, GivenClasses, SavedClasses, Tables
 
+# In `target` and `by`, this stands for all the columns that suit the role.
+ALL = "*"
+
 # A job gives these settings to all its steps, and a step may override them.
 _BY = Setting(
-    types.COLUMNS, "Form imputation classes from these predictors.", "They may be codes or quantities."
+    types.COLUMNS,
+    'Form imputation classes from these predictors, or from all columns with "*".',
+    'They may be codes or quantities. "*" leaves out ids, free text, flags, the weight and the design.',
 )
 _WITHIN = Setting(types.COLUMNS, "A donor must match its recipient on these columns.")
 _METHOD = Setting(
@@ -105,9 +110,10 @@ class Job:
 
     target: Setting[Targets, tuple[Step, ...]] = Setting(
         STEPS,
-        "Fill the gaps in this column, or in several.",
+        "Fill these columns. By default, fill every column that has gaps, guided by all the others.",
         "Several are filled in turn, and serve as predictors for each other. A `Step(...)` among them has "
-        "settings of its own, or is a block that shares one donor.",
+        "settings of its own, or is a block that shares one donor. Beside such steps, "
+        '"*" stands for all the other columns that have gaps.',
         default=(),
     )
     _: KW_ONLY
@@ -176,6 +182,18 @@ class Job:
     @property
     def steps(self) -> tuple[Step, ...]:
         return self.target
+
+    @property
+    def has_all_targets(self) -> bool:
+        """Whether the job is to fill every column that has gaps."""
+        return not self.steps or any(step.target == (ALL,) for step in self.steps)
+
+    @property
+    def is_explicit(self) -> bool:
+        """Whether the job names all its targets and predictors, and so can be planned without the table."""
+        return not self.has_all_targets and all(
+            ALL not in (holder.by or ()) for holder in (self, *self.steps)
+        )
 
     @property
     def files(self) -> tuple[Path, ...]:

@@ -1,9 +1,13 @@
 """From a job to its plan: settle each step's settings, check them, and put the steps in order."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from donorpool._util.names import among, as_names, without
+import numpy as np
+
+from donorpool._util.arrays import Ints
+from donorpool._util.names import among, as_names, name_key, without
 from donorpool.edits.derivations import Derivation, with_inputs
 from donorpool.edits.formulas import Formula
 from donorpool.errors import SettingsError, listed, quoted
@@ -29,13 +33,23 @@ def plan_job(job: Job) -> Plan:
 
     ordered = _in_order(steps, derivations)
     companions = tuple(name for step in ordered for name in step.columns)
-    planned = [_placed(step, number, steps, companions) for number, step in enumerate(ordered, 1)]
+    bounded_by = defaultdict(list)
+    for step in steps:
+        for key in set(map(name_key, step.boundaries)):
+            bounded_by[key].append(step)
+    planned = [
+        _placed(step, number, bounded_by[name_key(step.columns[0])], companions)
+        for number, step in enumerate(ordered, 1)
+    ]
     return Plan(job, tuple(planned), tuple(map(Formula.parse, job.require)), derivations)
 
 
 def plan_classes(job: Job) -> ClassPlan:
     """The one set of classes for a job of one step."""
-    (step,) = plan_job(job).steps
+    steps = plan_job(job).steps
+    if len(steps) != 1:
+        raise SettingsError("Classes are built for one target or block. Name it.")
+    (step,) = steps
     return step.class_plan(step.columns)
 
 
@@ -51,27 +65,47 @@ def _in_order(steps: Sequence[StepPlan], derivations: Sequence[Derivation]) -> l
     A target that another step needs for its `within` or its conditions goes before that step. Then so does a
     target that is among another's predictors, unless saved classes remember an order. Ties stay as given.
     """
-    waiting = list(steps)
     all_saved = all(step.saved for step in steps)
+    step_of = {name_key(name): index for index, step in enumerate(steps) for name in step.columns}
 
-    def unfilled_among(names: Sequence[str], step: StepPlan) -> int:
-        unfilled = [name for other in waiting if other is not step for name in other.columns]
-        return len(among(unfilled, with_inputs(names, derivations)))
+    def targets_among(names: Sequence[str]) -> Ints:
+        """How many of each step's targets these columns are, or are derived from."""
+        keys = step_of.keys() & map(name_key, with_inputs(names, derivations))
+        return np.bincount([step_of[key] for key in keys], minlength=len(steps))
 
-    def priority(index: int) -> tuple[int, int]:
-        step = waiting[index]
+    # Each matrix has a row for a step, which counts the targets that it awaits from each other step.
+    needed = np.zeros((len(steps), len(steps)), np.int64)
+    helpful = np.zeros_like(needed)
+    for index, step in enumerate(steps):
         tested = [name for formula in step.conditions for name in formula.names]
-        needed = unfilled_among([*step.boundaries, *tested], step)
-        if all_saved:
-            return needed, min(saved.step for saved in step.saved)
-        return needed, unfilled_among([*step.by, *as_names(step.draw.nearest), *step.columns], step)
-
-    return [waiting.pop(min(range(len(waiting)), key=priority)) for _ in steps]
+        needed[index] = targets_among([*step.boundaries, *tested])
+        if not all_saved:
+            helpful[index] = targets_among([*step.by, *as_names(step.draw.nearest), *step.columns])
+    np.fill_diagonal(needed, 0)
+    np.fill_diagonal(helpful, 0)
+    first = needed.sum(axis=1)
+    second = helpful.sum(axis=1)
+    if all_saved:
+        second = np.array([min(saved.step for saved in step.saved) for step in steps])
+    waiting = np.arange(len(steps))
+    ordered = []
+    while len(waiting):
+        place = np.lexsort((second[waiting], first[waiting]))[0]
+        index = waiting[place]
+        ordered.append(steps[index])
+        waiting = np.delete(waiting, place)
+        first -= needed[:, index]
+        second -= helpful[:, index]
+    return ordered
 
 
 def _placed(step: StepPlan, number: int, steps: Sequence[StepPlan], targets: tuple[str, ...]) -> StepPlan:
-    """The step with its number, and with the other targets as predictors if its method can use them."""
-    bounded = [other for other in steps if other is not step and among(other.boundaries, step.columns)]
+    """The step with its number, and with the other targets as predictors if its method can use them.
+
+    Args:
+        steps: The steps that have this one's first target in their `within`.
+    """
+    bounded = [other for other in steps if other is not step]
     step = replace(step.with_settings(within=without(step.within, step.columns)), number=number)
     if bounded and len(step.columns) == 1:
         # This target is in another's `within`, as sex is for age. It is drawn from the respondents of its own
@@ -104,16 +138,18 @@ def _derivations(job: Job) -> tuple[Derivation, ...]:
 
 
 def _check_targets(job: Job, targets: Sequence[str]) -> None:
-    if not targets or not all(step.target for step in job.steps):
+    if not all(step.target for step in job.steps):
         raise SettingsError("No target is named. Name the column to fill.")
     for role, name in (("the id", job.id), ("the weight", job.weight)):
         if clash := among(targets, as_names(name)):
             raise SettingsError(
                 f"{listed(clash)} is both a target and {role}. Choose another column for one."
             )
-    for index, name in enumerate(targets):
-        if among([name], targets[:index]):
+    seen = set()
+    for name in targets:
+        if name_key(name) in seen:
             raise SettingsError(f"{quoted(name)} is named as a target twice. Keep it in one step.")
+        seen.add(name_key(name))
 
 
 def _check_step(step: StepPlan, job: Job, targets: Sequence[str]) -> None:
@@ -140,7 +176,7 @@ def _check_step(step: StepPlan, job: Job, targets: Sequence[str]) -> None:
 
 def _check_saved_classes(job: Job, steps: Sequence[StepPlan], targets: Sequence[str]) -> None:
     all_saved = all(step.saved for step in steps)
-    if job.method is not None and all_saved:
+    if job.method is not None and steps and all_saved:
         raise SettingsError(
             "The classes are given, so the method would have no effect. Leave out one of them."
         )

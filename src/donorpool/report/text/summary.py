@@ -38,6 +38,9 @@ def imputation_summary(dataset: Dataset, fills: Fills) -> str:
     """Describes a run's first imputation. The text may name records, so it is not for publication."""
     data = fills.first.completed(dataset)
     lines = _heading(dataset, fills)
+    if not fills.first.targets and not fills.first.derived:
+        remedy = "If a code such as 999 stands for a gap, declare it with --missing COLUMN=999"
+        lines += ["", f"There are no gaps to fill, so the table is unchanged. {remedy} (Python: missing=)."]
     if len(fills.first.targets) > MOST_BLOCKS:
         lines += ["", *_target_table(fills, dataset.main.size), *_shared_notes(data, fills)]
     else:
