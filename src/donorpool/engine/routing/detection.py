@@ -106,7 +106,7 @@ def detected_routes(
     populations = []
     for name, column in follow_ups.items():
         codes = column.codes[sample]
-        levels = np.append(_commonest(np.bincount(codes)), UNKNOWN)
+        levels = np.append(_possible_skip_levels(column, codes), UNKNOWN)
         candidates += [(name, level) for level in levels.tolist()]
         holders.append(_bits(codes == levels[:, None]))
         populations.append(_bits((codes != UNKNOWN) | (levels == UNKNOWN)[:, None]))
@@ -123,6 +123,14 @@ def detected_routes(
             name, level = candidates[index]
             if may_follow(column.name, name) and (route := _confirmed(column, follow_ups[name], level)):
                 yield route
+
+
+def _possible_skip_levels(column: Column, codes: Ints) -> Ints:
+    """The levels that could stand for "not asked". For an amount, that is zero or a code beyond its range."""
+    levels = _commonest(np.bincount(codes))
+    if not column.is_quantity or column.size <= SCREENED_LEVELS + 1:
+        return levels
+    return levels[(levels == 1) | (levels == column.size - 1) | (column.numbers[levels] == 0)]
 
 
 def _commonest(counts: Ints) -> Ints:
