@@ -110,7 +110,7 @@ def detected_routes(
         candidates += [(name, level) for level in levels.tolist()]
         holders.append(_bits(codes == levels[:, None]))
         populations.append(_bits((codes != UNKNOWN) | (levels == UNKNOWN)[:, None]))
-    holds_value = np.concatenate(holders)
+    holds_value = np.asfortranarray(np.concatenate(holders))
     population, population_of = np.unique(np.concatenate(populations), axis=0, return_inverse=True)
 
     for column in filters:
@@ -158,8 +158,10 @@ def _bits(sets: Bools) -> NDArray[np.uint64]:
 
 def _shared(first: NDArray[np.uint64], second: NDArray[np.uint64]) -> Ints:
     """The number of records that each set of `first` shares with each set of `second`."""
-    both = first[:, None] & second
-    counts: Ints = np.bitwise_count(both).sum(axis=2, dtype=np.int64)
+    # Adding one word at a time keeps the work in the cache, however many sets there are.
+    counts = np.zeros((len(first), len(second)), np.int16)
+    for first_words, second_words in zip(first.T, second.T, strict=True):
+        counts += np.bitwise_count(first_words[:, None] & second_words)
     return counts
 
 
