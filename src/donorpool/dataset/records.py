@@ -1,6 +1,6 @@
 """The records of one table that are in scope, read column by column as the user declared."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 
@@ -110,9 +110,13 @@ class Records:
         declared = self.declared(name, form)
         return interpret_distinct(name, *self.table.distinct(name, self._scope), role, declared, self.place)
 
-    def sampled(self, names: Sequence[str], records: Ints) -> Iterator[Column]:
-        """These columns for some ascending records, read as predictors. Unreadable ones are passed over."""
+    def sampled(
+        self, names: Sequence[str], records: Ints, is_wanted: Callable[[pl.Series], bool]
+    ) -> Iterator[Column]:
+        """These columns for some ascending records, as predictors, if they are readable and wanted."""
         for name, values in self.table.sample(names, self.rows(records)):
+            if not is_wanted(values):
+                continue
             with suppress(DataError):
                 declared = self._declarations(name, None, values)
                 yield interpret_distinct(name, *distinct_values(values.alias("")), "by", declared, str)

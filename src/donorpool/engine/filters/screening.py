@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import polars as pl
 
 from donorpool._util.arrays import Ints, factorize, offsets
 from donorpool._util.names import name_key
@@ -52,6 +53,24 @@ class Screen:
             if group := low_response_levels(column, respondents, recipients, self._limits[index]):
                 yield response, group.strength
 
+    def may_hold_filter(self, values: pl.Series) -> bool:
+        """A quick test of a sampled column as it is stored, which spares most columns being interpreted."""
+        indices: Ints | slice = slice(None)
+        if values.dtype == pl.String:
+            # Text is slow to sort and parse, so only its distinct values are.
+            distinct = values.unique().drop_nulls()
+            physical = values.cast(pl.Enum(distinct)).to_physical().to_numpy()
+            indices = np.nan_to_num(physical, nan=len(distinct)).astype(np.intp)
+            values = distinct.extend_constant(None, 1)
+        orderings = _orderings(values)
+        for ordering in orderings:
+            codes = _dense_ranks(ordering)[indices]
+            counts = np.bincount(codes)
+            bins = np.concatenate([[UNKNOWN], _bin_numbers(counts[1:], self._bin_size)])
+            if len(self._with_evidence(bins[codes])):
+                return True
+        return not orderings
+
     def _with_evidence(self, bins: Ints) -> Ints:
         """The targets with a very low response rate in some range of a column, by a scan statistic.
 
@@ -87,9 +106,38 @@ def _bins(column: Column, codes: Ints, size: float) -> Ints:
     order = np.flatnonzero(levels != UNKNOWN)
     if column.form == "code":
         order = order[column.keys.gather(levels[order]).arg_sort().to_numpy()]
-    counts = np.bincount(place)[order]
+    bins = np.zeros(len(levels), np.int64)
+    bins[order] = _bin_numbers(np.bincount(place)[order], size)
+    return bins[place]
+
+
+def _bin_numbers(counts: Ints, size: float) -> Ints:
+    """The bin, from 1, of each of some consecutive levels with these numbers of records."""
     stretch = offsets(counts)[:-1] // size
     starts_bin = (np.diff(stretch, prepend=-1) > 0) | (counts >= size)
-    bins = np.zeros(len(levels), np.int64)
-    bins[order] = np.cumsum(starts_bin)
-    return bins[place]
+    return np.cumsum(starts_bin)
+
+
+def _dense_ranks(values: pl.Series) -> Ints:
+    """Each value's rank among the distinct ones, from 1, or 0 if it is null."""
+    if values.dtype == pl.String:
+        return np.nan_to_num(values.rank("dense").to_numpy()).astype(np.intp)
+    numbers = values.to_numpy()
+    _, ranks = np.unique(numbers, return_inverse=True)
+    return np.where(np.isnan(numbers), UNKNOWN, ranks + 1)
+
+
+def _orderings(values: pl.Series) -> list[pl.Series]:
+    """A stored column in each form by which its groups may be ranges, or none if only parsing could tell."""
+    if values.dtype.is_numeric():
+        return [values.cast(pl.Float64)]
+    if values.dtype != pl.String:
+        return []
+    numbers = values.cast(pl.Float64, strict=False)
+    if numbers.count() == values.count():
+        # Digits with leading zeros are codes, whose prefixes count too.
+        return [numbers, values] if values.str.contains(r"^0\d").any() else [numbers]
+    # Dates and numbers with separators do not sort as their text does.
+    if values.str.contains(r"\d[-/.,: ']\w|\d\p{L}{3}\d|^\s").any():
+        return []
+    return [numbers, values] if numbers.count() else [values]

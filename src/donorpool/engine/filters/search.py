@@ -73,7 +73,7 @@ class FilterSearch:
         known = [*self._roles, *as_names(job.id), *design_columns(table, job), *flag_columns(table)]
         known += [response.target for response in self._responses if len(self._responses) == 1]
         names = without(readable_names(table), known)
-        columns = dataset.main.sampled(names, screen.sample)
+        columns = dataset.main.sampled(names, screen.sample, screen.may_hold_filter)
         return screen, _suspects(screen, ((column, column.codes) for column in columns))
 
     def _whole(self, name: str) -> Column:
