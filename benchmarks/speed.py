@@ -21,6 +21,7 @@ import peers
 import polars as pl
 import scale
 import variables
+import whole_tables
 from timing import Bench
 
 import donorpool
@@ -32,6 +33,7 @@ PARTS = {
     "growth": scale.growth,
     "width": scale.width,
     "peers": peers.main,
+    "tables": whole_tables.main,
     "spark": cluster.main,
     "draws": draws.main,
     "imputations": draws.imputations,

@@ -101,7 +101,7 @@ def joint_vectors(parts: list[TargetVectors], times: Floats | None) -> TargetVec
 
 def _step_vectors(values: Floats, counts: Ints) -> tuple[Ints, Floats]:
     """Returns the bin of each of a numeric target's distinct values, and each bin's vector."""
-    fewest = int(np.clip(counts.sum() // 10, 1, 5))
+    fewest = int(np.clip(counts.sum() // 10, 1, 3))
     bins = np.searchsorted(quantile_cuts(counts, _QUANTILES, fewest), np.arange(len(values)), "right")
     size = np.bincount(bins, counts)
     if len(size) == 1:

@@ -2,7 +2,7 @@
 
 An index is a sum of smooth functions of single columns and of products of two such functions. It is rounded
 to a whole number, and then serves the additive model as one more column, with a smooth effect of its own. So
-the model is a single-index model (Ichimura, 1993) with effects of codes added, and a table with dozens of
+the model is a single-index model with effects of codes added, and a table with dozens of
 continuous columns has only as many cells as its index has values.
 """
 
