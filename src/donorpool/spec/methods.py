@@ -19,12 +19,12 @@ class Learned:
     """The default method, which learns imputation classes from the respondents.
 
     An additive model with shrinkage predicts the distribution of the target in each cell, so that a cell with
-    few respondents borrows strength from related cells. The predictions are clustered by k-means, and
-    cross-validation chooses the number of classes.
+    few respondents borrows strength from related cells. The predictions are clustered by k-means, into as many
+    classes as best balance the bias of wide classes against the variance of small pools.
 
     Attributes:
-        max_classes: A limit on the number of classes and single-cell pools together. By default,
-            cross-validation alone decides.
+        max_classes: A limit on the number of classes and single-cell pools together. By default there is
+            none.
         min_donors: The fewest donors in a pool. By default a pool is widened to 10 donors, or fewer in a
             small file, but only while similar donors can be found.
         own_pool_donors: A cell with this many donors is a donor pool by itself.

@@ -67,6 +67,18 @@ class FittedModel:
             new.sizes = old.sizes
         return replace(self, main_effects=mains, interactions=interactions).saved()
 
+    def _is_dominant(self, term: FittedTerm) -> bool:
+        """Whether a term gives each number an effect of its own, and these exceed the residual variance.
+
+        The numbers are then really codes, such as those of schools. Saved first, the term lists them all, so
+        that a new one counts as unknown rather than as like its neighbours.
+        """
+        squares = (term.effects * term.effects * term.sizes).sum()
+        return (
+            term.factor.views[0] == View(term.factor.views[0].column)
+            and squares > self.noise * term.sizes.sum()
+        )
+
     def saved(self) -> list[Term]:
         """Returns the model in its saved form.
 
@@ -75,7 +87,7 @@ class FittedModel:
         """
         columns: set[str] = set()
         terms = []
-        for term in self.main_effects:
+        for term in sorted(self.main_effects, key=lambda term: not self._is_dominant(term)):
             (view,) = term.factor.views
             terms.append(term.saved(list_every_level=view.edges is None and view.column not in columns))
             columns.add(view.column)

@@ -21,6 +21,9 @@ MOST_POINTS = 4000  # With more cells than this, k-means runs on a sample of the
 FINAL_PASSES = 6  # The chosen number of classes gets this many extra passes of k-means.
 # Bias counts this many times as much as variance, because it alone distorts totals and regressions.
 BIAS_WEIGHT = 1.5
+# More classes are preferred while they add at most this share of the residual variance, times the R², to the
+# error. They follow a strong predictor into its tails, on which a regression leans.
+TOLERANCE = 0.01
 # A small class is kept if its squared distance from every other is over this many residual variances.
 PLAINLY_APART = 2.0
 FEWEST_FOR_CURVE = 50  # With fewer respondents the curve of R² is not saved, as it could disclose a value.
@@ -73,11 +76,11 @@ def choose_centres(
         unexplained = (respondents * fit.noise + bias) / max(float(tally.squares.sum()), 1.0)
         explained.append((len(centres), round(max(1 - unexplained, 0.0), 3)))
         error = round(BIAS_WEIGHT * bias + fit.noise * variance)
-        if error > least_error:
+        if error > least_error + TOLERANCE * respondents * fit.noise * (1 - unexplained):
             break
         # If every cell is its own pool then all numbers tie, and the largest serves best for widening.
         best = centres
-        least_error = error
+        least_error = min(least_error, error)
     centres = sample.refine(best, FINAL_PASSES).centres
     centres = centres[np.lexsort(centres.T[::-1])]
     # A minimum that the user set must be met, however unlike the donors are.
