@@ -56,7 +56,7 @@ def test_format_1_still_replays(name):
 @pytest.mark.parametrize(
     ("damage", "complaint"),
     [
-        (lambda saved: saved.update(version=2), "Upgrade"),
+        (lambda saved: saved.update(version=3), "Upgrade"),
         (lambda saved: saved.update(format="other"), "format"),
         (lambda saved: saved["pooling"].update(min_donors="ten"), r"\$.pooling.min_donors"),
         (lambda saved: saved["classes"][0]["centre"].pop(), "differ in length"),

@@ -22,6 +22,10 @@ from donorpool.spec.methods import Learned
 from donorpool.spec.saved_classes import FEWEST_TO_SHOW, Auxiliary, Pooling, ScoreRule, index_name
 
 MOST_CELLS = 150_000  # With more cells than this, the model is fitted to about this many respondents.
+MOST_CLASSES = 400
+MOST_PROVISIONAL_CLASSES = (
+    84  # A sweep before the last has no more, since its draws serve only as predictors.
+)
 MIN_DONORS = 10  # By default a pool needs this many donors, or fewer in a file of under 1,000 respondents.
 
 
@@ -50,7 +54,8 @@ def draft_learned(
     if rule.indices and not set(in_indices) <= set(names):
         # A cell is then only a narrow band of an index, and no better a pool than its class.
         pooling = Pooling(min_donors=min_donors)
-    centres, explained = choose_centres(fit, tally, sample.crossed(plan.within), pooling, method)
+    most = MOST_PROVISIONAL_CLASSES if plan.is_provisional else MOST_CLASSES
+    centres, explained = choose_centres(fit, tally, sample.crossed(plan.within), pooling, method, most)
     reach = reaches(tally, nearest(fit.scores, centres), len(centres))
     others = [
         Auxiliary(name, training.columns[name].form, in_cells=False)

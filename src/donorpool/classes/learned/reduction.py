@@ -80,7 +80,8 @@ def reduce_columns(training: Training) -> Reduction:
 
     ranking = [predictor.name for predictor in predictors] if fitted is None else fitted.ranking
     is_wide = len(predictors) > MOST_TESTED
-    if plan.is_provisional and len(predictors) > MOST_PROVISIONAL_TERMS:
+    if plan.is_provisional and fitted and (has_many_codes or len(predictors) > MOST_PROVISIONAL_TERMS):
+        # Each column in the cells would add many interactions or tests, for draws that are not kept.
         chosen = []
     elif (has_many_codes and not is_wide) or _has_large_cells([columns[name] for name in ranking], records):
         # Codes may interact with any column, and a cell that is its own pool must match on every one.

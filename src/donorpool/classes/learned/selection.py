@@ -16,7 +16,6 @@ from donorpool.clustering.kmeans import WeightedPoints, nearest, systematic_samp
 from donorpool.spec.methods import Learned
 from donorpool.spec.saved_classes import Pooling
 
-MOST_CLASSES = 400
 MOST_POINTS = 4000  # With more cells than this, k-means runs on a sample of them.
 FINAL_PASSES = 6  # The chosen number of classes gets this many extra passes of k-means.
 # Bias counts this many times as much as variance, because it alone distorts totals and regressions.
@@ -54,15 +53,15 @@ def reaches(tally: Tally, labels: Ints, count: int) -> Floats:
 
 
 def choose_centres(
-    fit: FittedModel, tally: Tally, groups: Ints, pooling: Pooling, method: Learned
+    fit: FittedModel, tally: Tally, groups: Ints, pooling: Pooling, method: Learned, most: int
 ) -> tuple[Floats, list[tuple[int, float]]]:
-    """Returns the centres of the classes, and each number of classes that was tried with its R².
+    """Returns the centres of at most `most` classes, and each number that was tried with its R².
 
     The centres are in rising order of their first component. `groups` has each cell's `within` group.
     """
     respondents = int(tally.count.sum())
     max_classes = method.max_classes
-    most = min(max_classes or MOST_CLASSES, MOST_CLASSES, max(respondents // pooling.min_donors, 1))
+    most = min(max_classes or most, most, max(respondents // pooling.min_donors, 1))
     sample = systematic_sample(fit.scores, tally.sizes, MOST_POINTS)
     occupied = np.flatnonzero(tally.sizes)
     points = WeightedPoints(fit.scores[occupied], tally.sizes[occupied])
