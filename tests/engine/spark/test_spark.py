@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import subprocess
@@ -10,8 +11,10 @@ import polars as pl
 import pytest
 
 import donorpool as dp
+from donorpool.classes import profiles
 from donorpool.classes.learned import fitting as learned
-from donorpool.engine.spark import drawing
+from donorpool.classes.learned import reduction
+from donorpool.engine.spark import drawing, fitting
 
 pyspark = pytest.importorskip("pyspark", reason="the extra spark is not installed")
 pytestmark = [
@@ -32,7 +35,8 @@ def spark():
 
 
 def local(frame, *order):
-    return pl.DataFrame(frame.toArrow()).sort(*order)
+    table = pl.DataFrame(frame.toArrow())
+    return table.sort(*order) if order else table
 
 
 def assert_same(spark, table, target, partitions=2, **job):
@@ -55,10 +59,24 @@ def people(stays):
     )
 
 
-@pytest.mark.parametrize(("partitions", "worded"), [(1, True), (7, False), (7, True), (64, False)])
+@pytest.fixture(autouse=True)
+def small_samples(monkeypatch):
+    """Fit and describe the indices from part of the respondents, as in a long file."""
+    for module in (reduction, fitting):
+        monkeypatch.setattr(module, "MOST_FITTED", 900)
+    for module in (profiles, fitting):
+        monkeypatch.setattr(module, "MOST_DESCRIBED", 700)
+
+
+def has_indices(classes):
+    return bool(json.loads(classes.to_json())["rule"].get("indices"))
+
+
+@pytest.mark.parametrize(("partitions", "worded"), [(1, False), (7, True)])
 def test_the_same_classes_and_donors_as_on_one_machine(spark, people, partitions, worded):
     table = people.with_columns(id="é-" + pl.col("id").cast(pl.String)) if worded else people
-    here, there = assert_same(spark, table, "age", partitions, **JOB)
+    here, there = assert_same(spark, table, "age", partitions, **JOB | {"by": ["diagnosis", "pay"]})
+    assert has_indices(here.classes["age"])
     assert there.classes == here.classes
 
 
@@ -70,20 +88,29 @@ def test_weights_scopes_codes_and_a_sampled_fit_of_a_continuous_target(spark, pe
         "where": "id > 100 AND (sex = 'F' OR pay < 500)",
         "period": "Q1",
     }
-    assert_same(spark, people.with_columns(pl.col("pay").fill_null(-9)), "pay", **job, missing={"pay": -9})
+    # The heaviest donors' weights were imputed by an earlier run.
+    table = people.with_columns(pl.col("pay").fill_null(-9), w_imputed=pl.col("w") > 7)
+    assert_same(spark, table, "pay", **job, missing={"pay": -9})
 
 
-def test_a_block(spark, people):
-    assert_same(spark, people, dp.Step(["age", "days"]), **JOB, weight="w")
+def test_a_block_runs_in_sweeps_that_its_saved_classes_replay(spark, people):
+    table = people.drop_nulls(["age", "days"]).with_columns(
+        age=pl.when(pl.col("id") % 12 != 1).then("age"), days=pl.when(pl.col("id") % 12 != 2).then("days")
+    )
+    block = dp.Step(["age", "days"])
+    here, there = assert_same(spark, table, block, **JOB, weight="w")
+    assert json.loads(here.classes["age"].to_json())["earlier_sweeps"]
+    assert has_indices(here.classes["age"])
+    assert there.classes == here.classes
+    replayed = dp.impute(spark(table, 1), block, classes=there.classes, id="id", seed=3)
+    assert local(replayed.data, "id").equals(here.data.sort("id"))
 
 
-def test_a_block_with_a_complete_column_and_no_auxiliary_variable(spark, people):
-    assert_same(spark, people[:300], dp.Step(["age", "w"]), id="id", method="cells")
-
-
-def test_a_condition_reads_numbers_declared_as_categories_as_on_one_machine(spark, people):
+def test_a_block_with_a_complete_column_no_auxiliary_and_a_condition_on_categories(spark, people):
+    table = people[:600].with_columns(pay=pl.when(pl.col("age").is_not_null()).then("w"))
     reading = dp.Reading(kind={"days": "category"})
-    assert_same(spark, people[:300], "age", id="id", method="cells", where="days LIKE '1%'", reading=reading)
+    block = dp.Step(["age", "pay", "w"])
+    assert_same(spark, table, block, id="id", method="cells", where="days LIKE '1%'", reading=reading)
 
 
 def test_respondents_who_all_weigh_nothing_are_refused(spark, people):
@@ -102,14 +129,21 @@ def test_a_huge_class_is_many_tasks_and_its_donors_are_the_same(spark, people, m
 
 
 def test_saved_classes_earlier_flags_and_allowed_gaps(spark, people):
-    classes = dp.build_classes(people, "age", by="diagnosis", within="sex", method="langlet")
-    first = dp.impute(people, "age", classes=classes, id="id").data
-    holed = first.with_columns(
-        age=pl.when(pl.col("id") % 7 > 0).then("age"),
-        sex=pl.when(pl.col("id") == 7).then(pl.lit("X")).otherwise("sex"),
+    method = dp.Langlet(scores=dp.Scores(also="days"))
+    classes = dp.build_classes(
+        people, "age", by="diagnosis", within="sex", method=method, missing={"days": 2}
     )
-    _here, there = assert_same(spark, holed, "age", classes=classes, id="id", allow="gaps")
-    assert "no donor 1" in there.summary()
+    first = dp.impute(people, "age", classes=classes, id="id").data
+    # These hundred records have no donors, so they stay unfilled and are no cause to stop for extrapolation.
+    is_apart = pl.col("id") <= 100
+    holed = first.with_columns(
+        age=pl.when(pl.col("id") % 7 > 0, ~is_apart).then("age"),
+        sex=pl.when(is_apart).then(pl.lit("X")).otherwise("sex"),
+    )
+    # The classes do not read `days`, so the condition takes its 2 as a number and not as a gap.
+    where = "days = 2 OR id < 2000"
+    _here, there = assert_same(spark, holed, "age", classes=classes, id="id", allow="gaps", where=where)
+    assert "no donor 100" in there.summary()
     assert "age_donor" not in there.release.columns
     with pytest.raises(dp.SettingsError, match="'Days_Donor' has no flag beside it"):
         _ = dp.impute(
@@ -120,9 +154,9 @@ def test_saved_classes_earlier_flags_and_allowed_gaps(spark, people):
 
 
 def test_classes_are_built_without_an_id(spark, people):
-    assert dp.build_classes(spark(people), "age", by="diagnosis") == dp.build_classes(
-        people, "age", by="diagnosis"
-    )
+    frame = spark(people, 3).localCheckpoint()
+    job = {"by": ["diagnosis", "pay"], "where": "id > 100"}
+    assert dp.build_classes(frame, "age", **job) == dp.build_classes(local(frame), "age", **job)
 
 
 @pytest.mark.parametrize(

@@ -80,6 +80,7 @@ def sum_by_group(
     group_columns: int,
     integers: Sequence[str],
     floats: Sequence[str] = (),
+    examples: Sequence[str] = (),
 ) -> GroupedValues:
     """Return the groups that `work` finds in a table, in sorted order, and the totals of its values in each.
 
@@ -87,18 +88,25 @@ def sum_by_group(
         group_columns: How many columns define the groups.
         integers: The values that are summed as integers.
         floats: The values that are summed as floating-point numbers.
+        examples: Integer values that are not summed, but are all taken from any one row of the group.
     """
     keys = [f"group{index}" for index in range(group_columns)]
-    by_batch = map_batches(frame, partial(_sum_batch, work, keys), [*keys, *integers], floats=floats)
-    names = [*integers, *floats]
-    sums = [functions.sum(name).alias(name) for name in names]
-    totals = collect(by_batch.groupBy(*keys).agg(*sums), "cells").sort(keys)
+    by_batch = map_batches(
+        frame, partial(_sum_batch, work, keys, examples), [*keys, *integers, *examples], floats=floats
+    )
+    sums = [functions.sum(name).alias(name) for name in (*integers, *floats)]
+    firsts = [functions.first(name).alias(name) for name in examples]
+    totals = collect(by_batch.groupBy(*keys).agg(*sums, *firsts), "cells").sort(keys)
+    names = [*integers, *floats, *examples]
     return [totals[key].to_numpy() for key in keys], {name: totals[name].to_numpy() for name in names}
 
 
-def _sum_batch(work: Callable[[Batch], GroupedValues], keys: Sequence[str], batch: Batch) -> Batch:
+def _sum_batch(
+    work: Callable[[Batch], GroupedValues], keys: Sequence[str], examples: Sequence[str], batch: Batch
+) -> Batch:
     groups, values = work(batch)
-    return pl.DataFrame(dict(zip(keys, groups, strict=True)) | values).group_by(keys).sum().to_dict()
+    totals = [pl.first(name) if name in examples else pl.sum(name) for name in values]
+    return pl.DataFrame(dict(zip(keys, groups, strict=True)) | values).group_by(keys).agg(totals).to_dict()
 
 
 def _joined(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

@@ -7,7 +7,6 @@ task sorts the donors and looks the position up.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -16,18 +15,17 @@ import pyarrow as pa
 lazy from pyspark import sql
 lazy from pyspark.sql import functions
 
-from donorpool._util.arrays import Ints, Keys, offsets
-from donorpool.classes.cells import form_cells
-from donorpool.classes.placement import place_in_saved
+from donorpool._util.arrays import Bools, Ints, offsets
+from donorpool.classes.placement import cells_for, place_in_saved
 from donorpool.engine.spark.batches import Batch, GroupedValues, map_batches, nullable_schema, sum_by_group
 from donorpool.engine.spark.encoding import EncodedTable
-from donorpool.engine.spark.variables import BatchRecords, ClassVariables, banded
+from donorpool.engine.spark.variables import BatchRecords, ClassVariables
 from donorpool.hotdeck.cell_order import CellOrder
 from donorpool.hotdeck.donor_list import DonorList
 from donorpool.hotdeck.draws import draw_positions
 from donorpool.hotdeck.pools import NO_POOL, form_pools
 from donorpool.sampling.keys import RecordKeys, ids_as_text
-from donorpool.sampling.mixer import mix, uniform
+from donorpool.sampling.mixer import uniform
 from donorpool.sampling.ordering import order_by_key
 from donorpool.sampling.weights import to_integer_weights
 from donorpool.spec.saved_classes import Definition
@@ -55,21 +53,19 @@ class SparkPools:
     def __init__(
         self, table: EncodedTable, definition: Definition, variables: ClassVariables, exponent: int | None
     ) -> None:
-        auxiliaries = list(map(banded, variables.auxiliaries, definition.auxiliaries, strict=True))
-        self._variables = replace(variables, auxiliaries=auxiliaries)
+        self._variables = variables
+        self._cell_rule = partial(cells_for, definition)
         self._exponent = exponent
         integers = ["donors", "recipients", "weight"]
-        groups, totals = sum_by_group(
-            table.codes, self._cell_totals, 1 + len(auxiliaries), integers, ["squares"]
+        # A worker finds a record's cell by a binary search among these hashes.
+        (self._hashes,), totals = sum_by_group(
+            table.codes, self._cell_totals, 1, integers, ["squares"], variables.level_fields
         )
-        constant, *levels = groups
-        columns = {
-            auxiliary.name: encoded.column.with_codes(codes)
-            for auxiliary, encoded, codes in zip(definition.auxiliaries, auxiliaries, levels, strict=True)
-        }
-        self.cells = form_cells(definition.auxiliaries, columns, len(constant))
+        self.cells = self._cell_rule(variables.columns(totals), len(self._hashes))
         by_cell = np.argsort(self.cells.of_record)
-        donor_counts, self.recipient_counts, weights, squares = (total[by_cell] for total in totals.values())
+        donor_counts, self.recipient_counts, weights, squares = (
+            totals[name][by_cell] for name in (*integers, "squares")
+        )
 
         placement = place_in_saved(definition, self.cells)
         order = CellOrder(self.cells.crossed(definition.within), placement.labels, donor_counts)
@@ -83,15 +79,12 @@ class SparkPools:
         self._weight_before = offsets(weights[order.cells])
         self._first_shard, self._shard_bits = _shard_cells(order.starts)
 
-        # A worker finds a record's cell by a binary search for the hash of its levels.
-        hashes = _hash_levels(levels, len(constant))
-        self._hashes = np.sort(hashes)
-        self._cell_of_hash = self.cells.of_record[np.argsort(hashes)]
-
     def draw(
         self, table: EncodedTable, columns: Sequence[str], stream: int, first_pool: int
     ) -> sql.DataFrame:
         """Return a row for each recipient: "record", the `POOL_FIELDS`, "donor" and the donor's values.
+
+        Each value is given both as it is stored and by its index, in the fields that `table` has for those.
 
         Args:
             first_pool: How many pools the step has numbered already, for other patterns of gaps.
@@ -99,20 +92,25 @@ class SparkPools:
         (shards,), totals = sum_by_group(table.codes, self._shard_weights, 1, ["weight"])
         draw = partial(self._draw_positions, shards, offsets(totals["weight"]), stream, first_pool)
         recipients = map_batches(table.frame, draw, ["key", "shard", "position", *POOL_FIELDS], keep=["id"])
-        values = [table.value_field(name) for name in columns]
+        values = [*map(table.value_field, columns), *map(table.index_field, columns)]
         donated = ["id", *values]
         donors = map_batches(table.frame, self._donors, ["key", "shard", "rank", "weight"], keep=donated)
         return _join_by_shard(recipients, donors, donated).toDF("record", *POOL_FIELDS, "donor", *values)
 
     # The methods below run on the workers.
 
+    def has_pool(self, batch: Batch) -> Bools:
+        cells = self._cells_of(self._variables.read(batch))
+        return np.not_equal(self.cell_pools.of_cell[cells], NO_POOL)
+
     def _cell_totals(self, batch: Batch) -> GroupedValues:
-        """The values to sum by cell. A constant leads the grouping, as there may be no auxiliary variable."""
+        """The values to sum by cell, and the levels from which the driver can form the same cell."""
         records = self._variables.read(batch)
         weights = self._donor_weights(records)
         counts = {"donors": records.donors, "recipients": records.recipients}
         sums = {"weight": weights, "squares": np.square(weights, dtype=np.float64)}
-        return [np.zeros(len(weights), np.int8), *records.levels], counts | sums
+        hashes = self._variables.cell_hashes(self._cell_rule, records)
+        return [hashes], counts | sums | self._variables.named_levels(records)
 
     def _donor_weights(self, records: BatchRecords) -> Ints:
         """Each donor's weight as an integer, and zero for every other record."""
@@ -123,8 +121,8 @@ class SparkPools:
         return np.where(records.donors, to_integer_weights(weights, self._exponent), 0)
 
     def _cells_of(self, records: BatchRecords) -> Ints:
-        hashes = _hash_levels(records.levels, len(records.keys))
-        return self._cell_of_hash[np.searchsorted(self._hashes, hashes)]
+        hashes = self._variables.cell_hashes(self._cell_rule, records)
+        return self.cells.of_record[np.searchsorted(self._hashes, hashes)]
 
     def _donors(self, batch: Batch) -> Batch:
         """The donors in a batch, with each one's key, shard, rank of cell and integer weight."""
@@ -173,13 +171,6 @@ class SparkPools:
             "pool": first_pool + pool + 1,
             "pool_size": self.cell_pools.sizes_of(pool),
         }
-
-
-def _hash_levels(levels: list[Ints], size: int) -> Keys:
-    hashes = np.zeros(size, np.uint64)
-    for codes in levels:
-        hashes = mix(hashes ^ codes.astype(np.uint64))
-    return hashes
 
 
 def _shard_cells(starts: Ints) -> tuple[Ints, Ints]:

@@ -4,15 +4,18 @@ The driver holds each column's distinct values and works out what they mean, as 
 workers hold only each record's index among those values.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 import polars as pl
+lazy from pyspark import sql
 lazy from pyspark.sql import functions
 
-from donorpool._util.arrays import Bools, Ints
+from donorpool._util.arrays import Bools, Ints, group_sum
 from donorpool.columns.column import UNKNOWN, Column, Form
 from donorpool.columns.meaning import Role, holds_any_code
 from donorpool.engine.spark.batches import Batch, column_named, map_batches
@@ -38,6 +41,11 @@ class EncodedColumn:
     def codes(self, batch: Batch) -> Ints:
         return self.column.codes[self._indices(batch)]
 
+    def latest_codes(self, batch: Batch) -> Ints:
+        """The codes with the previous sweep's imputed values in the gaps, if there has been a sweep."""
+        indices = np.asarray(batch.get(f"latest_index{self.number}", self._indices(batch)))
+        return self.column.codes[indices]
+
     def imputed_earlier(self, batch: Batch) -> Bools:
         return np.asarray(batch[f"imputed{self.number}"])
 
@@ -56,19 +64,22 @@ class EncodedColumn:
 
 
 class EncodedTable:
-    """The records in scope, with the columns `names` encoded. Spark caches them until `frame` is unpersisted.
+    """The records in scope, with the named columns encoded. Spark caches them until `frame` is unpersisted.
 
     Attributes:
         size: The number of records in scope.
         frame: Each record's id and key; for each column, the value's index and whether an earlier run imputed
             it; and the stored values of the `donated` columns.
         codes: The same without ids and stored values, which are slow to send and not needed to count.
+        filled: The columns that have an earlier sweep's imputed values beside them.
     """
 
-    def __init__(self, table: SparkTable, names: Sequence[str], donated: Sequence[str] = ()) -> None:
+    def __init__(self, table: SparkTable, donated: Sequence[str] = ()) -> None:
         self.table = table
-        self._names = list(dict.fromkeys(map(table.require, names)))
-        ids = functions.monotonically_increasing_id() if table.id is None else column_named(table.id)
+        self.filled: Sequence[str] = ()
+        self._donated = donated
+        self._names = table.names
+        ids = table.row_numbers() if table.id is None else column_named(table.id)
         values = {self.value_field(name): column_named(name) for name in self._names}
         flags = {f"imputed{number}": table.imputed_earlier(name) for number, name in enumerate(self._names)}
         in_scope = table.select_in_scope({"id": ids} | values | flags)
@@ -87,6 +98,32 @@ class EncodedTable:
         """The name under which `frame` holds a column's stored values."""
         return f"value{self._names.index(self.table.require(name))}"
 
+    def index_field(self, name: str) -> str:
+        """The name under which `frame` holds the indices of a column's values."""
+        return f"index{self._names.index(self.table.require(name))}"
+
+    @contextmanager
+    def with_donations(self, donations: sql.DataFrame | None) -> Iterator[EncodedTable]:
+        """This table with a sweep's imputed values beside the stored ones. Spark caches it meanwhile.
+
+        `donations` has each recipient's id as "record", and the `index_field` of each target with gaps.
+        """
+        if donations is None:
+            yield self
+            return
+        fields = [name for name in donations.columns if name != "record"]
+        donated = donations.select("record", *(functions.col(f).alias(f"donated_{f}") for f in fields))
+        latest = {f"latest_{name}": functions.coalesce(f"donated_{name}", name) for name in fields}
+        joined = self.frame.join(donated, functions.col("id") == functions.col("record"), "left")
+        swept = copy(self)
+        swept.filled = self._donated
+        swept.frame = joined.withColumns(latest).select(*self.frame.columns, *latest).persist()
+        swept.codes = swept.frame.select(*self.codes.columns, *latest)
+        try:
+            yield swept
+        finally:
+            swept.frame.unpersist()
+
     def column(self, name: str, role: Role, form: Form | None = None) -> EncodedColumn:
         """A column, read as its role in the job requires."""
         number = self._names.index(self.table.require(name))
@@ -97,6 +134,11 @@ class EncodedTable:
         if codes := declared.not_applicable:
             inapplicable = holds_any_code(frequencies.to_series().alias(name), codes, declared)
         return EncodedColumn(number, column, inapplicable)
+
+    def stored_counts(self, encoded: EncodedColumn) -> Ints:
+        """The number of records at each level of a column, without any sweep's imputed values."""
+        frequencies = self._frequencies[encoded.number]["count"].to_numpy().astype(np.float64)
+        return group_sum(encoded.column.codes, frequencies, encoded.column.size).astype(np.int64)
 
     def targets(self, names: Sequence[str]) -> list[EncodedColumn]:
         return [self.column(name, "target") for name in names]

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -11,8 +10,8 @@ import pyarrow as pa
 lazy from pyspark import sql
 lazy from pyspark.sql import functions, types
 
-from donorpool._util.arrays import Ints, gather
-from donorpool._util.names import as_names, find, require
+from donorpool._util.arrays import Ints, gather, offsets
+from donorpool._util.names import find, require
 from donorpool.columns.column import Column, Form
 from donorpool.columns.distinct import distinct_values
 from donorpool.columns.meaning import Declared, Role, interpret
@@ -35,17 +34,22 @@ type _Meanings = dict[str, tuple[pl.Series, Operand]]
 
 
 class SparkTable:
-    """A Spark table, read as the job declares and as was declared when any `saved` classes were built."""
+    """A Spark table, read as the job declares.
 
-    def __init__(self, frame: sql.DataFrame, job: Job, saved: Sequence[Definition] = ()) -> None:
+    The columns `names`, which the classes need, are also read as was declared when any `saved` classes were
+    built. A column that only a condition tests is not.
+    """
+
+    def __init__(
+        self, frame: sql.DataFrame, job: Job, names: Sequence[str], saved: Sequence[Definition] = ()
+    ) -> None:
         self.frame = frame
         self.id = None if job.id is None else self.require(job.id)
         self.where = job.where
-        self._job = replace(job, id=None, where=None)
-        self._saved = saved
-        for name in chain(job.missing, job.not_applicable, job.reading.kind, as_names(job.reading.exact)):
-            if name != "*":
-                self.require(name)
+        self.names = list(dict.fromkeys(map(self.require, names)))
+        # Declarations need no rows, so an empty table with the same columns serves.
+        empty = pl.DataFrame({name: [] for name in frame.columns})
+        self._declarations = open_records(empty, names, replace(job, id=None, where=None), saved, label=LABEL)
 
     def find(self, name: str) -> str | None:
         """The table's own spelling of a column's name, or None if it has no such column."""
@@ -63,9 +67,16 @@ class SparkTable:
         return functions.coalesce(column_named(flag).try_cast("boolean"), functions.lit(False))
 
     def declared(self, name: str, form: Form | None = None) -> Declared:
-        """What is declared about a column's values. That needs no rows, so an empty table serves."""
-        empty = pl.DataFrame({self.require(name): []})
-        return open_records(empty, [name], self._job, self._saved, lenient=True).declared(name, form)
+        return self._declarations.declared(name, form)
+
+    def row_numbers(self) -> sql.Column:
+        """An expression that numbers the rows from 1, in the order in which Spark would collect them."""
+        partition = functions.spark_partition_id()
+        sizes = dict(self.frame.select(partition.alias("partition")).groupBy("partition").count().collect())
+        starts = offsets(np.array([sizes.get(number, 0) for number in range(max(sizes, default=0) + 1)]))
+        # The low 33 bits of Spark's own ids count the rows within each partition.
+        in_partition = functions.monotonically_increasing_id() % 2**33
+        return functions.get(functions.lit(starts.tolist()), partition) + in_partition + 1
 
     def interpret(self, name: str, frequencies: pl.DataFrame, role: Role, form: Form | None = None) -> Column:
         """Read a column's frequency table as a `Column` that has one code for each distinct value."""
