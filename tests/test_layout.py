@@ -12,10 +12,29 @@ import donorpool
 SOURCE = Path(donorpool.__file__).parent
 TESTS = Path(__file__).parent
 # A package may import only from those before it.
-LAYERS = (
-    "errors notes _util columns io edits sampling clustering spec dataset classes hotdeck engine inference "
-    "evaluation varclus report api __init__ cli __main__"
-).split()
+LAYERS = [
+    "errors",
+    "notes",
+    "_util",
+    "columns",
+    "io",
+    "edits",
+    "sampling",
+    "clustering",
+    "spec",
+    "dataset",
+    "classes",
+    "hotdeck",
+    "engine",
+    "inference",
+    "evaluation",
+    "varclus",
+    "report",
+    "api",
+    "__init__",
+    "cli",
+    "__main__",
+]
 MOST_FILES = 20
 
 

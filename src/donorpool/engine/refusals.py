@@ -9,6 +9,7 @@ from donorpool.dataset.records import Records
 from donorpool.engine.donor_filter import DonorFilter
 from donorpool.engine.pooling import DonorPools
 from donorpool.errors import NoDonorsError, RuleError, counted, listed, printable
+from donorpool.spec.job import Job
 from donorpool.spec.plan import ClassPlan
 
 ALLOW_GAPS = 'empty and flagged with --allow-gaps (Python: allow="gaps")'
@@ -24,6 +25,12 @@ def record_place(records: Records, record: int) -> str:
 
 def rule_text(text: str) -> str:
     return f'"{printable(text)}"'
+
+
+def check_all_have_pools(job: Job, plan: ClassPlan, cells: CellTable, without_pool: Ints) -> None:
+    """Stop if a recipient has no pool, unless the job allows gaps. `without_pool` counts them by cell."""
+    if without_pool.any() and "gaps" not in job.allow:
+        raise no_donors(plan, cells, without_pool)
 
 
 def no_donors(plan: ClassPlan, cells: CellTable, unserved: Ints) -> NoDonorsError:

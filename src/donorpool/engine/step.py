@@ -10,7 +10,6 @@ from donorpool._util.arrays import Bools, Floats, Ints, compress, cross_classify
 from donorpool._util.names import as_names
 from donorpool._util.progress import announce
 from donorpool._util.threads import LONG, in_parallel
-from donorpool.classes.cells import CellTable
 from donorpool.columns.column import Column
 from donorpool.dataset.auxiliaries import UNIT, auxiliary
 from donorpool.dataset.completed import CompletedData
@@ -29,7 +28,6 @@ from donorpool.hotdeck.draws import NO_DONOR, draw_stream
 from donorpool.hotdeck.matching import DonorMap, Matcher
 from donorpool.hotdeck.pools import NO_POOL, DonorSource
 from donorpool.sampling.mixer import stream_of
-from donorpool.spec.job import Job
 from donorpool.spec.methods import Learned
 from donorpool.spec.plan import ClassPlan, Plan, StepPlan
 from donorpool.spec.saved_classes import without_column
@@ -191,7 +189,7 @@ class StepRun:
         dataset = self._dataset
         recipients = pools.recipients
         has_pool = pools.cell_pools.of_cell[recipients.cells] != NO_POOL
-        check_all_have_pools(
+        refusals.check_all_have_pools(
             self._job, plan, pools.placement.cells, group_counts(recipients.cells[~has_pool])
         )
         if self._imputation > 1:
@@ -230,12 +228,6 @@ class StepRun:
             classes=classes if self._imputation == 1 else (),
             out_of_scope=int(self._out_of_scope[index]),
         )
-
-
-def check_all_have_pools(job: Job, plan: ClassPlan, cells: CellTable, without_pool: Ints) -> None:
-    """Stop if a recipient has no pool, unless the job allows gaps. `without_pool` counts them by cell."""
-    if without_pool.any() and "gaps" not in job.allow:
-        raise refusals.no_donors(plan, cells, without_pool)
 
 
 def _gaps_for_donors(data: CompletedData, name: str) -> Bools:

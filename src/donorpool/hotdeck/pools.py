@@ -87,16 +87,16 @@ def form_pools(
     """
     cells = placement.cells
     within = definition.within
-    builder = _PoolBuilder(cell_order, min_donors or definition.pooling.min_donors)
+    collector = _PoolCollector(cell_order, min_donors or definition.pooling.min_donors)
     # A class's reach is the greatest distance over which it may widen. Classes are numbered from 1.
     reaches = np.full(len(definition.classes) + 1, np.inf)
     if not min_donors:
         reaches[1:] = [np.inf if profile.reach is None else profile.reach for profile in definition.classes]
         has_group = cells.all_known(within)
         is_large = own_pools(cell_order.sizes * has_group, definition.pooling)
-        builder.add_own_pools(np.flatnonzero(has_recipients & has_group & is_large))
+        collector.add_own_pools(np.flatnonzero(has_recipients & has_group & is_large))
 
-    remaining = np.flatnonzero(has_recipients & (builder.pool_of_cell == NO_POOL))
+    remaining = np.flatnonzero(has_recipients & (collector.pool_of_cell == NO_POOL))
     is_unknown = _unknown_by_values(placement, within, remaining)
     is_unknown |= {name: ~cells.columns[name].known for name in within}
     patterns, pattern_of_cell = _patterns(list(is_unknown.values()), remaining)
@@ -115,11 +115,11 @@ def form_pools(
             centres = placement.centres[labels]
             reach = reaches[labels]
         served = remaining[pattern_of_cell == number]
-        builder.source[served] = DonorSource.KNOWN_COLUMNS if unknown else DonorSource.CLASS
-        builder.add_class_pools(served, group_of_cell, class_of_cell, centres, reach)
+        collector.source[served] = DonorSource.KNOWN_COLUMNS if unknown else DonorSource.CLASS
+        collector.add_class_pools(served, group_of_cell, class_of_cell, centres, reach)
         if unknown.intersection(within):
-            builder.source[served] = DonorSource.ANY_GROUP
-    return builder.finish()
+            collector.source[served] = DonorSource.ANY_GROUP
+    return collector.finish()
 
 
 def _patterns(masks: list[Bools], cells: Ints) -> tuple[Ints, Ints]:
@@ -147,7 +147,7 @@ def _unknown_by_values(placement: Placement, within: list[str], cells: Ints) -> 
     return {name: placement.uninformative[name] for name in names}
 
 
-class _PoolBuilder:
+class _PoolCollector:
     """Collects donor pools a few at a time, and records which cells draw from each."""
 
     def __init__(self, cell_order: CellOrder, min_donors: float) -> None:

@@ -24,7 +24,7 @@ from donorpool.notes import Note
 
 type Frame = pl.DataFrame | pl.LazyFrame | pd.DataFrame | pa.Table | np.ndarray[Any, Any]
 """A table that a caller gets back, of the same kind as the input. A file gives a Polars `DataFrame`."""
-type Series = pl.Series | pd.Series[Any] | pa.Array
+type Series = pl.Series | pd.Series | pa.Array
 """A column that a caller gets back, from the library that the input came from."""
 type Cleaner = Callable[[pl.Series], pl.Series]
 """A function that prepares a column for analysis, for example by turning missing-value codes into nulls."""

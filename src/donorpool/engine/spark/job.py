@@ -12,13 +12,13 @@ from donorpool._util.names import without
 from donorpool._util.progress import announce
 from donorpool.engine.blocks import MOST_JOINT_PATTERNS, block_parts
 from donorpool.engine.extrapolation import LowResponseGroup, check_extrapolation
+from donorpool.engine.refusals import check_all_have_pools
 from donorpool.engine.spark.batches import Batch, GroupedValues, sum_by_group
 from donorpool.engine.spark.drawing import SparkPools
 from donorpool.engine.spark.encoding import EncodedColumn, EncodedTable
 from donorpool.engine.spark.fitting import fit_classes
 from donorpool.engine.spark.table import SparkTable
 from donorpool.engine.spark.variables import ClassVariables, count_donors
-from donorpool.engine.step import check_all_have_pools
 from donorpool.engine.training import saved_roles
 from donorpool.errors import SettingsError, listed
 from donorpool.hotdeck.draws import draw_stream

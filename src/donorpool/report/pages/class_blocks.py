@@ -10,7 +10,7 @@ from donorpool.report.class_statistics import MOST_POINTS, ClassRow, ClassStatis
 from donorpool.report.figures import charts
 from donorpool.report.pages.page import Chart, PageTable, TableCell
 from donorpool.report.pages.phrases import WITHHELD, paragraph, rounded
-from donorpool.report.text.wording import figure, shortened
+from donorpool.report.text.wording import format_value, shortened
 from donorpool.report.typical_codes import TypicalCodes
 from donorpool.spec.saved_classes import Definition
 
@@ -86,9 +86,9 @@ def classes_table(
     largest = sorted(statistics.rows, key=lambda row: -row.donors)[: limits.rows]
     rows = sorted(largest, key=lambda row: row.number)
     columns: dict[str, Sequence[str | TableCell]] = {"Class": [_class_cell(definition, row) for row in rows]}
-    columns["Donors"] = [figure(row.donors) for row in rows]
+    columns["Donors"] = [format_value(row.donors) for row in rows]
     if gaps:
-        columns["Gaps"] = [figure(gaps[row.number]) for row in rows]
+        columns["Gaps"] = [format_value(gaps[row.number]) for row in rows]
     if definition.kind == "category":
         columns["Commonest value"], columns["Its share"] = zip(*map(_mode, rows), strict=True)
     else:

@@ -9,7 +9,7 @@ from donorpool.report.pages.page import Block, Page, PageTable, Section, labelle
 from donorpool.report.pages.phrases import joined, paragraph, percent
 from donorpool.report.pages.settings import codes_text
 from donorpool.report.text.class_tables import fit_rows
-from donorpool.report.text.wording import classes_line, figure, useless_note
+from donorpool.report.text.wording import classes_line, format_value, useless_note
 from donorpool.spec.saved_classes import FEWEST_TO_SHOW, Definition, ListRule
 
 _SAVED_REMARK = (
@@ -37,7 +37,7 @@ def classes_page(definition: Definition, statistics: ClassStatistics | None) -> 
         f"Classes for {joined([definition.target, *definition.also])}",
         f"{counted(donors, 'respondent')} were sorted into classes, within which records share donors: "
         f"{classes_line(definition)}.",
-        [(label, figure(count)) for label, count in facts.items()],
+        [(label, format_value(count)) for label, count in facts.items()],
         [("", note) for note in _notes(definition, donors)],
         [Section("The classes", blocks), Section("Method and settings", [method, _settings(definition)])],
     )
@@ -61,7 +61,7 @@ def _settings(definition: Definition) -> PageTable:
         "Within": ", ".join(definition.within),
         "Weight": definition.weight or "",
         "Method": definition.method,
-        "Fewest donors in a pool": figure(definition.pooling.min_donors),
+        "Fewest donors in a pool": format_value(definition.pooling.min_donors),
         # The condition is not shown, because it could name records by an id that the classes do not know of.
         "Scope": "Limited by a condition, which the saved classes hold" if declared.where else "",
         "Codes for a gap": codes_text(declared.missing),

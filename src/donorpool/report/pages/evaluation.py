@@ -6,9 +6,10 @@ from functools import partial
 import polars as pl
 
 from donorpool.evaluation.cross_validation import MethodComparison
+from donorpool.notes import Note, for_publication
 from donorpool.report.pages.page import Block, Chart, Page, PageTable, Section
 from donorpool.report.text.evaluation import describe_holdout, evaluation_notes, ranking_rows, ranking_verdict
-from donorpool.report.text.wording import figure, shortened, with_error
+from donorpool.report.text.wording import format_value, shortened, with_error
 from donorpool.spec.saved_classes import FEWEST_TO_SHOW
 lazy from donorpool.report.figures import charts
 
@@ -36,14 +37,14 @@ def evaluation_page(result: MethodComparison) -> Page:
     description = _METHOD.format(target=result.target, share=result.holdout.share, score=score)
     method = Section("Method", [description])
     if _fewest_respondents(result) < FEWEST_TO_SHOW:
-        note = "The scores may rest on under five respondents, so they are withheld."
+        note = Note.safe("The scores may rest on under five respondents, so they are withheld.")
         return Page("Evaluation", title, describe_holdout(result), [], [("", note)], [method])
     best = result.table.row(0, named=True)
     facts = [("best method", best["method"]), ("its error, against no classes", f"{best['relative']:.0%}")]
-    facts.append(("values hidden", figure(result.hidden)))
-    notes = [("", note.publishable) for note in evaluation_notes(result) if note.publishable]
+    facts.append(("values hidden", format_value(result.hidden)))
+    notes = for_publication(evaluation_notes(result))
     if result.hidden < FEW_HIDDEN:
-        notes.append(("", "So few values were hidden that the ranking may be luck."))
+        notes.append(Note.safe("So few values were hidden that the ranking may be luck."))
     heads, *rows = ranking_rows(result)
     heads = [head[:1].upper() + head[1:] for head in heads]
     table = PageTable("", heads, rows, _RANKING_CAPTION, left=(0, 1), wide=True)
@@ -51,7 +52,7 @@ def evaluation_page(result: MethodComparison) -> Page:
     if result.domains.height:
         sections.append(Section("Bias by domain", [_bias_by_domain(result)]))
     lead = f"{describe_holdout(result)} {ranking_verdict(result.table)}"
-    return Page("Evaluation", title, lead, facts, notes, [*sections, method])
+    return Page("Evaluation", title, lead, facts, [("", note) for note in notes], [*sections, method])
 
 
 def _fewest_respondents(result: MethodComparison) -> float:
@@ -102,9 +103,10 @@ def _bias_by_domain(result: MethodComparison) -> PageTable:
     rows = []
     for column, level in by_size[:MOST_DOMAINS]:
         domain = domains[column, level]
-        biases = {name: with_error(bias, se) for name, bias, se in domain["method", "bias", "se"].rows()}
+        scores = domain["method", "bias", "se"].rows()
+        biases = {name: "{} ({})".format(*with_error(bias, se)) for name, bias, se in scores}
         label = f"{shortened(str(column), 40)}: {shortened(str(level or 'unknown'), 40)}"
-        rows.append([label, figure(domain["hidden"][0]), *("{} ({})".format(*biases[m]) for m in methods)])
+        rows.append([label, format_value(domain["hidden"][0]), *(biases[name] for name in methods)])
     caption = "Imputed less true, with its standard error, in domains with at least five hidden records."
     if len(rows) < len(domains):
         caption += f" The {len(rows):,} largest of {len(domains):,}."

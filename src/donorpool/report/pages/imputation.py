@@ -18,7 +18,7 @@ from donorpool.report.pages.settings import publishable_sql, settings_tables
 from donorpool.report.pages.statement import method_statement
 from donorpool.report.pages.target import target_section
 from donorpool.report.text.notes import derived_notes, failures_by_cause, target_notes
-from donorpool.report.text.wording import figure
+from donorpool.report.text.wording import format_value
 from donorpool.report.value_counts import count_source, donor_uses
 
 MOST_IN_FULL = 12  # This many targets, those with most gaps, get a full section. The others get a brief one.
@@ -61,7 +61,7 @@ def imputation_page(dataset: Dataset, fills: Fills) -> Page:
         "Quality report",
         f"Imputation of {columns} in {table.path.name}" if table.path else f"Imputation of {columns}",
         _lead(incomplete, gaps, filled, dataset.main.size, len(fills.imputations)),
-        [(label, figure(count)) for label, count in facts.items()],
+        [(label, format_value(count)) for label, count in facts.items()],
         # If there is only one target, the title names it, so its notes need not.
         [("" if names == [subject] else subject, note) for subject, note in notes if not note.routine],
         sections,
@@ -129,8 +129,8 @@ def _overview(
     rows = []
     for target in fills.first.targets:
         gaps = len(target.recipients)
-        counts = [figure(int(target.filled.sum())), figure(count_source(DonorSource.WIDENED, target))]
-        rows.append([target.target.name, figure(gaps), percent(gaps, dataset.main.size), *counts])
+        counts = map(format_value, [int(target.filled.sum()), count_source(DonorSource.WIDENED, target)])
+        rows.append([target.target.name, format_value(gaps), percent(gaps, dataset.main.size), *counts])
     headings = ["Column", "Gaps", "Of records", "Filled", "Widened"]
     blocks: list[Block] = [PageTable("By column", headings, rows, "In the order of filling.")]
     if len(incomplete) > 1 and len((patterns := gap_patterns(incomplete, dataset.main.size)).records):

@@ -7,6 +7,7 @@ from pathlib import Path
 lazy from matplotlib.figure import Figure
 
 from donorpool.errors import FileError, quoted
+from donorpool.notes import Note
 
 # A dataclass evaluates its fields' annotations, which would import Matplotlib. An alias is not evaluated.
 type FigureMaker = Callable[[], Figure]
@@ -73,14 +74,14 @@ class Page:
         kind: The kind of report, which is shown above the title.
         lead: The opening paragraph.
         facts: The headline numbers, each as a label and a text.
-        notes: What needs attention, each as a subject, which may be empty, and a note's publishable text.
+        notes: What needs attention, each as a subject, which may be empty, and a publishable note.
     """
 
     kind: str
     title: str
     lead: str
     facts: Sequence[tuple[str, str]]
-    notes: Sequence[tuple[str, str]]
+    notes: Sequence[tuple[str, Note]]
     sections: Sequence[Section]
 
     def charts(self) -> Iterator[Chart]:

@@ -12,7 +12,7 @@ from donorpool.hotdeck.pools import DonorSource
 from donorpool.report.figures import charts
 from donorpool.report.pages.page import Block, Chart, PageTable
 from donorpool.report.pages.phrases import percent
-from donorpool.report.text.wording import figure
+from donorpool.report.text.wording import format_value
 from donorpool.report.value_counts import donor_uses
 
 MOST_WIDENED = 10  # The table of widened pools lists at most this many classes.
@@ -35,8 +35,9 @@ def donor_blocks(fills: TargetFills, prefix: str) -> list[Block]:
     for source, name in _SOURCE_NAMES.items():
         sizes = fills.donor_map.pool_size[fills.donor_map.source == source]
         if len(sizes) or source == DonorSource.WIDENED:
-            median = figure(int(np.median(sizes))) if len(sizes) and source < DonorSource.NO_DONOR else ""
-            rows.append([name, figure(len(sizes)), percent(len(sizes), len(fills.recipients)), median])
+            has_pools = len(sizes) > 0 and source < DonorSource.NO_DONOR
+            median = format_value(int(np.median(sizes))) if has_pools else ""
+            rows.append([name, format_value(len(sizes)), percent(len(sizes), len(fills.recipients)), median])
     _, uses = donor_uses(fills)
     most_uses = int(uses.max(initial=0))
     caption = "A pool is the donors that one record could draw from. It widens if too few of them suit."
@@ -65,7 +66,8 @@ def widened_table(fills: TargetFills, among: Bools) -> list[PageTable]:
         .agg(gaps=pl.len(), pools=pl.col("pool").n_unique(), smallest=pl.col("size").min())
         .sort("gaps", "class", descending=[True, False])
     )
-    rows = [[str(label or "None"), *map(figure, rest)] for label, *rest in classes.head(MOST_WIDENED).rows()]
+    shown = classes.head(MOST_WIDENED).rows()
+    rows = [[str(label or "None"), *map(format_value, counts)] for label, *counts in shown]
     caption = "By the recipient's own class. The audit has every case."
     if classes.height > MOST_WIDENED:
         caption = f"The {MOST_WIDENED} most affected of {classes.height:,} classes. The audit has every case."

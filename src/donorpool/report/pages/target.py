@@ -17,7 +17,7 @@ from donorpool.report.pages.class_blocks import SizeLimits, class_charts, classe
 from donorpool.report.pages.page import Block, Chart, PageTable, Section
 from donorpool.report.pages.phrases import WITHHELD, percent, rounded
 from donorpool.report.pages.pools import donor_blocks, widened_table
-from donorpool.report.text.wording import classes_line, figure
+from donorpool.report.text.wording import classes_line, format_value
 from donorpool.report.value_counts import ValueCounts, before_and_after
 from donorpool.spec.saved_classes import FEWEST_TO_SHOW
 
@@ -92,7 +92,7 @@ def _comparison_table(fills: TargetFills, series: dict[str, ValueCounts]) -> Pag
             if counts.respondents.sum() >= FEWEST_FOR_QUARTILES:
                 _, *quartiles, _ = counts.five_numbers(fills.target)
                 texts[2:] = [rounded(quartile, sd, dated, digits=2) for quartile in quartiles]
-        rows.append([name.capitalize(), figure(counts.records), *texts])
+        rows.append([name.capitalize(), format_value(counts.records), *texts])
     title = "Before and after" if fills.weights is None else "Before and after, weighted"
     headings = ["", "Records", "Mean", "SD, days" if dated else "SD", "25%", "Median", "75%"]
     return PageTable(title, headings, rows, wide=True)

@@ -11,7 +11,7 @@ from donorpool.report.figures.trees import dendrogram, tanglegram
 from donorpool.report.pages.page import Block, Chart, Page, PageTable, Section
 from donorpool.report.pages.phrases import joined
 from donorpool.report.text.variables import comparison_summary
-from donorpool.report.text.wording import figure, shortened
+from donorpool.report.text.wording import format_value, shortened
 from donorpool.spec.saved_classes import FEWEST_TO_SHOW
 from donorpool.varclus.similarity import DELETIONS
 from donorpool.varclus.tree import FittedTree, TreePair
@@ -54,11 +54,12 @@ def tree_page(tree: FittedTree, clusters: int | None = None, comparison: TreePai
         method += " A branch's support is the share of bootstrap resamples whose tree has it."
     size = len(tree.columns)
     fewest = int(tree.counts[np.triu_indices(size, 1)].min())
+    facts = {"variables": size, "rows": tree.rows, "fewest rows to a pair": fewest}
     return Page(
         "Tree of variables",
         counted(size, "variable") + (f" in {tree.sources[0].name}" if tree.sources else ""),
         f"The variables were clustered by how alike they are: {tree.title}.",
-        [("variables", figure(size)), ("rows", figure(tree.rows)), ("fewest rows to a pair", figure(fewest))],
+        [(label, format_value(count)) for label, count in facts.items()],
         [("", note) for note in notes],
         [*sections, Section("Method", [method])],
     )
@@ -103,7 +104,7 @@ def _branch_table(tree: FittedTree) -> PageTable:
     rows = []
     for similarity, size, support, names in tree.branches.head(MOST_BRANCHES).rows():
         percentage = [f"{support:.0%}"] if tree.support else []
-        rows.append([f"{similarity:.3f}", figure(size), *percentage, shortened(names, 300)])
+        rows.append([f"{similarity:.3f}", format_value(size), *percentage, shortened(names, 300)])
     caption = f"The first {MOST_BRANCHES} merges." if len(tree.columns) - 1 > MOST_BRANCHES else ""
     last = len(headings) - 1
     return PageTable("Branches", headings, rows, caption, left=[last], searchable=len(rows) > 12, wide=True)

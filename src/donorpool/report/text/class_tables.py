@@ -3,7 +3,7 @@
 import polars as pl
 
 from donorpool.errors import counted, printable
-from donorpool.report.text.wording import aligned, classes_line, figure, shortened, useless_note
+from donorpool.report.text.wording import aligned, classes_line, format_value, shortened, useless_note
 from donorpool.spec.saved_classes import ClusterFit, Definition
 
 MOST_CLASSES_SHOWN = 44  # With more classes, a summary shows only the first ten and the last ten.
@@ -57,7 +57,7 @@ def _table_lines(definition: Definition) -> list[str]:
     rows = table.rows()
     if len(rows) > MOST_CLASSES_SHOWN:
         rows[10:-10] = [("...", *[""] * (table.width - 1))]
-    texts = [[shortened(figure(value), 50) for value in row] for row in rows]
+    texts = [[shortened(format_value(value), 50) for value in row] for row in rows]
     text_columns = [index for index, name in enumerate(table.columns) if name in ("name", "codes")]
     return aligned([table.columns, *texts], left=text_columns)
 
@@ -67,7 +67,9 @@ def fit_rows(fit: ClusterFit) -> list[tuple[str, str]]:
     statistics = {"pseudo F": fit.pseudo_f, "expected R²": fit.expected_r_squared, "CCC": fit.ccc}
     rows = {
         "R²": ", ".join(f"{name} {value:.4f}" for name, value in fit.r_squared.items()),
-        "Statistics": ", ".join(f"{name} {figure(x)}" for name, x in statistics.items() if x is not None),
+        "Statistics": ", ".join(
+            f"{name} {format_value(x)}" for name, x in statistics.items() if x is not None
+        ),
         "Best seeding": fit.seeding if fit.seeding != "ward" else "",
         "R² by clusters": ", ".join(f"{count}: {value:.4f}" for count, value in fit.curve),
     }

@@ -7,7 +7,7 @@ import polars as pl
 from donorpool.errors import counted, printable
 from donorpool.evaluation.cross_validation import MethodComparison
 from donorpool.notes import Note
-from donorpool.report.text.wording import aligned, figure, with_error
+from donorpool.report.text.wording import aligned, format_value, with_error
 
 
 def evaluation_summary(result: MethodComparison) -> str:
@@ -48,14 +48,14 @@ def ranking_rows(result: MethodComparison) -> list[list[str]]:
         texts = {
             "": str(row["rank"]),
             "method": row["method"],
-            "classes": figure(row["classes"]),
+            "classes": format_value(row["classes"]),
             f"{score} (se)": _value_and_error(row[score.lower()], row["se"]),
             "relative": f"{row['relative']:.3f}",
             "behind (se)": _value_and_error(row["behind"], row["behind_se"]) if row["behind"] else "",
             "bias (se)": _value_and_error(row["bias"], row["bias_se"]),
         }
         if result.domains.height:
-            texts["domain bias"] = figure(float(f"{row['domain_bias']:.2g}"))
+            texts["domain bias"] = format_value(float(f"{row['domain_bias']:.2g}"))
         rows.append(texts | {name: f"{row[name]:.1%}" for name in ("distance", "miscalibration")})
     return [list(rows[0]), *(list(texts.values()) for texts in rows)]
 

@@ -13,7 +13,14 @@ from donorpool.engine.refusals import record_place
 from donorpool.errors import counted, printable
 from donorpool.hotdeck.pools import DonorSource
 from donorpool.report.text.notes import derived_notes, failures_by_cause, target_notes
-from donorpool.report.text.wording import aligned, classes_line, draw_line, figure, quantity_text, shortened
+from donorpool.report.text.wording import (
+    aligned,
+    classes_line,
+    draw_line,
+    format_value,
+    quantity_text,
+    shortened,
+)
 from donorpool.report.value_counts import ValueCounts, before_and_after, donor_uses, is_continuous
 
 _SOURCE_NAMES = {
@@ -119,7 +126,9 @@ def _comparison(fills: TargetFills, size: int) -> list[str]:
     for name, counts in series.items():
         shares = [f"{share:.1%}" for share in counts.weights[levels] / (counts.weights.sum() or 1)]
         texts = _statistics(target, counts) if target.is_quantity and counts.weights.any() else {}
-        rows.append([name, figure(counts.records), *shares, *(texts.get(key, "") for key in statistics)])
+        rows.append(
+            [name, format_value(counts.records), *shares, *(texts.get(key, "") for key in statistics)]
+        )
     return aligned(rows)
 
 
@@ -128,4 +137,4 @@ def _statistics(target: Column, counts: ValueCounts) -> dict[str, str]:
     dated = target.form == "date"
     mean, sd = counts.mean_and_sd(target)
     five_numbers = [quantity_text(value, dated) for value in counts.five_numbers(target)]
-    return dict(zip(_STATISTICS, [quantity_text(mean, dated), figure(sd), *five_numbers], strict=True))
+    return dict(zip(_STATISTICS, [quantity_text(mean, dated), format_value(sd), *five_numbers], strict=True))

@@ -6,7 +6,7 @@ import numpy as np
 
 from donorpool.errors import counted, printable
 from donorpool.report.text.dendrogram import text_dendrogram
-from donorpool.report.text.wording import aligned, figure
+from donorpool.report.text.wording import aligned, format_value
 lazy from donorpool.varclus.conditional_means import MeanFills
 lazy from donorpool.varclus.model import FittedNormal
 lazy from donorpool.varclus.tree import FittedTree, TreePair
@@ -59,14 +59,14 @@ def normal_summary(model: FittedNormal) -> str:
     iterations = counted(model.iterations, "iteration")
     heading = f"EM {state} in {iterations}; log-likelihood {model.log_likelihood:,.3f}"
     moments = zip(model.columns, model.mean, np.sqrt(np.diag(model.covariance)), strict=True)
-    rows = [[name, figure(mean), figure(sd)] for name, mean, sd in moments]
+    rows = [[name, format_value(mean), format_value(sd)] for name, mean, sd in moments]
     return with_notes([heading, *aligned([["", "mean", "sd"], *rows])], model.notes)
 
 
 def fill_summary(fills: MeanFills) -> str:
     height, width = fills.items.values.shape
     lines = [f"{counted(height, 'row')}, {counted(width, 'column')}; filled by {fills.method}"]
-    if rows := [[name, *map(figure, figures)] for name, *figures in fills.by_column]:
+    if rows := [[name, *map(format_value, figures)] for name, *figures in fills.by_column]:
         lines += aligned([["", "filled", "reported mean", "filled mean"], *rows])
     else:
         lines.append("No gaps. If a code stands for one, declare it with --codes.")

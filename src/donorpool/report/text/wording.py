@@ -16,10 +16,10 @@ MOST_NAMED = 6  # A longer list of `by` columns is cut to this many, followed by
 _METHOD_NAMES = {"cells": "plain cells", "langlet": "Langlet", "grouping": "given grouping"}
 
 
-def figure(value: object) -> str:
+def format_value(value: object) -> str:
     """Formats a value for a table, giving a fractional number about four significant digits.
 
-    >>> figure(1234567.8), figure(46.987), figure(0.0), figure(None)
+    >>> format_value(1234567.8), format_value(46.987), format_value(0.0), format_value(None)
     ('1,234,568', '46.99', '0', '')
     """
     if isinstance(value, float) and 1e-4 <= abs(value) < 1e15:
@@ -32,7 +32,7 @@ def figure(value: object) -> str:
 
 def quantity_text(value: float, dated: bool) -> str:
     """Formats a number or, if `dated`, the date that is so many days after the start of 1970."""
-    return number_label(value // 1, dated=True) if dated else figure(value)
+    return number_label(value // 1, dated=True) if dated else format_value(value)
 
 
 def with_error(value: float | None, error: float | None, *others: float | None) -> list[str]:
@@ -42,7 +42,7 @@ def with_error(value: float | None, error: float | None, *others: float | None) 
     (['8.235', '0.035'], ['203,500', '2,300'])
     """
     if value is None or not error or error < 1e-9 * abs(value):
-        return [figure(number) for number in (value, None if error is None else 0.0, *others)]
+        return [format_value(number) for number in (value, None if error is None else 0.0, *others)]
     digits = 1 - math.floor(math.log10(error))
     # Adding zero turns -0.0 into 0.0.
     rounded = [None if x is None else round(x, digits) + 0.0 for x in (value, error, *others)]
