@@ -1,5 +1,6 @@
 """What `impute` returns."""
 
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from donorpool.io.output import FilePath, table_writer, write_all
 from donorpool.io.patch import Patch
 from donorpool.io.reading import Reading
 from donorpool.io.table import Frame, Table
+from donorpool.io.writers import Writer
 from donorpool.report.pages.page import Page
 from donorpool.report.text.summary import imputation_summary
 lazy from donorpool.engine.manifest import manifest_of
@@ -143,7 +145,7 @@ class Imputation(Reportable):
         """
         table = self._table
         announce("Writing")
-        writers = {
+        writers: dict[str, Callable[[Path], Writer]] = {
             "file": lambda file: table_writer(table, file, self._patch),
             "release": lambda file: table_writer(
                 table, file, release_patch(self.dataset, self.fills, self._patch)

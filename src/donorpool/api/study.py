@@ -1,6 +1,7 @@
 """The public function `study`, which compares treatments of gaps by simulation, and its result."""
 
 from pathlib import Path
+from typing import cast
 
 import polars as pl
 
@@ -132,4 +133,4 @@ def _hot_deck(values: Floats, seed: int) -> Floats:
         return frame.to_numpy()
     predictors = [name for name in frame.columns if name not in targets]
     filled = impute(frame, targets, by=predictors, seed=seed, allow="extrapolation").data
-    return pl.DataFrame(filled).select(frame.columns).to_numpy()
+    return cast(pl.DataFrame, filled).select(frame.columns).to_numpy()

@@ -79,7 +79,7 @@ class Distributions:
 
     def cumulative(self, values: Floats) -> Floats:
         """Returns the cumulative sums of values that are given by entry, starting afresh in each set."""
-        before = np.concatenate([[0], np.cumsum(values)])
+        before: Floats = np.concatenate([[0], np.cumsum(values)])
         return before[1:] - before[self.bounds[self.set_index]]
 
     def statistic(self, name: str) -> Floats:
@@ -88,7 +88,8 @@ class Distributions:
         if name.startswith("p"):
             reached = self.cumulative(self.share) >= int(name[1:]) / 100 - 1e-9
             first = self.bounds[:-1] + self.sum(~reached).astype(np.int64)
-            return np.append(values, 0.0)[np.minimum(first, len(values))]
+            percentiles: Floats = np.append(values, 0.0)[np.minimum(first, len(values))]
+            return percentiles
         mean = self.sum(self.share * values)
         if name == "mean":
             return mean

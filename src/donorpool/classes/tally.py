@@ -68,7 +68,8 @@ class Tally:
         sizes = np.maximum(np.bincount(labels, self.sizes, count), 1)
         squares = np.bincount(labels[self.cell], (self.vectors**2).sum(axis=0)[self.bin] * self.count, count)
         between = (group_sums(labels, self.sums, count) ** 2).sum(axis=0) / sizes
-        return np.sqrt(np.maximum(squares - between, 0) / np.maximum(sizes - 1, 1))
+        variances: Floats = np.maximum(squares - between, 0) / np.maximum(sizes - 1, 1)
+        return np.sqrt(variances)
 
     def folds(self) -> Iterator[tuple[Tally, Tally]]:
         """Yields the training part and the held-out part of each fold.

@@ -136,4 +136,5 @@ def _principal_components(vectors: Floats, share: Floats, most: int) -> Floats:
     """
     _, axes = np.linalg.eigh((vectors * share) @ vectors.T)
     leading = axes[:, ::-1][:, : min(most, max(len(share) - 1, 1))].T @ vectors
-    return np.round(np.where(leading[:, :1] > 0, -leading, leading), 12)
+    signed: Floats = np.where(leading[:, :1] > 0, -leading, leading)
+    return np.round(signed, 12)

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from donorpool._util.arrays import Floats
 from donorpool.errors import FileError, quoted
 from donorpool.io.output import write_all
 
@@ -53,10 +54,13 @@ def generate_stays(size: int = 60_000, seed: int = 0) -> tuple[pl.DataFrame, flo
     random = np.random.default_rng(seed)
     code, share, typical, spread, women = (np.array(values) for values in zip(*_codes(random), strict=True))
     chosen = random.choice(len(code), size, p=share / share.sum())
-    age = np.abs(typical[chosen] + spread[chosen] * random.normal(size=size)).round()
+    deviation: Floats = spread[chosen] * random.normal(size=size)
+    age = np.abs(typical[chosen] + deviation).round()
     # A diagnosis that only women have is a pregnancy, which limits the age.
     age = np.where(women[chosen] == 1, np.clip(age, 14, 50), np.minimum(age, 99)).astype(np.int64)
-    reported = random.random(size) > 0.05 + 0.2 * np.clip(typical[chosen] / 80, 0, 1) ** 2
+    relative_age: Floats = np.clip(typical[chosen] / 80, 0, 1)
+    nonresponse_rate: Floats = 0.05 + 0.2 * relative_age**2
+    reported = random.random(size) > nonresponse_rate
     stays = pl.DataFrame(
         {
             "id": np.arange(1, size + 1),

@@ -74,7 +74,8 @@ class WeightedPoints:
 
     def squared_errors(self, centres: Floats, labels: Ints) -> Floats:
         """Returns the points' weighted squared deviations from their centres, with a row per coordinate."""
-        return (self.points - np.take(centres, labels, axis=0)).T ** 2 * self.weights
+        squares: Floats = (self.points - np.take(centres, labels, axis=0)).T ** 2
+        return squares * self.weights
 
     def refine(self, centres: Floats, passes: int, tolerance: float = 0.0, stride: float = 1.0) -> Solution:
         """Runs Lloyd's algorithm for at most `passes`, or until no centre moves by more than `tolerance`.

@@ -191,7 +191,8 @@ def holds_any_code(series: pl.Series, codes: tuple[str, ...], declared: Declared
     by_spelling = texts.is_in(codes).fill_null(False)
     others = texts.set(by_spelling | texts.is_in(declared.gaps).fill_null(False), None)
     by_value = _equals_declared(others, *_parse_quantities(others, series.name, declared), codes)
-    return (by_spelling | by_value).to_numpy()[indices]
+    matches: Bools = (by_spelling | by_value).to_numpy()
+    return matches[indices]
 
 
 def _equals_declared(texts: pl.Series, numbers: pl.Series, dated: bool, codes: tuple[str, ...]) -> pl.Series:

@@ -139,7 +139,7 @@ class ImputationFills:
 
     def table(self) -> pl.DataFrame:
         """The rows of `Fills.table` for this imputation."""
-        parts = [fills.table() for fills in (*self.targets, *self.derived)]
+        parts = [fills.table() for fills in self.targets] + [fills.table() for fills in self.derived]
         if len({part["value"].dtype for part in parts}) > 1:
             parts = [part.with_columns(value=_as_text(part["value"])) for part in parts]
         return pl.concat(parts, how="diagonal_relaxed")

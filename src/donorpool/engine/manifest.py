@@ -37,7 +37,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     version: Literal[1]
     software: dict[str, str]
     seed: int
-    recipe: Recipe  # type: ignore[valid-type]
+    recipe: Recipe
     inputs: dict[str, str]
     records: int
     counts: dict[str, ColumnCounts]

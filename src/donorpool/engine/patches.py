@@ -54,7 +54,7 @@ def _emptied(patch: Patch, records: Records, targets: tuple[TargetFills, ...]) -
         name = table.require(fills.target.name)
         gaps[name] = np.union1d(gaps[name], records.rows(fills.recipients))
     nulls = {name: ColumnPatch(rows, table.column(name).clear(len(rows))) for name, rows in gaps.items()}
-    new_columns = {
+    new_columns: dict[str, pl.Series | ColumnPatch] = {
         name: column.clear(len(column)) for name, column in patch.whole_flags(table.height).items()
     }
     return Patch(nulls, new_columns, patch.dropped)

@@ -54,7 +54,8 @@ class CellPools:
 
     def sizes_of(self, pool: Ints) -> Ints:
         """Return the number of donors in each of these pools, and 0 for `NO_POOL`."""
-        return np.append(self.pools.sizes, 0).take(pool)
+        sizes: Ints = np.append(self.pools.sizes, 0)
+        return sizes.take(pool)
 
 
 type Widener = Callable[[Bools, float], CellPools]
@@ -232,8 +233,9 @@ class _PoolCollector:
     def finish(self) -> CellPools:
         """Return the pools that were collected, without the ranges that hold no donors."""
         starts = self._cell_order.starts
-        ranges = np.hstack(self._ranges)
-        pool_of_range, first, last = ranges[:, starts[ranges[2]] > starts[ranges[1]]]
+        ranges: Ints = np.hstack(self._ranges)
+        has_donors: Bools = starts[ranges[2]] > starts[ranges[1]]
+        pool_of_range, first, last = ranges[:, has_donors]
         pools = Pools.from_ranges(starts, pool_of_range, first, last, self._pool_count)
         self.source[self.pool_of_cell == NO_POOL] = DonorSource.NO_DONOR
         return CellPools(pools, self.pool_of_cell, self.source)

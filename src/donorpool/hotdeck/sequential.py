@@ -24,4 +24,5 @@ def zone_fractions(recipients: Recipients, pool: Ints, cell_ranks: Ints, stream:
     zone_starts = np.empty(len(pool), np.int64)
     zone_starts[order] = cumulative[:-1]
     offset_in_pool = zone_starts - pool_starts[pool] + uniform(recipients.keys.values, stream) * weights
-    return offset_in_pool / np.diff(pool_starts)[pool]
+    positions: Floats = offset_in_pool / np.diff(pool_starts)[pool]
+    return positions

@@ -108,10 +108,11 @@ def _sum_of_squares(
         for squares, start, counts in in_parallel(of_batch, batches(np.diff(multiplications) + 1, BLOCK)):
             variance += squares
             alike[start : start + len(counts)] -= counts
-    alike = alike.reshape(strata, domains)
+    alike_by_stratum = alike.reshape(strata, domains)
     common = deviation([total.common for total in totals], np.arange(domains))
-    common_squares = np.where(alike > 0, common**2, 0) * alike
-    return factors @ common_squares + variance
+    common_squares: Floats = np.where(alike_by_stratum > 0, common**2, 0) * alike_by_stratum
+    variance += factors @ common_squares
+    return variance
 
 
 def _as_one_product(totals: Sequence[Deviations]) -> tuple[sparse.csr_array, sparse.csr_array]:

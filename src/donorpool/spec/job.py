@@ -179,7 +179,8 @@ class Job:
     def files(self) -> tuple[Path, ...]:
         """The files of saved classes and groupings that the job reads, which no output may replace."""
         named: list[object] = []
-        for holder in (self, *self.steps):
+        holders: list[Job | Step] = [self, *self.steps]
+        for holder in holders:
             named += holder.classes
             if isinstance(holder.method, Grouping):
                 named.append(holder.method.table)

@@ -128,7 +128,7 @@ def recipe_of(job: Job, data: object, outputs: Mapping[str, Path], folder: Path)
 
 def _to_toml(value: Any, folder: Path) -> Any:
     if is_dataclass(value):
-        table = {"name": value.name} if isinstance(value, Method) else {}
+        table: dict[str, object] = {"name": value.name} if isinstance(value, Method) else {}
         settings = settings_of(type(value)) if isinstance(value, Job | Step) else {}
         for field in fields(value):
             item = getattr(value, field.name)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Protocol, runtime_checkable
 
@@ -10,7 +11,7 @@ from donorpool.edits.formulas import Formula
 from donorpool.errors import SettingsError, check_choice, check_count, quoted
 from donorpool.io.opening import Data
 from donorpool.io.reading import Missing, Reading, as_codes
-from donorpool.sampling.design import as_design
+from donorpool.sampling.design import Design, as_design
 from donorpool.spec.draw import as_draw
 from donorpool.spec.methods import as_method
 from donorpool.spec.saved_classes import Definition
@@ -64,6 +65,10 @@ def _sql(text: str, *, by_record: bool = True) -> str:
     return text
 
 
+def _rules(_: str, rules: Names) -> tuple[str, ...]:
+    return tuple(map(_sql, as_names(rules)))
+
+
 def _formulas(setting: str, formulas: Mapping[str, str] | None) -> frozendict[str, str]:
     if not isinstance(formulas or {}, Mapping):
         raise SettingsError(
@@ -107,7 +112,7 @@ def as_tables(tables: Tables) -> tuple[Data, ...]:
     """One table or several, as a tuple."""
     if tables is None:
         return ()
-    return tuple(tables) if isinstance(tables, list | tuple) else (tables,)  # type: ignore[return-value]
+    return tuple(tables) if isinstance(tables, list | tuple) else (tables,)
 
 
 def _donor_tables(tables: Tables) -> tuple[Data, ...]:
@@ -121,17 +126,17 @@ _TABLE = dict[str, Any]
 _CODE = str | int | float
 _PERMISSION = Literal[PERMISSIONS]  # type: ignore[valid-type]
 
-TARGET = ValueType(lambda _, names: as_names(names), _TEXTS)
+TARGET: ValueType[Names, Columns] = ValueType(lambda _, names: as_names(names), _TEXTS)
 COLUMN = ValueType(_column, str)
 COLUMNS = ValueType(_optional(as_names), _TEXTS)
 FLAG = ValueType(_optional(bool), bool)
 LABEL = ValueType(_optional(str), str | int)
-SEED = ValueType(lambda _, seed: _count("The seed", seed, least=0), int)
+SEED: ValueType[int, int] = ValueType(lambda _, seed: _count("The seed", seed, least=0), int)
 IMPUTATIONS = ValueType(_imputations, int)
 CONDITION = ValueType(_optional(_sql), str)
 # The job's scope is tested once on the whole table, so it may compare a record with the others.
-TABLE_CONDITION = ValueType(_optional(lambda text: _sql(text, by_record=False)), str)
-RULES = ValueType(lambda _, rules: tuple(map(_sql, as_names(rules))), _TEXTS)
+TABLE_CONDITION = ValueType(_optional(partial(_sql, by_record=False)), str)
+RULES = ValueType(_rules, _TEXTS)
 FORMULAS = ValueType(_formulas, dict[str, str])
 CODES = ValueType(_codes, dict[str, _CODE | list[_CODE]])
 PERMISSION_LIST = ValueType(_permissions, _PERMISSION | list[_PERMISSION])
@@ -139,5 +144,5 @@ CLASS_FILES = ValueType(_saved_classes, _TEXTS)
 DONOR_FILES = ValueType(_optional(_donor_tables), _TEXTS)
 METHOD = ValueType(_optional(as_method), str | _TABLE)
 DRAW = ValueType(_optional(as_draw), str | _TABLE)
-DESIGN = ValueType(lambda _, design: as_design(design), str | _TABLE)
+DESIGN: ValueType[Design | str | None, Design] = ValueType(lambda _, design: as_design(design), str | _TABLE)
 READING = ValueType(_reading, _TABLE)

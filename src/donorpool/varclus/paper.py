@@ -30,7 +30,9 @@ class PaperCase:
     def covariance(self) -> Floats:
         upper = np.zeros((5, 5))
         upper[np.triu_indices(5, 1)] = self.correlations
-        return (upper + upper.T + np.eye(5)) * np.outer(self.spreads, self.spreads)
+        correlation: Floats = upper + upper.T + np.eye(5)
+        scale: Floats = np.outer(self.spreads, self.spreads)
+        return correlation * scale
 
 
 CASES = {

@@ -26,7 +26,8 @@ class Ranker:
         np.cumsum(np.take_along_axis(weights, self._order[columns], 1), axis=1, out=cumulative[:, 1:])
         smaller = np.take_along_axis(cumulative, self._tie_starts[columns], 1)
         smaller_or_equal = np.take_along_axis(cumulative, self._tie_ends[columns], 1)
-        return (smaller + smaller_or_equal) / 2
+        midranks: Floats = (smaller + smaller_or_equal) / 2
+        return midranks
 
 
 def pairwise_spearman(values: Floats, weights: Floats) -> Floats:
@@ -51,4 +52,5 @@ def pairwise_spearman(values: Floats, weights: Floats) -> Floats:
 
 def _dots(weights: Floats, first: Floats, second: Floats) -> Floats:
     """The weighted dot product of each line of one matrix with the same line of another."""
-    return np.einsum("ij,ij,ij->i", weights, first, second)
+    dots: Floats = np.einsum("ij,ij,ij->i", weights, first, second)
+    return dots

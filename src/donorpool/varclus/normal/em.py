@@ -121,7 +121,9 @@ class IncompleteTable:
         return (estimate.mean - self._origin) / self._scale, _precision(covariance)
 
     def _cross_products(self) -> Floats:
-        return (self._table.T * self._weights if self._weighted else self._table.T) @ self._table
+        weighted: Floats = self._table.T * self._weights if self._weighted else self._table.T
+        products: Floats = weighted @ self._table
+        return products
 
     def _e_step(self, mean: Floats, precision: Floats) -> Floats:
         """Put conditional means in the gaps, and return the weighted sum of the conditional covariances."""

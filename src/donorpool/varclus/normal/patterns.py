@@ -50,13 +50,14 @@ class PatternBatch:
     def multiply(self, matrices: Floats, vectors: Floats) -> Floats:
         """Multiply each row's vector by the matrix of the row's pattern."""
         by_row = matrices if len(self.rows) == matrices.shape[2] else matrices.take(self.pattern, axis=2)
-        return np.einsum("ijr,jr->ir", by_row, vectors)
+        products: Floats = np.einsum("ijr,jr->ir", by_row, vectors)
+        return products
 
 
 def pattern_batches(gaps: Bools) -> Iterator[PatternBatch]:
     """Divide the incomplete rows into batches, within which rows of the same pattern are adjacent."""
     width = gaps.shape[1]
-    gap_counts = gaps.sum(axis=1, dtype=np.int16 if width < 2**15 else np.int64)
+    gap_counts: Ints = gaps.sum(axis=1, dtype=np.int16 if width < 2**15 else np.int64)
     # Each pattern is packed into 64-bit words, which sort and compare much faster than rows of booleans.
     packed = np.zeros((len(gaps), (width + 63) // 64 * 8), np.uint8)
     packed[:, : (width + 7) // 8] = np.packbits(gaps, axis=1)

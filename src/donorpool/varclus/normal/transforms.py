@@ -105,4 +105,6 @@ def _skewness(values: Floats) -> Floats:
     deviations = np.where(observed, values - np.nansum(values, axis=0) / count, 0)
     squares = deviations * deviations
     variance = squares.sum(axis=0) / count
-    return (squares * deviations).sum(axis=0) / count / np.where(variance > 0, variance, 1) ** 1.5
+    third_moment: Floats = (squares * deviations).sum(axis=0) / count
+    cubed_sd: Floats = np.where(variance > 0, variance, 1) ** 1.5
+    return third_moment / cubed_sd
