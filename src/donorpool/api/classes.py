@@ -15,7 +15,6 @@ from donorpool.io.opening import Data
 from donorpool.io.output import FilePath, Writer, table_writer, write_all
 from donorpool.io.reading import Missing, Reading
 from donorpool.io.table import Series
-from donorpool.report.pages.page import Page
 from donorpool.spec import saved_classes
 from donorpool.spec.job import Job, Step
 from donorpool.spec.methods import Method, as_method
@@ -27,7 +26,11 @@ lazy from donorpool.engine.building import assign_classes, build_from
 lazy from donorpool.engine.spark.job import build_on_spark
 lazy from donorpool.report.class_statistics import ClassStatistics, class_statistics
 lazy from donorpool.report.pages.classes import classes_page
+lazy from donorpool.report.pages.page import Page
 lazy from donorpool.report.text.class_tables import class_matrix, class_table, classes_summary
+
+# A dataclass evaluates its fields' annotations, which would undo the lazy import. An alias is not evaluated.
+type _Statistics = ClassStatistics | None
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,7 +56,7 @@ class Classes(Reportable):
 
     definition: saved_classes.Definition
     sources: tuple[Path, ...] = field(default=(), compare=False)
-    statistics: ClassStatistics | None = field(default=None, compare=False)
+    statistics: _Statistics = field(default=None, compare=False)
 
     @property
     def target(self) -> str:

@@ -7,9 +7,9 @@ from donorpool.api.reporting import Reportable, report_output
 from donorpool.evaluation.cross_validation import MethodComparison
 from donorpool.io.output import FilePath, table_writer, write_all
 from donorpool.notes import Note
-from donorpool.report.pages.page import Page
 from donorpool.report.text.evaluation import evaluation_notes, evaluation_summary, ranking_verdict
 lazy from donorpool.report.pages.evaluation import evaluation_page
+lazy from donorpool.report.pages.page import Page
 
 
 @dataclass(frozen=True, repr=False, eq=False)

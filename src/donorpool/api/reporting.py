@@ -9,8 +9,8 @@ lazy from matplotlib.figure import Figure
 from donorpool._util.progress import announce
 from donorpool.errors import SettingsError, check_choice
 from donorpool.io.output import FilePath, Writer, check_destinations, write_all
-from donorpool.report.pages.page import Page, check_report_name
 lazy from donorpool.report.pages.html import document, fragment
+lazy from donorpool.report.pages.page import Page, check_report_name
 
 
 class Reportable(ABC):

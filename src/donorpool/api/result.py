@@ -5,10 +5,8 @@ from functools import cached_property
 from pathlib import Path
 
 from donorpool._util.progress import announce
-from donorpool.api.classes import Classes
 from donorpool.api.reporting import Reportable, report_output
 from donorpool.dataset.dataset import Dataset
-from donorpool.engine.audit import audit_of
 from donorpool.engine.fills import Fills
 from donorpool.engine.patches import filled_patch, long_patches, release_patch
 from donorpool.errors import SettingsError, check_count, quoted
@@ -18,11 +16,13 @@ from donorpool.io.patch import Patch
 from donorpool.io.reading import Reading
 from donorpool.io.table import Frame, Table
 from donorpool.io.writers import Writer
-from donorpool.report.pages.page import Page
-from donorpool.report.text.summary import imputation_summary
+lazy from donorpool.api.classes import Classes
+lazy from donorpool.engine.audit import audit_of
 lazy from donorpool.engine.manifest import manifest_of
 lazy from donorpool.report.class_statistics import used_class_statistics
 lazy from donorpool.report.pages.imputation import imputation_page
+lazy from donorpool.report.pages.page import Page
+lazy from donorpool.report.text.summary import imputation_summary
 
 
 class Imputation(Reportable):

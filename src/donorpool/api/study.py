@@ -14,11 +14,11 @@ from donorpool.evaluation.amputation import Amputation, as_amputation
 from donorpool.io.opening import Data
 from donorpool.io.output import FilePath, table_writer, write_all
 from donorpool.io.reading import Missing, Reading
-from donorpool.report.pages.page import Page
 from donorpool.report.text.study import study_summary
 from donorpool.varclus.experiment import Factors
 from donorpool.varclus.study import Population, StudyResult, run_paper_study, run_study
 lazy from donorpool.api.impute import impute
+lazy from donorpool.report.pages.page import Page
 lazy from donorpool.report.pages.study import study_page
 
 

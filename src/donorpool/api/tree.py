@@ -7,11 +7,11 @@ lazy from matplotlib.figure import Figure
 from donorpool.api.reporting import Reportable, report_output
 from donorpool.errors import SettingsError, listed
 from donorpool.io.output import FilePath, Writer, table_writer, write_all
-from donorpool.report.pages.page import Page
 from donorpool.report.text.variables import comparison_summary, tree_summary
 from donorpool.varclus.agreement import TreeAgreement
 from donorpool.varclus.tree import FittedTree, TreePair
 lazy from donorpool.report.figures.trees import dendrogram, figure_writer, tanglegram
+lazy from donorpool.report.pages.page import Page
 lazy from donorpool.report.pages.tree import tree_page
 
 

@@ -9,13 +9,13 @@ import numpy as np
 from donorpool._util.arrays import Bools, Floats, Ints, offsets
 from donorpool.columns.column import UNKNOWN, Column, Form, concatenated
 from donorpool.columns.meaning import Role, check_case
-from donorpool.dataset.primary_units import units_of
 from donorpool.dataset.records import Records
 from donorpool.edits.operands import Operand
 from donorpool.errors import DataError, NoDonorsError, listed, quoted
 from donorpool.sampling.design import Design
 from donorpool.sampling.keys import RecordKeys
 from donorpool.sampling.weights import checked_weights
+lazy from donorpool.dataset.primary_units import units_of
 
 
 class Dataset:

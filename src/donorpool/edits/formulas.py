@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from donorpool._util.arrays import Bools
-from donorpool.edits.operands import Operand, Reader
-from donorpool.edits.sql_dates import DateColumn, extract_dates
+from donorpool.edits.operands import DateColumn, Operand, Reader
 from donorpool.errors import DataError, SettingsError, printable, quoted
+lazy from donorpool.edits.sql_dates import extract_dates
 
 # The most combinations of reading each column as numbers or as text that are tried for one formula.
 MOST_TYPINGS = 256

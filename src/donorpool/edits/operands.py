@@ -125,3 +125,5 @@ class Operand:
 
 type Reader = Callable[[str], Operand]
 """A function that returns the column with a given name."""
+type DateColumn = Callable[[Reader, int], Operand]
+"""A function that computes an extra column, given a column reader and the number of records."""

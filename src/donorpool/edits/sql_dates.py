@@ -5,17 +5,13 @@ formula that needs the calendar is computed separately, and given to the formula
 """
 
 import re
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 import polars as pl
 
 from donorpool.columns.spellings import days_to_datetimes, parse_dates
-from donorpool.edits.operands import Operand, Reader
-
-type DateColumn = Callable[[Reader, int], Operand]
-"""A function that computes an extra column, given a column reader and the number of records."""
+from donorpool.edits.operands import DateColumn, Operand, Reader
 
 _NAME = r'(?:"[^"]+"|[^\W\d]\w*)'
 _DAYS = {"week": 7, "day": 1, "hour": 1 / 24, "minute": 1 / 1440, "second": 1 / 86_400}

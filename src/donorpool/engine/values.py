@@ -10,12 +10,12 @@ from donorpool._util.names import name_key
 from donorpool.columns.column import Column, as_text
 from donorpool.columns.meaning import Declared, interpret
 from donorpool.dataset.completed import CompletedData
-from donorpool.dataset.conversion import converted, decimal_mark
 from donorpool.dataset.dataset import Dataset
 from donorpool.dataset.records import Records
 from donorpool.edits.derivations import Derivation
 from donorpool.engine.fills import DerivedFills
 from donorpool.errors import quoted
+lazy from donorpool.dataset.conversion import converted, decimal_mark
 
 
 def donated_values(dataset: Dataset, target: Column, donors: Ints) -> pl.Series:

@@ -11,14 +11,14 @@ from donorpool.hotdeck.donor_index import Coordinates
 from donorpool.hotdeck.donor_list import DonorList
 from donorpool.hotdeck.draws import NO_DONOR
 from donorpool.hotdeck.eligibility import Eligibility
-from donorpool.hotdeck.nearest import NearestDonors
 from donorpool.hotdeck.pools import NO_POOL, CellPools, DonorSource, Widener, widening_minimums
 from donorpool.hotdeck.search import DonorSearch, Requests
-from donorpool.hotdeck.sequential import zone_fractions
 from donorpool.sampling.keys import RecordKeys
 from donorpool.sampling.mixer import mix, stream_of
 from donorpool.sampling.ordering import order_by_key
 from donorpool.spec.draw import Draw
+lazy from donorpool.hotdeck.nearest import NearestDonors
+lazy from donorpool.hotdeck.sequential import zone_fractions
 
 
 @dataclass(frozen=True)

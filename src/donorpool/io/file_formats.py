@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from donorpool.errors import FileError, listed, quoted
-from donorpool.io.parquet.parquet_file import ParquetTable
 from donorpool.io.patch import Patch
 from donorpool.io.paths import compression, ending
 from donorpool.io.reading import ReadRequest
@@ -19,6 +18,7 @@ from donorpool.io.text.text_format import open_text, text_writer
 from donorpool.io.writers import Writer
 lazy from donorpool.io.arrow_table import ArrowTable
 lazy from donorpool.io.excel.workbook import WorkbookTable, workbook_writer
+lazy from donorpool.io.parquet.parquet_file import ParquetTable
 lazy from donorpool.io.parquet.parquet_folder import FolderTable, folder_writer
 lazy from donorpool.io.statpack.package_file import PackageTable
 lazy from donorpool.io.statpack.package_output import package_writer

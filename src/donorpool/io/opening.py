@@ -10,12 +10,12 @@ import numpy as np
 import polars as pl
 
 from donorpool.errors import FileError, SettingsError, quoted
-from donorpool.io.file_formats import reader_for
 from donorpool.io.frames import ArrayTable, LazyTable, PolarsTable
 from donorpool.io.output import FilePath
 from donorpool.io.reading import Reading, ReadRequest
 from donorpool.io.table import Frame, Table
 lazy from donorpool.io.arrow_table import ArrowTable
+lazy from donorpool.io.file_formats import reader_for
 lazy from donorpool.io.pandas_table import PandasTable
 
 type Data = Frame | ArrowStream | FilePath

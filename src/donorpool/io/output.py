@@ -9,11 +9,11 @@ from pathlib import Path
 import polars as pl
 
 from donorpool.errors import FileError, quoted
-from donorpool.io.file_formats import writer_factory_for
 from donorpool.io.frames import PolarsTable
 from donorpool.io.patch import Patch
 from donorpool.io.table import Table
 from donorpool.io.writers import FolderWriter, Writer, WriterWithSidecars
+lazy from donorpool.io.file_formats import writer_factory_for
 
 __all__ = ["FilePath", "Writer", "check_destinations", "check_table_name", "table_writer", "write_all"]
 

@@ -7,10 +7,10 @@ from donorpool.io.patch import Patch
 from donorpool.io.paths import DELIMITED_ENDINGS, TAB_ENDINGS, ending
 from donorpool.io.reading import ReadRequest
 from donorpool.io.table import Table
-from donorpool.io.text.fixed_width import FixedTable
 from donorpool.io.text.streams import compressing
 from donorpool.io.text.text_file import TextTable
 from donorpool.io.writers import Writer, WriterWithSidecars
+lazy from donorpool.io.text.fixed_width import FixedTable
 
 
 def open_text(path: Path, request: ReadRequest) -> Table:
@@ -21,7 +21,7 @@ def open_text(path: Path, request: ReadRequest) -> Table:
 
 def text_writer(table: Table, patch: Patch, path: Path) -> Writer:
     """Return a writer of text. A fixed-width table stays so, unless `path` has an ending such as `.csv`."""
-    if isinstance(table, FixedTable) and ending(path) not in DELIMITED_ENDINGS:
+    if ending(path) not in DELIMITED_ENDINGS and isinstance(table, FixedTable):
         write = compressing(partial(table.write_copy, patch), path)
         layout_path = path.with_name(f"{path.name}.layout.csv")
         return WriterWithSidecars(write, {layout_path: table.layout(patch).write_csv})
