@@ -27,7 +27,8 @@ def correlations(people):
 
 def main(source, repeats):
     adults = pl.read_parquet(source).filter(pl.col("Age") >= 20).drop_nulls(BODY)
-    truth, found = correlations(adults), {name: [] for name in JOBS}
+    truth = correlations(adults)
+    found = {name: [] for name in JOBS}
     for seed in range(repeats):
         kept = np.random.default_rng(seed).random((3, adults.height)) > 0.2
         holed = adults.with_columns(pl.when(pl.Series(k)).then(n) for n, k in zip(BODY, kept, strict=True))

@@ -20,7 +20,8 @@ def main(bench):
     os.environ["PYSPARK_PYTHON"] = sys.executable
     settings = {"spark.driver.memory": "8g", "spark.ui.enabled": False, "spark.ui.showConsoleProgress": False}
     spark = SparkSession.builder.master("local[*]").config(map=settings).getOrCreate()
-    source, out = str(bench.folder / "stays.parquet"), str(bench.folder / "out")
+    source = str(bench.folder / "stays.parquet")
+    out = str(bench.folder / "out")
 
     def copy():
         spark.read.parquet(source).write.parquet(out, "overwrite")

@@ -59,7 +59,8 @@ def main(bench):
 
 
 def imputations(bench):
-    stays, learning = with_gaps(bench.stays, bench.rows // 10), {"by": "diagnosis", "within": "sex"}
+    stays = with_gaps(bench.stays, bench.rows // 10)
+    learning = {"by": "diagnosis", "within": "sex"}
     heading(f"{stays.height:,} rows", "One imputation", "Twenty", "Ratio")
     for name, job in (
         ("Given classes", {"classes": dp.build_classes(stays, "age", **learning)}),

@@ -15,10 +15,13 @@ FORMATS = ["csv", "csv.gz", "arrow", "sav", "dta", "xpt", "xlsx"]
 def verbs(stays, folder):
     stays.write_parquet(path := folder / "stays.parquet")
     (recipe := folder / "job.toml").write_text('input = "stays.parquet"\ntarget = "age"\nby = "diagnosis"\n')
-    out, page, items = ["-o", folder / "out.parquet"], folder / "report.html", ["--columns", ",".join(ITEMS)]
+    out = ["-o", folder / "out.parquet"]
+    page = folder / "report.html"
+    items = ["--columns", ",".join(ITEMS)]
     holed = stays.with_columns(days=pl.when(pl.col("id") % 9 > 0).then("days"))
     holed.write_parquet(both := folder / "both.parquet")
-    one, five = dp.impute(stays, "age", **JOB), dp.impute(stays, "age", imputations=5, **JOB)
+    one = dp.impute(stays, "age", **JOB)
+    five = dp.impute(stays, "age", imputations=5, **JOB)
     return {
         "`impute`": (lambda: dp.impute(stays, "age", **JOB).data, ["impute", path, *out, *WORDS]),
         "With a report": (

@@ -23,14 +23,19 @@ from scipy import stats
 
 import donorpool as dp
 
-SIZE, UNIT, STRATA, NOISE = 5000, 50, 5, 90
-ONE, FOUR = ["diagnosis"], ["diagnosis", "payer", "marital", "admission"]
+SIZE = 5000
+UNIT = 50
+STRATA = 5
+NOISE = 90
+ONE = ["diagnosis"]
+FOUR = ["diagnosis", "payer", "marital", "admission"]
 CASES = {"One auxiliary": (ONE, False), "Four auxiliaries": (FOUR, False), "Clusters": (ONE, True)}
 
 
 @cache
 def population(source):
-    stays, random = pl.read_parquet(source), np.random.default_rng(0)
+    stays = pl.read_parquet(source)
+    random = np.random.default_rng(0)
     typical = pl.col("age").mean().over("diagnosis")
     stays = stays.with_columns(
         chance=1 / (1 + (1 - 0.8 * (typical - typical.mean()) / typical.std()).exp()),
@@ -47,11 +52,14 @@ def sample_of(source, clustered, random):
     stays, strata, sizes = population(source)
     if not clustered:
         return stays[random.integers(stays.height, size=SIZE)]
-    each, units, weights = SIZE // UNIT // len(set(strata)), [], []
+    each = SIZE // UNIT // len(set(strata))
+    units = []
+    weights = []
     for stratum in np.unique(strata):
         own = np.flatnonzero(strata == stratum)
         drawn = random.choice(own, each, p=sizes[own] / sizes[own].sum())
-        units, weights = [*units, *drawn], [*weights, *(sizes[own].sum() / sizes[drawn] / each)]
+        units = [*units, *drawn]
+        weights = [*weights, *(sizes[own].sum() / sizes[drawn] / each)]
     design = {"stratum": strata[units], "psu": np.arange(len(units)), "w": weights}
     rows = (np.array(units)[:, None] * UNIT + np.arange(UNIT)).ravel()
     return stays[rows].with_columns(**{name: np.repeat(values, UNIT) for name, values in design.items()})
@@ -59,14 +67,16 @@ def sample_of(source, clustered, random):
 
 def trial(source, case, imputations, seed):
     logging.getLogger("donorpool").setLevel(logging.ERROR)
-    (by, clustered), random, stays = CASES[case], np.random.default_rng(seed), population(source)[0]
+    (by, clustered) = CASES[case]
+    random = np.random.default_rng(seed)
+    stays = population(source)[0]
     sample = sample_of(source, clustered, random)
     holed = sample.with_columns(age=pl.when(pl.Series(random.random(SIZE)) > pl.col("chance")).then("age"))
     job = {"weight": "w", "design": dp.Design("stratum", "psu")} if clustered else {}
-    questions = [("Mean", None, stays, None)] + [("Mean of a complete file", "complete", sample, None)] * (
-        not job
-    )
-    questions += [(f"Means by {name}", None, stays, name) for name in ("sex", "payer") if not job]
+    questions = [("Mean", None, stays, None)]
+    if not clustered:
+        questions.append(("Mean of a complete file", "complete", sample, None))
+        questions += [(f"Means by {name}", None, stays, name) for name in ("sex", "payer")]
     found = []
     for count in (1, imputations):
         result = dp.impute(holed, "age", by=by, within="sex", seed=seed, imputations=count, **job)
@@ -89,10 +99,8 @@ LARGE = ["F", "M", "02", "03", "05", "06", "07", "08"]  # the sexes, and the pay
 
 def main(source, samples, imputations, only):
     os.environ |= dict.fromkeys(("POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS"), "1")
-    error, covers = (
-        pl.col("estimate") - pl.col("truth"),
-        pl.col("truth").is_between(pl.col("low"), pl.col("high")),
-    )
+    error = pl.col("estimate") - pl.col("truth")
+    covers = pl.col("truth").is_between(pl.col("low"), pl.col("high"))
     print("| Case | Estimate | Method | Covers | Naive covers | Bias / SE | SE / RMSE | Noted as biased |")
     print("|---|---|---|--:|--:|--:|--:|--:|")
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as workers:

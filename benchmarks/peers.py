@@ -33,7 +33,8 @@ def by_pandas(stays):
     random = np.random.default_rng(0)
 
     def filled(ages):
-        values, gaps = ages.to_numpy(copy=True), ages.isna().to_numpy()
+        values = ages.to_numpy(copy=True)
+        gaps = ages.isna().to_numpy()
         if not gaps.all():
             values[gaps] = random.choice(values[~gaps], gaps.sum())
         return values
@@ -56,6 +57,7 @@ def main(bench):
             for _ in range(bench.repeats)
         ]
         seconds = {name: np.median([turn[name] for turn in turns]) for name, ran in turns[0].items() if ran}
-        own, name = seconds.pop("own"), f"{rows:,} rows, classes {'given' if given else 'learned'}"
+        own = seconds.pop("own")
+        name = f"{rows:,} rows, classes {'given' if given else 'learned'}"
         for peer, theirs in seconds.items():
             row(name, f"{own:.2f} s", peer, f"{theirs:.1f} s", f"{theirs / own:.1f}")

@@ -45,12 +45,14 @@ def bias(stays, size=5000, samples=100):
         errors = []
         for seed in range(samples):
             rows = random.integers(stays.height, size=size)
-            sample, hidden = stays[rows], random.random(size) < chance[rows]
+            sample = stays[rows]
+            hidden = random.random(size) < chance[rows]
             ages = sample["age"].to_numpy()
             errors.append(
                 np.array([ages[~hidden].mean(), fill(sample, hidden, seed)["age"].mean()]) - ages.mean()
             )
-        mean, error = np.mean(errors, axis=0), np.std(errors, axis=0, ddof=1) / samples**0.5
+        mean = np.mean(errors, axis=0)
+        error = np.std(errors, axis=0, ddof=1) / samples**0.5
         print(f"| {name} | {mean[0]:+.2f} ± {error[0]:.2f} | {mean[1]:+.2f} ± {error[1]:.2f} |")
 
 

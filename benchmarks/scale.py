@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 from timing import command, heading, medians, process, row, with_gaps
 
-ONE, FOUR = "diagnosis", "diagnosis,payer,marital,admission"
+ONE = "diagnosis"
+FOUR = "diagnosis,payer,marital,admission"
 COPY = {
     ".parquet": "pl.read_parquet(sys.argv[1]).write_parquet(sys.argv[2])",
     ".csv": "pl.read_csv(sys.argv[1], infer_schema=False).write_csv(sys.argv[2])",
@@ -51,7 +52,8 @@ def start_up(bench):
 
 
 def large_files(bench):
-    stays, worded = with_gaps(bench.stays, bench.rows), bench.folder / "worded.parquet"
+    stays = with_gaps(bench.stays, bench.rows)
+    worded = bench.folder / "worded.parquet"
     parquet, csv = saved(bench, stays)
     stays.with_columns(id="stay-" + pl.col("id").cast(pl.String)).write_parquet(worded)
     del stays
@@ -65,7 +67,8 @@ def large_files(bench):
 
 def other_jobs(bench):
     """Columns of other kinds, which the main job's figures do not show."""
-    random, path = np.random.default_rng(1), bench.folder / "stays.parquet"
+    random = np.random.default_rng(1)
+    path = bench.folder / "stays.parquet"
     stays = with_gaps(bench.stays, bench.rows).with_columns(
         pay=pl.when(pl.col("age").is_not_null()).then(
             pl.Series(random.lognormal(10, 1, bench.rows).round(2))
@@ -86,7 +89,8 @@ def other_jobs(bench):
 
 def growth(bench):
     heading("Rows", "Time", "Peak memory")
-    part, path = with_gaps(bench.stays, bench.rows), bench.folder / "stays.parquet"
+    part = with_gaps(bench.stays, bench.rows)
+    path = bench.folder / "stays.parquet"
     for copies in (1, 10):
         ids = np.random.default_rng(0).permutation(copies * bench.rows).reshape(copies, -1)
         pl.concat(part.lazy().with_columns(id=own) for own in ids).sink_parquet(path)
@@ -95,11 +99,13 @@ def growth(bench):
 
 
 def width(bench):
-    stays, random = with_gaps(bench.stays, bench.rows // 2), np.random.default_rng(0)
+    stays = with_gaps(bench.stays, bench.rows // 2)
+    random = np.random.default_rng(0)
     more = {f"x{n}": (pl.col("id") * int(random.integers(1, 10**6))) % 9973 for n in range(100)}
     heading(f"{stays.height:,} rows", "Peak memory", "With 100 more columns", "Ratio")
     for name, ending in (("Parquet", "parquet"), ("CSV", "csv")):
-        path, peaks = bench.folder / f"stays.{ending}", []
+        path = bench.folder / f"stays.{ending}"
+        peaks = []
         for table in (stays.lazy(), stays.lazy().with_columns(**more)):
             table.sink_csv(path) if ending == "csv" else table.sink_parquet(path)
             peaks.append(seconds_and_gigabytes(impute(path))[1])

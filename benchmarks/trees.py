@@ -47,11 +47,9 @@ def is_stable(correlation, random):
 def populations(count, seed=0):
     random = np.random.default_rng(seed)
     while count:
-        clusters, level, correlation = (
-            [[leaf] for leaf in range(5)],
-            random.uniform(0.70, 0.92),
-            np.zeros((5, 5)),
-        )
+        clusters = [[leaf] for leaf in range(5)]
+        level = random.uniform(0.70, 0.92)
+        correlation = np.zeros((5, 5))
         while len(clusters) > 1:
             first, second = (clusters.pop(random.integers(len(clusters))) for _ in range(2))
             correlation[np.ix_(first, second)] = level + random.normal(0, 0.02, (len(first), len(second)))
@@ -65,7 +63,8 @@ def populations(count, seed=0):
 
 def recovery(correlations, shape, how, treatments, replicates):
     """Percent of trees the same, by treatment and coefficient, over the three linkages."""
-    factors, chosen = Factors([0.2], treatments, COEFFICIENTS), np.arange(5) < 2
+    factors = Factors([0.2], treatments, COEFFICIENTS)
+    chosen = np.arange(5) < 2
     tables = [
         run_experiment(shape(c), chosen, factors, how, replicates, seed, None)
         for seed, c in enumerate(correlations)

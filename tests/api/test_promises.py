@@ -30,7 +30,8 @@ def jobs(draw):
     """A table with gaps everywhere and real signal, and options for it."""
     random = np.random.default_rng(draw(st.integers(0, 2**32)))
     size = draw(st.sampled_from([2, 5, 30, 400]))
-    code, hours = random.integers(40, size=size), random.integers(60, size=size)
+    code = random.integers(40, size=size)
+    hours = random.integers(60, size=size)
     value = code // 8 * 10 + hours // 20 + random.integers(6, size=size)
 
     def holed(values, rate):
@@ -67,7 +68,8 @@ def donors(result):
 def test_gaps_get_reported_values_from_their_own_group_and_nothing_else_changes(job):
     table, options = job
     result = dp.impute(table, "y", **options)
-    filled, flagged = result.data, pl.col("y_imputed")
+    filled = result.data
+    flagged = pl.col("y_imputed")
     assert filled.with_columns(y=pl.when(~flagged).then("y")).select(table.columns).equals(table)
     assert filled.select(table.columns).schema == table.schema
 
@@ -94,7 +96,8 @@ def test_the_audit_tells_where_each_donor_came_from(job):
     classed = table.with_columns(result.classes["y"].assign(table))
     rows = {row["id"]: row for row in classed.iter_rows(named=True)}
     for entry in result.audit.drop_nulls("donor").iter_rows(named=True):
-        record, donor = rows[entry["record"]], rows[entry["donor"]]
+        record = rows[entry["record"]]
+        donor = rows[entry["donor"]]
         assert entry["class"] == record["class"]
         if entry["source"] in ("class", "own cell"):
             assert donor["class"] == record["class"]
@@ -107,7 +110,8 @@ def test_the_audit_tells_where_each_donor_came_from(job):
 def test_row_order_changes_neither_classes_nor_donors(job):
     table, options = job
     shuffled = table.sample(fraction=1, shuffle=True, seed=1)
-    first, second = dp.impute(table, "y", **options), dp.impute(shuffled, "y", **options)
+    first = dp.impute(table, "y", **options)
+    second = dp.impute(shuffled, "y", **options)
     assert first.classes == second.classes
     assert donors(first) == donors(second)
 
@@ -143,7 +147,8 @@ def test_imputed_values_never_train_or_donate(job):
     hide = pl.int_range(pl.len()) % 3 == 1
     again = first.with_columns(y=pl.when(~hide).then("y"))
     tampered = again.with_columns(y=pl.when("y_imputed", ~hide).then(pl.col("y").first()).otherwise("y"))
-    second, third = dp.impute(again, "y", **options), dp.impute(tampered, "y", **options)
+    second = dp.impute(again, "y", **options)
+    third = dp.impute(tampered, "y", **options)
     assert second.audit.equals(third.audit)
     assert not set(second.audit["donor"]) & set(first.filter("y_imputed")["id"])
 

@@ -64,7 +64,8 @@ def test_the_independent_yardstick_passes(data_folder, name):
 
 
 def test_langlets_r_squared_on_the_discharges(real):
-    stays, job = real("nhds2010"), {"by": "diagnosis", "within": "sex"}
+    stays = real("nhds2010")
+    job = {"by": "diagnosis", "within": "sex"}
     curve = dict(dp.build_classes(stays, "age", **job, method="langlet").fit.curve)
     assert curve[36] >= 0.995
     assert curve[15] >= 0.985

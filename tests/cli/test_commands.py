@@ -131,7 +131,8 @@ def test_estimate_gives_the_same_from_options_and_from_a_manifest(cli, stays, tm
     job = ["in.csv", "--target", "age", "--by", "diagnosis", "--imputations", 3]
     question = ["--mean", "age", "--percentile", "90,age", "--proportion", "sex", "--ratio", "days,age"]
     assert cli("impute", *job, "--long", "long.parquet", "--manifest", "m.json").returncode == 0
-    direct, repeated = cli("estimate", *job, *question, "-o", "e.csv"), cli("estimate", "m.json", *question)
+    direct = cli("estimate", *job, *question, "-o", "e.csv")
+    repeated = cli("estimate", "m.json", *question)
     assert direct.stdout.startswith(repeated.stdout)
     expected = dp.estimate(
         dp.impute(tmp_path / "in.csv", "age", by="diagnosis", imputations=3), "mean", "age"

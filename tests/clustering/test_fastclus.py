@@ -23,7 +23,8 @@ def problem(seed, size=200, width=2):
 
 
 def test_the_sas_listing_for_iris_is_reproduced(data_folder):
-    points, weights = pl.read_csv(data_folder / "iris_sas.csv")[:, :4].to_numpy() * 1.0, np.ones(150)
+    points = pl.read_csv(data_folder / "iris_sas.csv")[:, :4].to_numpy() * 1.0
+    weights = np.ones(150)
     found = kmeans(points, weights, 3, KMeans("fastclus", drift=False, converge=0.02))
     assert found.seeds.tolist() == [[77, 38, 67, 22], [57, 44, 15, 4], [49, 25, 45, 17]]
     assert round(pdist(found.seeds).min(), 5) == 38.23611

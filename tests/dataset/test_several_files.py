@@ -74,7 +74,8 @@ def test_a_second_run_clears_the_donor_file_of_a_refilled_gap():
     ],
 )
 def test_a_donated_value_takes_the_receiving_columns_form(own, theirs, expected):
-    now, before = pl.DataFrame({"y": [own, _]}), pl.DataFrame({"y": [theirs]})
+    now = pl.DataFrame({"y": [own, _]})
+    before = pl.DataFrame({"y": [theirs]})
     filled = dp.impute(now, "y", donors=before).data["y"]
     assert (filled.to_list(), filled.dtype) == ([own, expected], now["y"].dtype)
 

@@ -17,8 +17,8 @@ def survey(x, responds):
 def test_a_range_that_was_not_asked_stops_the_run(low, width, seed):
     random = np.random.default_rng(seed)
     age = random.integers(90, size=5000)
-    unasked = (age >= low) & (age < low + width)
-    data = survey(age, random.random(5000) < np.where(unasked, 0, 0.7))
+    not_asked = (age >= low) & (age < low + width)
+    data = survey(age, random.random(5000) < np.where(not_asked, 0, 0.7))
     with pytest.raises(dp.ExtrapolationError, match=f"x from {low} to {low + width - 1},.*--where"):
         dp.impute(data, "y", by="x", method="cells")
 

@@ -140,7 +140,8 @@ def test_a_boundary_that_is_filled_later_holds_for_those_who_report_it():
 
 
 def test_donor_files_need_not_hold_what_only_recipients_are_tested_on():
-    table, donors = pl.DataFrame({"lim": [3, -9], "y": [_, _]}), pl.DataFrame({"y": [1, 9]})
+    table = pl.DataFrame({"lim": [3, -9], "y": [_, _]})
+    donors = pl.DataFrame({"y": [1, 9]})
     step = dp.Step("y", recipients_where="lim > 0")
     filled = dp.impute(table, step, donors=donors, require="y < lim", missing={"lim": -9}).data
     assert filled["y"].to_list() == [1, _]
@@ -148,7 +149,8 @@ def test_donor_files_need_not_hold_what_only_recipients_are_tested_on():
 
 def test_a_rule_that_excludes_whole_neighbourhoods_still_gets_near_donors():
     random = np.random.default_rng(0)
-    x, limit = random.random(40_000), random.uniform(0.1, 1, 40_000)
+    x = random.random(40_000)
+    limit = random.uniform(0.1, 1, 40_000)
     table = pl.DataFrame({"x": x, "lim": limit, "y": np.where(random.random(40_000) < 0.3, np.nan, x)})
     filled = dp.impute(table, "y", draw=dp.Draw(nearest="x"), require="y < lim").data.filter("y_imputed")
     assert (filled["y"] < filled["lim"]).all()

@@ -31,7 +31,9 @@ def hidden(data, target, holdout, by=None):
 @given(st.integers(0, 2**32), st.booleans())
 def test_scores_equal_their_definitions(seed, numeric):
     random = np.random.default_rng(seed)
-    values, pool, mass = random.integers(9, size=40) ** 2, np.arange(40) % 3, random.uniform(1, 3, 40)
+    values = random.integers(9, size=40) ** 2
+    pool = np.arange(40) % 3
+    mass = random.uniform(1, 3, 40)
     column = Records(pl.DataFrame({"y": values if numeric else [f"c{v}" for v in values]}), ["y"]).column(
         "y", "target"
     )
@@ -39,7 +41,8 @@ def test_scores_equal_their_definitions(seed, numeric):
     loss, calibration = score_forecasts(pools, pool[30:], column.codes[30:], np.ones(10))
     for index, truth in enumerate(values[30:]):
         in_pool = pool[:30] == pool[30 + index]
-        donors, share = values[:30][in_pool], mass[:30][in_pool] / mass[:30][in_pool].sum()
+        donors = values[:30][in_pool]
+        share = mass[:30][in_pool] / mass[:30][in_pool].sum()
         if numeric:
             assert loss[index] == pytest.approx(stats.energy_distance(donors, [truth], share) ** 2 / 2)
         else:
@@ -53,7 +56,8 @@ def test_the_figures_equal_a_direct_calculation(ages):
     holdout = dp.Holdout(0.3, rounds=1)
     (rows,) = hidden(ages, "age", holdout)
     result = dp.evaluate(ages, "age", holdout=holdout, domain="sex")
-    truth, donors = ages["age"].to_numpy()[rows], np.delete(ages["age"].to_numpy(), rows)
+    truth = ages["age"].to_numpy()[rows]
+    donors = np.delete(ages["age"].to_numpy(), rows)
     losses = [stats.energy_distance(donors, [age]) ** 2 / 2 for age in truth]
     row = result.table.filter(method="no classes").row(0, named=True)
     assert (row["crps"], row["se"]) == pytest.approx((np.mean(losses), stats.sem(losses)))
@@ -98,7 +102,8 @@ def test_a_users_methods_join_the_ranking_whatever_the_row_order(stays):
     chapters = dp.Grouping(
         pl.DataFrame({"diagnosis": [f"{head}*" for head in "0123456789V"], "class": range(11)})
     )
-    methods, holdout = [dp.Langlet(clusters=2), chapters, saved, "cells"], dp.Holdout(rounds=2)
+    methods = [dp.Langlet(clusters=2), chapters, saved, "cells"]
+    holdout = dp.Holdout(rounds=2)
     first, second = (
         dp.evaluate(d, "age", **JOB, methods=methods, holdout=holdout)
         for d in (stays[3000:], stays[3000:].reverse())

@@ -32,7 +32,8 @@ def test_own_pools_count_donors_by_effective_size():
 def test_an_empty_pool_widens_to_the_nearest_class_in_its_group(method):
     last_year = table(a=[0] * 30, b=[10] * 30, c=[90] * 30).with_columns(g=pl.lit("F"))
     classes = dp.build_classes(last_year, "y", by="x", within="g", method=method)
-    women, men = table(a=[None] * 9, b=[10] * 30, c=[90] * 30), table(a=[0] * 30)
+    women = table(a=[None] * 9, b=[10] * 30, c=[90] * 30)
+    men = table(a=[0] * 30)
     this_year = pl.concat([women.with_columns(g=pl.lit("F")), men.with_columns(g=pl.lit("M"))])
     result = dp.impute(this_year, "y", classes=classes)
     assert set(result.audit.select("value", "source").rows()) == {(10, "widened")}
@@ -89,7 +90,8 @@ def test_a_thin_pool_does_not_widen_to_unlike_donors_unless_a_minimum_is_set():
 
 def test_many_patterns_of_unknown_values_still_give_close_donors():
     random = np.random.default_rng(0)
-    trait, gap = random.normal(size=3000), random.random(3000) < 0.2
+    trait = random.normal(size=3000)
+    gap = random.random(3000) < 0.2
     items = {
         f"q{n}": pl.Series((trait + random.normal(size=3000)).round()).set(
             pl.Series(gap & (random.random(3000) < 0.2)), None

@@ -59,7 +59,8 @@ def jobs(draw):
 def test_caps_rules_and_promises_hold(how, job):
     table, options = job
     result = dp.impute(table, draw=how, **options)
-    filled, audit = result.data, result.audit.drop_nulls("donor")
+    filled = result.data
+    audit = result.audit.drop_nulls("donor")
     restored = filled.with_columns(pl.when(~pl.col(f"{n}_imputed")).then(n) for n in "pq")
     assert restored.select(table.columns).equals(table)
     for name in "pq":
@@ -133,7 +134,8 @@ def test_too_few_donors_for_the_cap_is_an_error():
 @pytest.mark.parametrize("require", [[], "y % 7 = k"])
 def test_the_nearest_donor_is_the_one_that_a_full_search_finds(require):
     random = np.random.default_rng(0)
-    points, k = random.normal(size=(600, 2)) * [1, 50], random.integers(7, size=600)
+    points = random.normal(size=(600, 2)) * [1, 50]
+    k = random.integers(7, size=600)
     table = pl.DataFrame({"a": points[:, 0], "b": points[:, 1], "k": k, "y": [*range(400), *[_] * 200]})
     filled = dp.impute(table, "y", draw=dp.Draw(nearest=["a", "b"]), require=require).data
     scaled = points / points[:400].std(axis=0)

@@ -78,7 +78,8 @@ def test_the_adjustment_equals_its_definition_replicate_by_replicate(statistic, 
 def test_a_proportion_is_the_mean_of_its_indicator():
     table = survey(1).with_columns(y=(pl.col("y") > 6).cast(pl.Int8))
     result = dp.impute(table, "y", by="cell", weight="w")
-    shares, mean = dp.estimate(result, "proportion", "y"), dp.estimate(result, "mean", "y")
+    shares = dp.estimate(result, "proportion", "y")
+    mean = dp.estimate(result, "mean", "y")
     assert shares["category"].to_list() == ["0", "1"]
     assert shares["se"].to_list() == pytest.approx([mean["se"][0]] * 2)
     assert shares["estimate"][1] == pytest.approx(mean["estimate"][0])
@@ -92,7 +93,9 @@ def test_under_a_design_pools_widen_until_they_span_two_units():
 
 @pytest.mark.parametrize("domain", [None, "d"])
 def test_a_complete_file_has_only_the_variance_of_its_nonresponse(domain):
-    random, errors, variances = np.random.default_rng(0), [], []
+    random = np.random.default_rng(0)
+    errors = []
+    variances = []
     whole = pl.DataFrame({"y": random.normal(size=300), "d": np.arange(300) % 3})
     for seed in range(150):
         holed = whole.with_columns(y=pl.when(pl.Series(random.random(300) > 0.3)).then("y"))
@@ -140,7 +143,8 @@ def test_an_estimate_that_would_mislead_is_refused(ask, words):
 
 
 def test_a_domain_that_the_imputation_ignored_is_noted_until_it_is_used(real, caplog):
-    workers, job = real("eph2024q4"), {"by": ["occupation", "education", "hours"], "weight": "weight"}
+    workers = real("eph2024q4")
+    job = {"by": ["occupation", "education", "hours"], "weight": "weight"}
     ignored, used = (
         dp.estimate(dp.impute(workers, "earnings", within=within, **job), "mean", "earnings", domain="area")
         for within in (None, "area")

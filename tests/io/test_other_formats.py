@@ -43,7 +43,8 @@ def test_compressed_text_keeps_its_dialect(csv, tmp_path, ending, unpack, encodi
 
 
 def test_a_statistical_offices_table_with_titles_and_footnotes(data_folder, tmp_path):
-    source, job = data_folder / "formats" / "destatis_12411-0006.csv", {"missing": {"männlich": 367563}}
+    source = data_folder / "formats" / "destatis_12411-0006.csv"
+    job = {"missing": {"männlich": 367563}}
     with pytest.raises(dp.FileError, match="--encoding"):
         dp.impute(source, "männlich", **job)
     result = dp.impute(source, "männlich", by="weiblich", **job, reading=dp.Reading(encoding="latin-1"))

@@ -163,7 +163,8 @@ def test_untouched_parquet_columns_are_copied_whatever_they_hold(tmp_path, stays
         pq.write_table(table.to_arrow(), source, row_group_size=700, **options)
     dp.impute(source, "age").save(copy)
     dp.impute(copy, "days").save(release=again)
-    before, filled = pq.read_table(source), dp.impute(stays, "age").data
+    before = pq.read_table(source)
+    filled = dp.impute(stays, "age").data
     for path in (copy, again):
         assert pq.read_table(path).select(table.columns).drop("age").equals(before.drop("age"))
         assert pl.read_parquet(path).select("age", "age_imputed").equals(filled.select("age", "age_imputed"))
@@ -174,7 +175,9 @@ def test_untouched_parquet_columns_are_copied_whatever_they_hold(tmp_path, stays
 @pytest.mark.parametrize("dtype", [pl.Int32, pl.Int64, pl.Float32, pl.Float64])
 def test_a_long_column_is_patched_as_a_short_one(dtype):
     short = pl.Series("x", [None, 1, None, -7, 5]).cast(dtype)
-    long, rows, values = short.new_from_index(1, 600_000).append(short), np.array([0, 3]), short[3:]
+    long = short.new_from_index(1, 600_000).append(short)
+    rows = np.array([0, 3])
+    values = short[3:]
     patched = scatter(long, rows + 600_000, values)
     assert patched.equals(
         long[:600_000].append(scatter(short, rows, values)), check_dtypes=True, check_names=True

@@ -16,8 +16,9 @@ from donorpool.cli.demo import generate_stays
 FLAGS = [
     *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
     *("--disable-background-networking", "--disable-component-update"),
-    *["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0),
 ]
+if hasattr(os, "geteuid") and os.geteuid() == 0:
+    FLAGS.append("--no-sandbox")
 VISIBLE_ROWS = (
     "[...document.querySelectorAll('.scrolls tbody tr')].filter(r => r.offsetHeight).map(r => r.innerText)"
 )
@@ -25,7 +26,9 @@ VISIBLE_ROWS = (
 
 class Browser:
     def __init__(self, port, binary, folder):
-        self.port, self.folder, self.session = port, folder, "/session"
+        self.port = port
+        self.folder = folder
+        self.session = "/session"
         wanted = {
             "goog:chromeOptions": {"binary": binary, "args": FLAGS},
             "goog:loggingPrefs": {"browser": "ALL", "performance": "ALL"},
@@ -73,7 +76,8 @@ class Browser:
 
 @pytest.fixture(scope="module")
 def browser(tmp_path_factory):
-    binary, driver = shutil.which("chromium") or shutil.which("google-chrome"), shutil.which("chromedriver")
+    binary = shutil.which("chromium") or shutil.which("google-chrome")
+    driver = shutil.which("chromedriver")
     if not (binary and driver):
         pytest.skip("chromium and chromedriver are not on the PATH")
     with subprocess.Popen([driver, "--port=0"], stdout=subprocess.PIPE, text=True) as process:
@@ -107,7 +111,8 @@ def test_a_ten_row_file(browser, ten):
 
 
 def test_names_and_codes_stay_text(browser):
-    name, by = "</title><u>$\\frac{$", "</script><u>{{ 7 }}"
+    name = "</title><u>$\\frac{$"
+    by = "</script><u>{{ 7 }}"
     codes = [f'{n}"><u>x</u>' for n in range(12)]
     values = ["</svg><u>$x^$", "_a & 漢字", "<!--"]
     rows = [

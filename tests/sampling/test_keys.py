@@ -54,7 +54,8 @@ def test_text_keys_follow_the_documented_recipe(ids):
     st.lists(st.tuples(st.integers(0, 3), st.sampled_from([0, 1, 2, 2**40, 2**63, 2**64 - 1])), max_size=40)
 )
 def test_records_sort_by_group_then_key_then_id(rows):
-    groups, values = np.array([r[0] for r in rows], np.int16), np.array([r[1] for r in rows], np.uint64)
+    groups = np.array([r[0] for r in rows], np.int16)
+    values = np.array([r[1] for r in rows], np.uint64)
     ids = pl.Series([f"{99 - index}" for index in range(len(rows))], dtype=pl.String)
     expected = sorted(range(len(rows)), key=lambda index: (*rows[index], ids[index]))
     assert order_by_key(groups, RecordKeys(values, ids)).tolist() == expected
@@ -62,7 +63,8 @@ def test_records_sort_by_group_then_key_then_id(rows):
 
 def test_some_records_of_a_long_file_are_ordered_as_by_a_plain_sort():
     random = np.random.default_rng(0)
-    groups, among = random.zipf(1.3, 600_000) % 500, random.random(600_000) < 0.9
+    groups = random.zipf(1.3, 600_000) % 500
+    among = random.random(600_000) < 0.9
     keys = random.integers(2**64, size=300_000, dtype=np.uint64).repeat(2) ^ random.integers(
         4, size=600_000, dtype=np.uint64
     )

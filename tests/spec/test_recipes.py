@@ -133,7 +133,8 @@ def test_a_release_names_no_donor_of_this_run_or_an_earlier_one(folder, suffix):
 
 def test_the_example_recipe_fills_the_survey_and_breaks_no_rule(data_folder, real, tmp_path):
     dp.run(ROOT / "examples" / "nhanes.toml", data=data_folder / "nhanes.parquet", into=tmp_path)
-    filled, age = pl.read_parquet(tmp_path / "nhanes-filled.parquet"), pl.col("Age")
+    filled = pl.read_parquet(tmp_path / "nhanes-filled.parquet")
+    age = pl.col("Age")
     assert sum(filled[name].any() for name in filled.columns if name.endswith("_imputed")) == 13
     assert filled.filter(age >= 20).select(real("nhanes").columns).null_count().sum_horizontal().item() == 0
     assert filled.filter(age < 20)["MaritalStatus"].count() == 0

@@ -50,7 +50,8 @@ def test_the_papers_study_matches_an_independent_prototype():
 
 @pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 def test_em_moments_recover_both_cases(case):
-    population, factors = dp.Population([10] * 5, case.covariance), dp.Factors([0.2], "em")
+    population = dp.Population([10] * 5, case.covariance)
+    factors = dp.Factors([0.2], "em")
     assert (
         dp.study(population, ["X1", "X2"], factors=factors, how=case.amputation, replicates=40)
         .table["same"]

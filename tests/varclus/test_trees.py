@@ -79,7 +79,8 @@ def test_em_similarities_are_the_moments_of_the_regularised_fit():
 @pytest.mark.parametrize("missing", TREATMENTS)
 @pytest.mark.parametrize("similarity", BASES)
 def test_every_treatment_finds_the_two_factors_and_honours_weights(missing, similarity):
-    data, times = items(), np.random.default_rng(0).integers(4, size=300)
+    data = items()
+    times = np.random.default_rng(0).integers(4, size=300)
     options = {"similarity": similarity, "missing": missing}
     weighted = dp.cluster_variables(data.with_columns(w=times), weight="w", **options)
     repeated = dp.cluster_variables(data[np.arange(300).repeat(times)], **options)
@@ -145,7 +146,8 @@ def test_ties_give_exactly_the_clusters_asked_for_in_any_column_order(count):
 
 def test_trees_are_compared_by_name():
     data = items()
-    tree, turned = dp.cluster_variables(data), dp.cluster_variables(data.select(reversed(data.columns)))
+    tree = dp.cluster_variables(data)
+    turned = dp.cluster_variables(data.select(reversed(data.columns)))
     assert (tree.compare(turned).verdict, tree.compare(turned).spearman) == ("same", pytest.approx(1))
     other = dp.cluster_variables(items(1))
     assert turned.compare(other).spearman == pytest.approx(

@@ -106,7 +106,8 @@ class Distributions:
         `overall` has all the respondents in one set. It decides the bands or categories that get a share.
         """
         scores = {}
-        for name in as_names(scoring.statistics) if self.column.is_quantity else ("shares",):
+        names = as_names(scoring.statistics) if self.column.is_quantity else ("shares",)
+        for name in names:
             if name == "shares":
                 band, labels = overall._bands_for_shares(scoring)
                 for number, label in enumerate(labels, 1):

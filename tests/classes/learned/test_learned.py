@@ -112,7 +112,8 @@ def test_gaps_that_follow_rare_codes_leave_little_bias():
     before = after = 0
     for seed in range(6):
         random = np.random.default_rng(seed)
-        effect, code = random.normal(size=1500), random.integers(1500, size=6000)
+        effect = random.normal(size=1500)
+        code = random.integers(1500, size=6000)
         data = pl.DataFrame({"code": [f"c{c}" for c in code], "y": effect[code] + random.normal(size=6000)})
         masked = hide(data, "y", 1 / (1 + np.exp(1 - effect[code])), seed + 99)
         before += masked["y"].mean() - data["y"].mean()

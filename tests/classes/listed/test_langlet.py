@@ -17,7 +17,8 @@ def build(data, target="age", weight=None, **settings):
 
 def r_squared(cells, names):
     """The paper's section 3.4, from a pandas row for each cell."""
-    n, scores = cells["n"], cells[names]
+    n = cells["n"]
+    scores = cells[names]
     means = (
         scores.mul(n, axis=0)
         .groupby(cells["class"])

@@ -29,7 +29,8 @@ def test_only_the_gaps_and_flags_change(book, tmp_path):
     source = book([["Read me first"]], rows)
     made = openpyxl.load_workbook(source)
     made.worksheets[1]["A6"].number_format = "0000"
-    made.worksheets[1]["C6"], made.worksheets[1]["C6"].data_type = "=1+1", "s"
+    made.worksheets[1]["C6"] = "=1+1"
+    made.worksheets[1]["C6"].data_type = "s"
     made.save(source)
     dp.impute(source, "age").save(tmp_path / "out.xlsx")
     notes, sheet = openpyxl.load_workbook(tmp_path / "out.xlsx").worksheets

@@ -42,7 +42,8 @@ def test_every_package_gives_the_same_values(data_folder, name):
 
 @pytest.mark.parametrize("name", SAMPLES + SPECIAL)
 def test_values_labels_and_special_values_survive_a_round_trip(data_folder, tmp_path, name):
-    source, copy = data_folder / "formats" / name, tmp_path / name.replace("sas7bdat", "xpt")
+    source = data_folder / "formats" / name
+    copy = tmp_path / name.replace("sas7bdat", "xpt")
     before = opened(source)
     write_all([(copy, table_writer(before, copy))])
     after = opened(copy)

@@ -23,9 +23,12 @@ def frame(values):
 
 def textbook_step(values, mean, covariance):
     """One EM step, a row at a time, and the log-likelihood before it."""
-    filled, extra, likelihood = values.copy(), np.zeros_like(covariance), 0
+    filled = values.copy()
+    extra = np.zeros_like(covariance)
+    likelihood = 0
     for row in filled:
-        m, o = np.isnan(row), ~np.isnan(row)
+        m = np.isnan(row)
+        o = ~np.isnan(row)
         slopes = np.linalg.solve(covariance[np.ix_(o, o)], covariance[np.ix_(o, m)]).T
         likelihood += (
             stats.multivariate_normal.logpdf(row[o], mean[o], covariance[np.ix_(o, o)]) if o.any() else 0
@@ -75,7 +78,8 @@ def test_em_agrees_with_amelia(r, tmp_path):
 
 @given(st.integers(0, 2**32))
 def test_whole_weights_act_as_repeated_rows(seed):
-    values, times = holed(seed, 80, 3, 0.15), np.random.default_rng(seed).integers(4, size=80)
+    values = holed(seed, 80, 3, 0.15)
+    times = np.random.default_rng(seed).integers(4, size=80)
     weighted = dp.fit_normal(frame(values).with_columns(w=times), weight="w")
     assert weighted.covariance == pytest.approx(
         dp.fit_normal(frame(values.repeat(times, axis=0))).covariance, abs=1e-6
@@ -129,7 +133,8 @@ def test_filled_values_never_train_or_donate(csv, tmp_path):
 
 
 def test_a_fill_of_a_wide_table_beats_the_column_means():
-    truth, values = holed(0, 60, 20, 0), holed(0, 60, 20, 0.25)
+    truth = holed(0, 60, 20, 0)
+    values = holed(0, 60, 20, 0.25)
     errors = [
         np.mean((guess - truth)[np.isnan(values)] ** 2)
         for guess in (dp.fill(frame(values)).data[:, :20].to_numpy(), np.nanmean(values, axis=0))

@@ -77,7 +77,8 @@ def _most_symmetric(column: Floats) -> tuple[float, float]:
     least = float(column.min())
     small_shift = float(np.quantile(column[column > least], 0.01)) - 2 * least
     best = (np.inf, 1.0, 0.0)
-    for shift in [0.0, small_shift] if least > 0 else [small_shift]:
+    shifts = [0.0, small_shift] if least > 0 else [small_shift]
+    for shift in shifts:
         candidates = np.column_stack([_power(column + shift, power) for power in POWERS])
         skewness = np.abs(_skewness(candidates))
         best = min(best, (float(skewness.min()), POWERS[int(skewness.argmin())], shift))
