@@ -1,13 +1,12 @@
 """What `impute` returns."""
 
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
 from donorpool._util.progress import announce
-from donorpool.api.classes import Classes
 from donorpool.api.reporting import Reportable, report_output
 from donorpool.dataset.dataset import Dataset
-from donorpool.engine.audit import audit_of
 from donorpool.engine.fills import Fills
 from donorpool.engine.patches import filled_patch, long_patches, release_patch
 from donorpool.errors import SettingsError, check_count, quoted
@@ -16,11 +15,14 @@ from donorpool.io.output import FilePath, table_writer, write_all
 from donorpool.io.patch import Patch
 from donorpool.io.reading import Reading
 from donorpool.io.table import Frame, Table
-from donorpool.report.pages.page import Page
-from donorpool.report.text.summary import imputation_summary
+from donorpool.io.writers import Writer
+lazy from donorpool.api.classes import Classes
+lazy from donorpool.engine.audit import audit_of
 lazy from donorpool.engine.manifest import manifest_of
 lazy from donorpool.report.class_statistics import used_class_statistics
 lazy from donorpool.report.pages.imputation import imputation_page
+lazy from donorpool.report.pages.page import Page
+lazy from donorpool.report.text.summary import imputation_summary
 
 
 class Imputation(Reportable):
@@ -150,7 +152,7 @@ class Imputation(Reportable):
         """
         table = self._table
         announce("Writing")
-        writers = {
+        writers: dict[str, Callable[[Path], Writer]] = {
             "file": lambda file: table_writer(table, file, self._patch),
             "release": lambda file: table_writer(
                 table, file, release_patch(self.dataset, self.fills, self._patch)

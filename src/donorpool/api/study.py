@@ -1,6 +1,7 @@
 """The public function `study`, which compares treatments of gaps by simulation, and its result."""
 
 from pathlib import Path
+from typing import cast
 
 import polars as pl
 
@@ -13,11 +14,11 @@ from donorpool.evaluation.amputation import Amputation, as_amputation
 from donorpool.io.opening import Data
 from donorpool.io.output import FilePath, table_writer, write_all
 from donorpool.io.reading import Missing, Reading
-from donorpool.report.pages.page import Page
 from donorpool.report.text.study import study_summary
 from donorpool.varclus.experiment import Factors
 from donorpool.varclus.study import Population, StudyResult, run_paper_study, run_study
 lazy from donorpool.api.impute import impute
+lazy from donorpool.report.pages.page import Page
 lazy from donorpool.report.pages.study import study_page
 
 
@@ -132,4 +133,4 @@ def _hot_deck(values: Floats, seed: int) -> Floats:
         return frame.to_numpy()
     predictors = [name for name in frame.columns if name not in targets]
     filled = impute(frame, targets, by=predictors, seed=seed, allow="extrapolation").data
-    return pl.DataFrame(filled).select(frame.columns).to_numpy()
+    return cast(pl.DataFrame, filled).select(frame.columns).to_numpy()

@@ -205,7 +205,7 @@ class ImputationFills:
 
     def table(self) -> pl.DataFrame:
         """The rows of `Fills.table` for this imputation."""
-        parts = [fills.table() for fills in (*self.targets, *self.derived)]
+        parts = [fills.table() for fills in self.targets] + [fills.table() for fills in self.derived]
         if not parts:
             return pl.DataFrame(schema=_EMPTY_SCHEMA)
         if len({part["value"].dtype for part in parts}) > 1:

@@ -11,7 +11,6 @@ from donorpool._util.arrays import Bools, Floats, Ints, compress, cross_classify
 from donorpool._util.names import as_names, name_key
 from donorpool._util.progress import announce
 from donorpool._util.threads import LONG, in_parallel
-from donorpool.classes.cells import CellTable
 from donorpool.dataset.auxiliaries import auxiliary
 from donorpool.dataset.completed import CompletedData
 from donorpool.engine import refusals
@@ -30,7 +29,6 @@ from donorpool.hotdeck.draws import NO_DONOR, draw_stream
 from donorpool.hotdeck.matching import DonorMap, Matcher
 from donorpool.hotdeck.pools import NO_POOL, DonorSource
 from donorpool.sampling.mixer import stream_of
-from donorpool.spec.job import Job
 from donorpool.spec.methods import Learned
 from donorpool.spec.plan import ClassPlan, Plan, StepPlan
 
@@ -188,7 +186,9 @@ class StepRun:
         recipients = pools.recipients
         has_pool = pools.cell_pools.of_cell[recipients.cells] != NO_POOL
         without_pool = group_counts(recipients.cells[~has_pool])
-        check_all_have_pools(job, replace(plan, columns=donated), pools.placement.cells, without_pool)
+        refusals.check_all_have_pools(
+            job, replace(plan, columns=donated), pools.placement.cells, without_pool
+        )
         lacks = dict(zip(step.columns, self._lacks[:, members], strict=True))
         look_ahead = self._look_ahead[recipients.records]
         eligible = donor_filter(
@@ -276,12 +276,6 @@ class StepRun:
             population=self._scope.population,
             inapplicable=dataset.inapplicable(target.name),
         )
-
-
-def check_all_have_pools(job: Job, plan: ClassPlan, cells: CellTable, without_pool: Ints) -> None:
-    """Stop if a recipient has no pool, unless the job allows gaps. `without_pool` counts them by cell."""
-    if without_pool.any() and "gaps" not in job.allow:
-        raise refusals.no_donors(plan, cells, without_pool)
 
 
 def _match_on_branches(

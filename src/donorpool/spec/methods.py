@@ -19,8 +19,8 @@ class Learned:
     """The default method, which learns imputation classes from the respondents.
 
     An additive model with shrinkage predicts the distribution of the target in each cell, so that a cell with
-    few respondents borrows strength from related cells. The predictions are clustered by k-means, into as many
-    classes as best balance the bias of wide classes against the variance of small pools.
+    few respondents borrows strength from related cells. The predictions are clustered by k-means, into as
+    many classes as best balance the bias of wide classes against the variance of small pools.
 
     Attributes:
         max_classes: A limit on the number of classes and single-cell pools together. By default there is

@@ -20,7 +20,7 @@ from donorpool.report.pages.settings import publishable_sql, settings_tables
 from donorpool.report.pages.statement import method_statement
 from donorpool.report.pages.target import target_section
 from donorpool.report.text.notes import derived_notes, failures_by_cause, target_notes, unsettled_note
-from donorpool.report.text.wording import figure
+from donorpool.report.text.wording import format_value
 from donorpool.report.value_counts import count_asked, count_source, donor_uses
 
 MOST_IN_FULL = 12  # This many targets, those with most gaps, get a full section. The others get a brief one.
@@ -64,7 +64,7 @@ def imputation_page(dataset: Dataset, fills: Fills) -> Page:
         "Quality report",
         f"Imputation of {columns} in {table.path.name}" if table.path else f"Imputation of {columns}",
         _lead(incomplete, gaps, filled, dataset.main.size, len(fills.imputations)),
-        [(label, figure(count)) for label, count in facts.items()],
+        [(label, format_value(count)) for label, count in facts.items()],
         # If there is only one target, the title names it, so its notes need not.
         [("" if names == [subject] else subject, note) for subject, note in notes if not note.routine],
         sections,
@@ -145,9 +145,14 @@ def _overview(
     rows = []
     for target in fills.first.targets:
         gaps = len(target.recipients)
-        counts = [figure(int(target.filled.sum())), figure(count_source(DonorSource.WIDENED, target))]
+        counts = [
+            format_value(int(target.filled.sum())),
+            format_value(count_source(DonorSource.WIDENED, target)),
+        ]
         asked = count_asked(target, dataset.main.size)
-        rows.append([target.target.name, figure(asked), figure(gaps), percent(gaps, asked), *counts])
+        rows.append(
+            [target.target.name, format_value(asked), format_value(gaps), percent(gaps, asked), *counts]
+        )
     headings = ["Column", "In scope", "Gaps", "Share", "Filled", "Widened"]
     is_long = len(rows) > 2 * MOST_IN_FULL
     blocks: list[Block] = [

@@ -14,7 +14,14 @@ from donorpool.engine.refusals import record_place
 from donorpool.errors import counted, listed, printable
 from donorpool.hotdeck.pools import DonorSource
 from donorpool.report.text.notes import derived_notes, failures_by_cause, target_notes, unsettled_note
-from donorpool.report.text.wording import aligned, classes_line, draw_line, figure, quantity_text, shortened
+from donorpool.report.text.wording import (
+    aligned,
+    classes_line,
+    draw_line,
+    format_value,
+    quantity_text,
+    shortened,
+)
 from donorpool.report.value_counts import (
     ValueCounts,
     before_and_after,
@@ -83,10 +90,12 @@ def _target_table(fills: Fills, size: int) -> list[str]:
     for target in fills.first.targets:
         gaps = len(target.recipients)
         counts = [int(target.filled.sum()), count_source(DonorSource.WIDENED, target)]
-        classes = figure(len(target.main_classes.definition.classes)) if gaps and target.classes else ""
+        classes = format_value(len(target.main_classes.definition.classes)) if gaps and target.classes else ""
         share = f"{gaps / (count_asked(target, size) or 1):.1%}"
         name = shortened(target.target.name, 32)
-        rows.append([name, figure(gaps), share, *map(figure, counts), classes, *_means(target, size)])
+        rows.append(
+            [name, format_value(gaps), share, *map(format_value, counts), classes, *_means(target, size)]
+        )
     gaps = sum(len(target.recipients) for target in fills.first.targets)
     filled = sum(int(target.filled.sum()) for target in fills.first.targets)
     headline = f"{len(fills.first.targets):,} columns: {counted(gaps, 'gap')}, {filled:,} filled"
@@ -191,7 +200,9 @@ def _comparison(fills: TargetFills, size: int) -> list[str]:
     for name, counts in series.items():
         shares = [f"{share:.1%}" for share in counts.weights[levels] / (counts.weights.sum() or 1)]
         texts = _statistics(target, counts) if target.is_quantity and counts.weights.any() else {}
-        rows.append([name, figure(counts.records), *shares, *(texts.get(key, "") for key in statistics)])
+        rows.append(
+            [name, format_value(counts.records), *shares, *(texts.get(key, "") for key in statistics)]
+        )
     return aligned(rows)
 
 
@@ -200,4 +211,4 @@ def _statistics(target: Column, counts: ValueCounts) -> dict[str, str]:
     dated = target.form == "date"
     mean, sd = counts.mean_and_sd(target)
     five_numbers = [quantity_text(value, dated) for value in counts.five_numbers(target)]
-    return dict(zip(_STATISTICS, [quantity_text(mean, dated), figure(sd), *five_numbers], strict=True))
+    return dict(zip(_STATISTICS, [quantity_text(mean, dated), format_value(sd), *five_numbers], strict=True))
