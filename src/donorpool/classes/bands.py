@@ -36,10 +36,13 @@ def quantile_cuts(counts: Ints, shares: Floats, fewest: int = FEWEST_TO_SHOW) ->
 def band_edges(numbers: Floats, counts: Ints, bands: int) -> list[float]:
     """Returns the edges of at most `bands` bands of about equal size, given how often each number occurs."""
     usable = (counts > 0) & ~np.isnan(numbers)
-    values, place = np.unique(numbers[usable], return_inverse=True)
-    if len(values) < 2:
-        return []
-    return edges_at(values, np.bincount(place, counts[usable]).astype(np.int64), np.arange(1, bands) / bands)
+    values = numbers[usable]
+    counts = counts[usable]
+    # Levels are in order of value, but codes such as 07 and 7 are two levels with one value.
+    if not (values[1:] > values[:-1]).all():
+        values, place = np.unique(values, return_inverse=True)
+        counts = np.bincount(place, counts).astype(np.int64)
+    return edges_at(values, counts, np.arange(1, bands) / bands) if len(values) > 1 else []
 
 
 def edges_at(values: Floats, counts: Ints, shares: Floats) -> list[float]:

@@ -99,7 +99,14 @@ def form_cells(
     indices: Sequence[Index] = (),
 ) -> CellTable:
     """Cross-classifies the records by the auxiliaries that define cells, and by any indices."""
-    return CellTable.of([*cell_columns(auxiliaries, columns), *index_columns(indices, columns)], records)
+    crossed = cell_columns(auxiliaries, columns)
+    whole = {auxiliary.name for auxiliary in auxiliaries if auxiliary.in_cells and not auxiliary.edges}
+    if any(curve.column not in whole for index in indices for curve in index.effects):
+        return CellTable.of([*crossed, *index_columns(indices, columns)], records)
+    # The indices then follow from a record's cell, and so need working out only once for each cell.
+    cells = CellTable.of(crossed, records)
+    by_cell = {index.name: index for index in index_columns(indices, cells.columns)}
+    return CellTable(cells.columns | by_cell, cells.of_record, cells.size)
 
 
 def cell_columns(auxiliaries: Sequence[Auxiliary], columns: Mapping[str, Column]) -> list[Column]:

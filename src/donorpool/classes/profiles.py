@@ -27,6 +27,8 @@ from donorpool.classes.vectors import FEW_VALUES
 from donorpool.columns.column import UNKNOWN, Column
 from donorpool.spec.saved_classes import FEWEST_TO_SHOW, ListRule, Profile, ScoreRule
 
+# A target with more distinct values than this is summed by respondent, since counting its values is slow.
+MOST_TALLIED = 20_000
 MOST_CODES_NAMED = 5  # The description of a class names at most this many codes of each column.
 # It also gives typical values of this many of the indices' columns, in so many bands, from a sample.
 MOST_INDEXED_NAMED = 2
@@ -163,12 +165,16 @@ def _statistics(
     target: Column, labels: Ints, levels: Ints, count: int, repeats: Floats | None
 ) -> list[dict[str, Any]]:
     """Returns each class's mean, standard deviation and mode, given each respondent's class and level."""
-    label, level, times = count_pairs(labels, levels, repeats)
+    if target.is_quantity and target.size > MOST_TALLIED and repeats is None:
+        label, level, times = labels, levels, np.ones(len(labels))
+    else:
+        label, level, times = count_pairs(labels, levels, repeats)
     size = np.maximum(np.bincount(label, times, count), 1)
     statistics: list[dict[str, Any]] = [{} for _ in range(count)]
     if target.is_quantity:
-        scale = np.abs(target.numbers[level]).max() or 1.0  # Scaling keeps the squares from overflowing.
-        values = target.numbers[level] / scale
+        values = gather(target.numbers, level)
+        scale = max(values.max(), -values.min()) or 1.0  # Scaling keeps the squares from overflowing.
+        values /= scale
         means = np.bincount(label, times * values, count) / size
         variance = np.bincount(label, times * (values - means[label]) ** 2, count) / np.maximum(size - 1, 1)
         for fields, mean, sd in zip(statistics, means * scale, np.sqrt(variance) * scale, strict=True):
@@ -176,7 +182,9 @@ def _statistics(
                 number_label(mean // 1, dated=True) if target.form == "date" else _rounded(mean, sd)
             )
             fields["sd"] = _rounded(sd, sd)
-    if not target.is_quantity or np.count_nonzero(group_counts(level)) <= FEW_VALUES:
+    if not target.is_quantity or (
+        target.size <= MOST_TALLIED and np.count_nonzero(group_counts(level)) <= FEW_VALUES
+    ):
         order = np.lexsort((-times, label))
         modes = order[np.diff(label[order], prepend=-1) > 0]
         for index in modes[times[modes] >= FEWEST_TO_SHOW]:

@@ -13,8 +13,17 @@ from donorpool.classes.vectors import TargetVectors, joint_vectors, target_vecto
 from donorpool.columns.column import Column
 from donorpool.sampling.keys import RecordKeys
 from donorpool.sampling.mixer import stream_of, uniform
+from donorpool.spec.methods import Learned
 from donorpool.spec.plan import ClassPlan
-from donorpool.spec.saved_classes import Auxiliary, ClusterFit, Declarations, ListRule, Pooling, ScoreRule
+from donorpool.spec.saved_classes import (
+    FEWEST_TO_SHOW,
+    Auxiliary,
+    ClusterFit,
+    Declarations,
+    ListRule,
+    Pooling,
+    ScoreRule,
+)
 
 FIT_STREAM = stream_of("fit")  # These random numbers choose the records of a large file that are fitted.
 
@@ -130,9 +139,12 @@ class Training:
     @cached_property
     def vectors(self) -> TargetVectors:
         """The respondents' values of the target, or of all the joint targets, encoded as vectors."""
-        if "vectors" not in self._memo:
-            self._memo["vectors"] = target_vectors(self.target, self.level_counts(self.target), self.reported)
-        parts: list[TargetVectors] = [self._memo["vectors"]]
+        # Classes that list their cells save each one's mean vector, so their bins must hide more people.
+        key = "vectors", 3 if isinstance(self.plan.classes, Learned) else FEWEST_TO_SHOW
+        if key not in self._memo:
+            counts = self.level_counts(self.target)
+            self._memo[key] = target_vectors(self.target, counts, self.reported, smallest_bin=key[1])
+        parts: list[TargetVectors] = [self._memo[key]]
         if not self.jointly:
             return parts[0]
         for column, _ in self.others:

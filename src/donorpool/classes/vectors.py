@@ -68,14 +68,22 @@ def rounded_sums(sums: Floats, sizes: Floats) -> Floats:
     return np.round(sums / base) * base
 
 
-def target_vectors(target: Column, counts: Ints, reported: Ints) -> TargetVectors:
-    """Encodes the levels `reported` of a target, given the number of respondents at each of its levels."""
+def target_vectors(target: Column, counts: Ints, reported: Ints, smallest_bin: int = 3) -> TargetVectors:
+    """Encodes the levels `reported` of a target, given the number of respondents at each of its levels.
+
+    Every bin of a numeric target has `smallest_bin` respondents, or fewer in a very small file.
+    """
     levels = np.flatnonzero(counts)
+    counts = counts[levels]
+    transformations = None
     if target.is_quantity:
-        bins, vectors = _step_vectors(target.numbers[levels], counts[levels])
+        bins, sizes, medians = _quantile_bins(target.numbers[levels], counts, smallest_bin)
+        vectors = _step_vectors(bins, counts, sizes, medians)
+        transformations = _transformations(sizes, medians)
     else:
-        bins, vectors = _indicator_vectors(counts[levels])
-    share = np.bincount(bins, counts[levels]) / counts.sum()
+        bins, vectors = _indicator_vectors(counts)
+        sizes = np.bincount(bins, counts)
+    share = sizes / counts.sum()
     vectors = vectors - (vectors * share).sum(axis=1, keepdims=True)
     deviation = np.sqrt((vectors**2 * share).sum())
     if target.is_quantity:
@@ -84,9 +92,6 @@ def target_vectors(target: Column, counts: Ints, reported: Ints) -> TargetVector
     bin_of_level = np.zeros(target.size, index_type(len(share)))
     bin_of_level[levels] = bins
     discrete = not target.is_quantity or len(levels) <= FEW_VALUES
-    transformations = None
-    if target.is_quantity:
-        transformations = _transformations(target.numbers[levels], counts[levels], bins)
     return TargetVectors(gather(bin_of_level, reported), vectors, discrete, transformations)
 
 
@@ -99,15 +104,27 @@ def joint_vectors(parts: list[TargetVectors], times: Floats | None) -> TargetVec
     return TargetVectors(bins, np.round(leading), any(part.discrete for part in parts))
 
 
-def _step_vectors(values: Floats, counts: Ints) -> tuple[Ints, Floats]:
-    """Returns the bin of each of a numeric target's distinct values, and each bin's vector."""
-    fewest = int(np.clip(counts.sum() // 10, 1, 3))
-    bins = np.searchsorted(quantile_cuts(counts, _QUANTILES, fewest), np.arange(len(values)), "right")
-    size = np.bincount(bins, counts)
+def _quantile_bins(values: Floats, counts: Ints, smallest: int) -> tuple[Ints, Floats, Floats]:
+    """Returns the bin of each of a numeric target's distinct values, and each bin's size and median."""
+    cumulative = np.cumsum(counts)
+    fewest = int(np.clip(cumulative[-1] // 10, 1, smallest))
+    bounds = np.array([0, *quantile_cuts(counts, _QUANTILES, fewest), len(values)])
+    ends = cumulative[bounds[1:] - 1]
+    sizes = np.diff(ends, prepend=0)
+    # A bin is represented by its median, which an outlier cannot move. Whole numbers are searched for, so
+    # that NumPy need not convert the cumulative counts.
+    medians = values[np.searchsorted(cumulative, ends - sizes // 2)]
+    return (
+        np.repeat(np.arange(len(sizes), dtype=np.int16), np.diff(bounds)),
+        sizes.astype(np.float64),
+        medians,
+    )
+
+
+def _step_vectors(bins: Ints, counts: Ints, size: Floats, medians: Floats) -> Floats:
+    """Returns each bin's vector, given each value's bin and count, and each bin's size and median."""
     if len(size) == 1:
-        return bins, np.zeros((1, 1))
-    # A bin is represented by its median, which an outlier cannot move.
-    medians = values[np.searchsorted(np.cumsum(counts), np.cumsum(size) - size / 2)]
+        return np.zeros((1, 1))
     widths = np.diff(medians / (np.abs(medians).max() or 1.0))
     share = size / size.sum()
     above = 1 - np.cumsum(share)[:-1]
@@ -117,16 +134,15 @@ def _step_vectors(values: Floats, counts: Ints) -> tuple[Ints, Floats]:
     widths += RANK_SCALE * 6 * variance * rank_widths
     numbers = np.arange(len(size))
     steps = np.where(numbers > numbers[:-1, None], np.sqrt(widths)[:, None], 0)
-    point_masses = np.unique(bins[(counts >= POINT_MASS * counts.sum()) & (counts == size[bins])])
+    common = np.flatnonzero(counts >= POINT_MASS * size.sum())
+    point_masses = np.unique(bins[common[counts[common] == size[bins[common]]]])
     indicators = np.where(numbers == point_masses[:, None], np.sqrt(POINT_MASS_SCALE * max(variance, 0.0)), 0)
-    return bins, np.vstack([steps, indicators])
+    return np.vstack([steps, indicators])
 
 
-def _transformations(values: Floats, counts: Ints, bins: Ints) -> Floats:
+def _transformations(sizes: Floats, medians: Floats) -> Floats:
     """Returns each bin's median and its normal score, both standardised and then rounded."""
-    sizes = np.bincount(bins, counts)
     middles = np.cumsum(sizes) - sizes / 2
-    medians = values[np.searchsorted(np.cumsum(counts), middles)]
     normal_scores = [NormalDist().inv_cdf(rank) for rank in (middles / sizes.sum()).tolist()]
     rows = np.array([medians / (np.abs(medians).max() or 1.0), normal_scores])
     rows -= np.average(rows, axis=1, weights=sizes, keepdims=True)

@@ -41,6 +41,7 @@ class FilterSearch:
         self._job = plan.job
         self._keys = keys
         self._responses = responses_of(dataset, plan)
+        self._saved_forms = {used.name: used.form for saved in plan.saved for used in saved.auxiliaries}
         self._roles = _named_roles(plan) if self._responses else {}
         self._screened = in_background(self._screen_others, worthwhile=bool(self._responses))
 
@@ -78,7 +79,8 @@ class FilterSearch:
 
     def _whole(self, name: str) -> Column:
         if name in self._roles:
-            return auxiliary(self._data, name, self._roles[name])
+            # Saved classes state a column's form, and asking for the same one shares their reading of it.
+            return auxiliary(self._data, name, self._roles[name], self._saved_forms.get(name))
         self._dataset.main.table.load([name], coded=[name])
         return self._dataset.column(name, "by")
 
