@@ -104,3 +104,12 @@ def test_a_replay_remembers_what_was_declared():
     with pytest.raises(dp.SettingsError, match="adult = 1"):
         dp.impute(data, "y", classes=classes)
     assert dp.impute(data, "y", classes=classes, where="TRUE").audit["record"].to_list() == [4, 5, 6]
+
+
+@pytest.mark.parametrize("folder", ["format-1", "format-2"])
+def test_saved_classes_for_several_targets_give_the_donors_that_they_first_gave(folder):
+    saved = pl.read_csv(HERE / folder / "chained.csv")
+    classes = [HERE / folder / f"chained-{name}.json" for name in "yz"]
+    filled = dp.impute(saved.drop("^expected.*$"), ["y", "z"], classes=classes, id="id", seed=5).data
+    for name in ("y_donor", "z_donor"):
+        assert filled[name].equals(saved[f"expected_{name}"])

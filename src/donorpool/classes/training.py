@@ -28,6 +28,11 @@ from donorpool.spec.saved_classes import (
 FIT_STREAM = stream_of("fit")  # These random numbers choose the records of a large file that are fitted.
 
 
+def smallest_bin(plan: ClassPlan) -> int:
+    """The fewest respondents in a bin of the target. Listed classes save their cells' means, so need more."""
+    return 3 if isinstance(plan.classes, Learned) else FEWEST_TO_SHOW
+
+
 @dataclass(frozen=True)
 class Training:
     """The data that classes are built from. Each column and array has an entry for every record.
@@ -131,7 +136,7 @@ class Training:
     def _keys_of(self, records: Ints) -> RecordKeys:
         return self.keys().take(records)
 
-    @cached_property
+    @property
     def reported(self) -> Ints:
         """Each respondent's level of the target."""
         return compress(self.target.codes, self.responds)
@@ -139,11 +144,10 @@ class Training:
     @cached_property
     def vectors(self) -> TargetVectors:
         """The respondents' values of the target, or of all the joint targets, encoded as vectors."""
-        # Classes that list their cells save each one's mean vector, so their bins must hide more people.
-        key = "vectors", 3 if isinstance(self.plan.classes, Learned) else FEWEST_TO_SHOW
+        key = "vectors", smallest_bin(self.plan)
         if key not in self._memo:
             counts = self.level_counts(self.target)
-            self._memo[key] = target_vectors(self.target, counts, self.reported, smallest_bin=key[1])
+            self._memo[key] = target_vectors(self.target, counts, self.reported, smallest_bin(self.plan))
         parts: list[TargetVectors] = [self._memo[key]]
         if not self.jointly:
             return parts[0]

@@ -157,7 +157,7 @@ class TargetFills:
                 "value": self.values.gather(place_of_value),
                 "status": statuses.gather(unfilled.cast(pl.UInt8)),
                 "donor": pl.Series(self.donors).set(unfilled, None),
-                "class": pl.Series(self.labels).replace(0, None),
+                "class": pl.Series(self.labels, dtype=pl.Int64).replace(0, None),
                 "source": pl.Series([source.text for source in DonorSource]).gather(self.donor_map.source),
                 "pool": pl.Series(self.donor_map.pool + 1).set(unfilled, None),
                 "pool_size": self.donor_map.pool_size,

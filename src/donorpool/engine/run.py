@@ -66,6 +66,8 @@ def _impute_once(
         is_last = sweep.is_last
         if plan.job.imputations == 1 and not sweep.is_alone:
             announce(f"Sweep {sweep.number}")
+        # The previous sweep's donor maps are large, and are not needed while this one runs.
+        targets: tuple[TargetFills, ...] = ()
         data, targets, failures = _run_sweep(data, plan, routing, builder, sweep, look_ahead)
         trace.append(() if sweep.is_alone else tuple(fills.summary() for fills in targets))
     _check_donated(data, failures)

@@ -83,7 +83,7 @@ class StepRun:
         self._lacks = np.array([column.take(self._recipients) for column in lacks])
         self._out_of_scope = [np.count_nonzero(column) for column in gaps] - self._lacks.sum(axis=1)
         self._donor_map = DonorMap.none(len(self._recipients))
-        self._labels = np.zeros(len(self._recipients), np.int64)
+        self._labels = np.zeros(len(self._recipients), np.int32)
         cap = step.draw.max_uses
         self._uses_left = None if cap is None else np.full(self._dataset.size, min(cap, 2**31 - 1), np.int32)
         self.refusal: NoDonorsError | None = None

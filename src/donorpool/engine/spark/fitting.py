@@ -16,7 +16,7 @@ from donorpool.classes.cells import form_cells
 from donorpool.classes.learned.fitting import fitted_share
 from donorpool.classes.learned.reduction import MOST_FITTED, Reduction, reduce_columns
 from donorpool.classes.profiles import MOST_DESCRIBED
-from donorpool.classes.training import FIT_STREAM, Training
+from donorpool.classes.training import FIT_STREAM, Training, smallest_bin
 from donorpool.classes.vectors import target_vectors
 from donorpool.columns.column import UNKNOWN, Column
 from donorpool.engine.spark.batches import Batch, GroupedValues, sum_by_group
@@ -84,7 +84,7 @@ def fit_classes(table: EncodedTable, plan: ClassPlan) -> Definition:
         jointly=plan.jointly,
         margins=margins,
     )
-    binned = [_binned(target, margins[target.column.name].donors) for target in targets]
+    binned = [_binned(target, margins[target.column.name].donors, plan) for target in targets]
     summariser = _Summariser(
         variables, binned, fitted_share(donors), individual_share=max(MOST_FITTED, MOST_DESCRIBED) / donors
     )
@@ -143,12 +143,12 @@ class _Summariser:
         return groups, values | self.variables.named_levels(records)
 
 
-def _binned(encoded: EncodedColumn, counts: Ints) -> EncodedColumn:
+def _binned(encoded: EncodedColumn, counts: Ints, plan: ClassPlan) -> EncodedColumn:
     """A target in which each bin is represented by the value nearest its mean, or its commonest category."""
     target = encoded.column
     if target.size <= MOST_EXACT_LEVELS:
         return encoded
-    vectors = target_vectors(target, counts, np.arange(target.size))
+    vectors = target_vectors(target, counts, np.arange(target.size), smallest_bin(plan))
     # Bin 0 is set aside for the levels that no donor has.
     bins = np.where(counts > 0, vectors.bins + np.int64(1), 0)
     frequencies = counts.astype(np.float64)
