@@ -101,7 +101,9 @@ class Training:
         keys = self.keys().values[records]
         if self.respondents > most:
             chosen = np.flatnonzero(uniform(keys, FIT_STREAM) < most / self.respondents)
-            records, bins, keys = (values[chosen] for values in (records, bins, keys))
+            records = records[chosen]
+            bins = bins[chosen]
+            keys = keys[chosen]
         order = np.argsort(keys)
         return records[order], bins[order]
 

@@ -147,7 +147,9 @@ def _transformations(sizes: Floats, medians: Floats) -> Floats:
     rows = np.array([medians / (np.abs(medians).max() or 1.0), normal_scores])
     rows -= np.average(rows, axis=1, weights=sizes, keepdims=True)
     deviations = np.sqrt(np.average(rows * rows, axis=1, weights=sizes, keepdims=True))
-    return np.rint(UNIT * rows / np.where(deviations > 0, deviations, 1))
+    divisors = np.where(deviations > 0, deviations, 1)
+    scaled: Floats = UNIT * rows / divisors
+    return np.rint(scaled)
 
 
 def _indicator_vectors(counts: Ints) -> tuple[Ints, Floats]:

@@ -157,7 +157,7 @@ def check_extrapolation(
     for column in columns:
         if column.name in plan.within or column.name in plan.by:
             respondents, recipients = counts(column)
-            limits = Limits.among(respondents.sum() + recipients.sum())
+            limits = Limits.among(int(respondents.sum() + recipients.sum()))
             candidates.append(low_response_levels(column, respondents, recipients, limits))
     strongest = max(filter(None, candidates), key=lambda group: group.strength, default=None)
     if strongest is None:

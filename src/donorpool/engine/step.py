@@ -293,7 +293,7 @@ def _match_on_branches(
         if excused[unserved].all():
             return drawn
         excused |= unserved
-        if matcher.uses_left is not None:
+        if matcher.uses_left is not None and uses_left is not None:
             matcher.uses_left[:] = uses_left
 
 

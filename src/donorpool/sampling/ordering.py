@@ -73,7 +73,7 @@ def order_by_key(groups: Ints, keys: RecordKeys, subset: tuple[Bools, Ints] | No
     To sort only some records, pass as `subset` a mask of them and their count in each group.
     """
     if len(groups) <= SHORT and keys.ids is None:
-        records = np.arange(len(groups)) if subset is None else np.flatnonzero(subset[0])
+        records: Ints = np.arange(len(groups)) if subset is None else np.flatnonzero(subset[0])
         return records[np.lexsort((keys.to_keys(keys.stored[records]), groups[records]))]
     order, ties = rough_order(groups, keys, subset)
     tied = np.union1d(ties, ties + 1)

@@ -191,9 +191,8 @@ class Job:
     @property
     def is_explicit(self) -> bool:
         """Whether the job names all its targets and predictors, and so can be planned without the table."""
-        return not self.has_all_targets and all(
-            ALL not in (holder.by or ()) for holder in (self, *self.steps)
-        )
+        predictors = [self.by, *(step.by for step in self.steps)]
+        return not self.has_all_targets and all(ALL not in (by or ()) for by in predictors)
 
     @property
     def files(self) -> tuple[Path, ...]:

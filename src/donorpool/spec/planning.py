@@ -91,7 +91,7 @@ def _in_order(steps: Sequence[StepPlan], derivations: Sequence[Derivation]) -> l
     ordered = []
     while len(waiting):
         place = np.lexsort((second[waiting], first[waiting]))[0]
-        index = waiting[place]
+        index = int(waiting[place])
         ordered.append(steps[index])
         waiting = np.delete(waiting, place)
         first -= needed[:, index]

@@ -84,7 +84,8 @@ class SmoothTerm(FittedTerm):
     def estimate(self, partial_sums: Floats, *, rounded: bool) -> Floats:
         basis, smoother = self._smoother
         at_knots = partial_sums @ smoother
-        return np.round(at_knots) @ basis if rounded else at_knots @ basis
+        effects: Floats = np.round(at_knots) @ basis if rounded else at_knots @ basis
+        return effects
 
     def saved(self, *, list_every_level: bool) -> Term:
         levels = self._smoother[0].argmax(axis=1)

@@ -74,7 +74,7 @@ class FittedModel:
         that a new one counts as unknown rather than as like its neighbours.
         """
         squares = (term.effects * term.effects * term.sizes).sum()
-        return (
+        return bool(
             term.factor.views[0] == View(term.factor.views[0].column)
             and squares > self.noise * term.sizes.sum()
         )

@@ -121,10 +121,12 @@ def _bin_numbers(counts: Ints, size: float) -> Ints:
 def _dense_ranks(values: pl.Series) -> Ints:
     """Each value's rank among the distinct ones, from 1, or 0 if it is null."""
     if values.dtype == pl.String:
-        return np.nan_to_num(values.rank("dense").to_numpy()).astype(np.intp)
+        text_ranks: Ints = np.nan_to_num(values.rank("dense").to_numpy()).astype(np.intp)
+        return text_ranks
     numbers = values.to_numpy()
     _, ranks = np.unique(numbers, return_inverse=True)
-    return np.where(np.isnan(numbers), UNKNOWN, ranks + 1)
+    number_ranks: Ints = np.where(np.isnan(numbers), UNKNOWN, ranks + 1)
+    return number_ranks
 
 
 def _orderings(values: pl.Series) -> list[pl.Series]:

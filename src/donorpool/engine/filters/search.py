@@ -95,7 +95,7 @@ class FilterSearch:
         respondents = response.respondents
         recipients = self._with_donors(response)
         for _ in range(MOST_SUSPECTS):
-            limits = Limits.among(np.count_nonzero(respondents) + np.count_nonzero(recipients))
+            limits = Limits.among(int(np.count_nonzero(respondents) + np.count_nonzero(recipients)))
             candidates = []
             for column in columns:
                 reported = group_counts(column.codes, column.size, respondents)
@@ -131,7 +131,8 @@ def _named_roles(plan: Plan) -> dict[str, Role]:
         roles |= dict.fromkeys(by, "by")
         roles |= dict.fromkeys(classes.within, "within")
     for companions in {step.companions for step in plan.steps if len(step.companions) > 1}:
-        roles = dict.fromkeys(companions, "by") | roles
+        as_predictors: dict[str, Role] = dict.fromkeys(companions, "by")
+        roles = as_predictors | roles
     names = {name_key(name): name for name in without(roles, as_names(plan.job.weight))}
     return {name: roles[name] for name in names.values()}
 
