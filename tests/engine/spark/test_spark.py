@@ -14,7 +14,7 @@ import donorpool as dp
 from donorpool.classes import profiles
 from donorpool.classes.learned import fitting as learned
 from donorpool.classes.learned import reduction
-from donorpool.engine.spark import drawing, fitting
+from donorpool.engine.spark import drawing, fitting, routing
 
 pyspark = pytest.importorskip("pyspark", reason="the extra spark is not installed")
 pytestmark = [
@@ -173,6 +173,23 @@ def test_classes_are_built_without_an_id(spark, people):
 def test_what_cannot_be_done_is_refused_by_name(spark, people, job, words):
     with pytest.raises(dp.DonorpoolError, match=words):
         dp.impute(spark(people), **{"target": "age", "id": "id"} | job)
+
+
+def test_a_follow_up_in_by_is_refused_and_a_predictor_with_other_gaps_is_not(spark, monkeypatch):
+    monkeypatch.setattr(routing, "MOST_SAMPLED", 200)
+    random = np.random.default_rng(0)
+    table = pl.DataFrame({"id": range(2000), "smoke": random.random(2000) < 0.3}).with_columns(
+        smoke=pl.when(pl.col("id") >= 40).then(pl.col("smoke").cast(pl.Int64)),
+        cigs=pl.when(pl.col("id") >= 40, "smoke").then(pl.Series(random.integers(1, 30, 2000))),
+        age=pl.when(pl.col("id") % 7 > 0).then(pl.Series(random.integers(18, 80, 2000))),
+    )
+    frame = spark(table)
+    with pytest.raises(dp.SettingsError, match=r"'smoke' seems to be a filter.*Leave 'cigs' out of by"):
+        dp.impute(frame, "smoke", by=["age", "cigs"], id="id")
+    routed = dp.impute(table, "smoke", by=["age", "cigs"], id="id").classes
+    with pytest.raises(dp.SettingsError, match="Routing, which these saved classes were built with, is not"):
+        dp.impute(frame, "smoke", classes=routed, id="id")
+    assert_same(spark, table, "smoke", by="age", id="id")
 
 
 def test_on_separate_worker_processes():

@@ -43,7 +43,7 @@ class EncodedColumn:
 
     def latest_codes(self, batch: Batch) -> Ints:
         """The codes with the previous sweep's imputed values in the gaps, if there has been a sweep."""
-        indices = np.asarray(batch.get(f"latest_index{self.number}", self._indices(batch)))
+        indices: Ints = np.asarray(batch.get(f"latest_index{self.number}", self._indices(batch)))
         return self.column.codes[indices]
 
     def imputed_earlier(self, batch: Batch) -> Bools:
@@ -139,6 +139,11 @@ class EncodedTable:
         """The number of records at each level of a column, without any sweep's imputed values."""
         frequencies = self._frequencies[encoded.number]["count"].to_numpy().astype(np.float64)
         return group_sum(encoded.column.codes, frequencies, encoded.column.size).astype(np.int64)
+
+    def stored_values(self, name: str, rows: pl.DataFrame) -> pl.Series:
+        """A column's values as the table stores them, for some collected rows of `codes`."""
+        distinct = self._frequencies[self._names.index(self.table.require(name))].to_series()
+        return distinct.gather(rows[self.index_field(name)])
 
     def targets(self, names: Sequence[str]) -> list[EncodedColumn]:
         return [self.column(name, "target") for name in names]

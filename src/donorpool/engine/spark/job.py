@@ -18,6 +18,7 @@ from donorpool.engine.spark.batches import Batch, GroupedValues, sum_by_group
 from donorpool.engine.spark.drawing import SparkPools
 from donorpool.engine.spark.encoding import EncodedColumn, EncodedTable
 from donorpool.engine.spark.fitting import fit_classes
+from donorpool.engine.spark.routing import check_no_follow_ups
 from donorpool.engine.spark.table import SparkTable
 from donorpool.engine.spark.variables import DRAW_WEIGHT, ClassVariables, count_donors
 from donorpool.engine.sweeps import Sweep, fewest_sweeps, next_sweep
@@ -68,6 +69,7 @@ def run_on_spark(data: sql.DataFrame, plan: Plan) -> SparkRun:
     try:
         for name in step.columns:
             table.check_flags(name)
+        check_no_follow_ups(encoded, plan)
         patterns = _run_sweeps(encoded, plan)
     finally:
         encoded.frame.unpersist()
