@@ -1,7 +1,10 @@
+import json
 import pickle
+import re
 from functools import partial
 
 import numpy as np
+import polars as pl
 import pytest
 
 import donorpool as dp
@@ -41,7 +44,18 @@ def test_built_classes_refit_alike_after_pickling(training, method, most_cells, 
     built = build(training, method)
     copy = pickle.loads(pickle.dumps(built))
     times = np.random.default_rng(0).poisson(1, len(training.responds)).astype(float)
-    assert copy.refit(times) == built.refit(times) != built.definition
+    assert copy.refit(times, None) == built.refit(times, None) != built.definition
+
+
+@pytest.mark.parametrize("step", [1, 4, 30], ids=["few values", "some values", "many values"])
+def test_a_class_is_described_in_short_numbers(step):
+    random = np.random.default_rng(0)
+    x = np.round(step * random.normal(size=2000)) * 1.4306874486786
+    table = pl.DataFrame({"x": x, "z": random.normal(size=2000), "y": x + random.normal(size=2000)})
+    saved = json.loads(dp.build_classes(table, "y", by=["x", "z"]).to_json())
+    descriptions = " ".join(profile["codes"] for profile in saved["classes"])
+    assert "x: " in descriptions
+    assert not re.search(r"\.\d{7}", descriptions)
 
 
 def test_special_groups_do_not_follow_later_changes_to_the_given_mapping():

@@ -1,6 +1,7 @@
 """Describing each imputation class for a reviewer, without disclosing any respondent's value."""
 
 import math
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -34,6 +35,9 @@ MOST_CODES_NAMED = 5  # The description of a class names at most this many codes
 MOST_INDEXED_NAMED = 2
 DESCRIBING_BANDS = 12
 MOST_DESCRIBED = 20_000
+# A quantity whose fraction takes it beyond six significant digits is shown with four.
+MOST_EXACT_DIGITS = 6
+SHORTENED_DIGITS = 4
 # The imputation matrix, of donors by class and `within` group, is saved only if it is no larger than this.
 MOST_GROUPS = 50
 MOST_ROWS = 10_000
@@ -95,7 +99,7 @@ def _typical_codes(
         labels = placement.labels[cells.of_record[records]]
     for name in indexed:
         column = training.columns[name].take(records)
-        if column.is_quantity and column.size > FEW_VALUES + 1:
+        if column.is_quantity and (column.size > FEW_VALUES + 1 or _has_rare_value(column)):
             column = banded(column, band_edges(column.numbers, column.counts, DESCRIBING_BANDS) or [0.0])
         phrases[name] = _typical_values(
             column, labels, np.ones(len(records)), count, ordered=column.is_quantity
@@ -106,6 +110,12 @@ def _typical_codes(
             column = cells.columns[name]
             phrases[name] = _typical_values(column, placement.labels, sizes, count, ordered=name in ordered)
     return phrases
+
+
+def _has_rare_value(column: Column) -> bool:
+    """Whether so few records have one of the column's values that it may be shown only as part of a band."""
+    counts = column.counts[1:]
+    return bool(np.any((counts > 0) & (counts < FEWEST_TO_SHOW)))
 
 
 def _imputation_matrix(
@@ -148,7 +158,26 @@ def _typical_values(column: Column, labels: Ints, sizes: Floats, count: int, *, 
         rest = pl.when(more > 0).then(pl.format(" and {} more", more)).otherwise(pl.lit(""))
         wording = named.str.join(", ") + rest
     phrases = dict(entries.group_by("label").agg(text=wording).iter_rows())
+    if column.is_quantity:
+        phrases = {number: _with_short_numbers(phrase) for number, phrase in phrases.items()}
     return [phrases.get(number, "unknown" if ordered else "none") for number in range(count)]
+
+
+def _with_short_numbers(phrase: str) -> str:
+    """Returns a phrase with its long decimals rounded. The digits before a decimal point are all kept.
+
+    >>> _with_short_numbers("mostly -5.722749794714418 to <123456.789"), _with_short_numbers("250.01, 0.0125")
+    ('mostly -5.723 to <123457', '250.01, 0.0125')
+    """
+
+    def shortened(match: re.Match[str]) -> str:
+        whole, fraction = match.groups()
+        if len((whole + fraction).lstrip("0")) <= MOST_EXACT_DIGITS:
+            return match[0]
+        digits = max(SHORTENED_DIGITS, len(whole))
+        return np.format_float_positional(float(match[0]), digits, fractional=False, trim="-")
+
+    return re.sub(r"(\d+)\.(\d+)", shortened, phrase)
 
 
 def _banded_columns(rule: ScoreRule | ListRule) -> set[str]:
