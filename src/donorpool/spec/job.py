@@ -111,9 +111,9 @@ class Job:
     target: Setting[Targets, tuple[Step, ...]] = Setting(
         STEPS,
         "Fill these columns. By default, fill every column that has gaps, guided by all the others.",
-        "Several are filled in turn, and serve as predictors for each other. A `Step(...)` among them has "
-        "settings of its own, or is a block that shares one donor. Beside such steps, "
-        '"*" stands for all the other columns that have gaps.',
+        "Several are filled in repeated sweeps, in which each is guided by the others' reported and imputed "
+        "values. A `Step(...)` among them has settings of its own, or is a block that shares one donor. "
+        'Beside such steps, "*" stands for all the other columns that have gaps.',
         default=(),
     )
     _: KW_ONLY
