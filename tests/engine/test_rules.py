@@ -49,14 +49,17 @@ def test_an_early_draw_that_leaves_no_way_on_is_drawn_again(rule):
 def test_a_rare_admissible_donor_is_found_among_many_kinds():
     size = 4 * search.MOST_KINDS
     table = pl.DataFrame({"y": [*range(size), _, _], "k": [0] * size + [17, 30_000]})
-    assert dp.impute(table, "y", require="y = k").audit["value"].to_list() == [17, 30_000]
+    assert dp.impute(table, "y", require="y = k", allow="extrapolation").audit["value"].to_list() == [
+        17,
+        30_000,
+    ]
 
 
 def test_a_search_past_the_limit_is_refused(monkeypatch):
     monkeypatch.setattr(search, "MOST_TESTS", 100)
     table = pl.DataFrame({"y": [*range(50), *[_] * 50], "k": np.arange(100) + 0.5})
     with pytest.raises(dp.SettingsError, match="--derive"):
-        dp.impute(table, "y", require="y = k")
+        dp.impute(table, "y", require="y = k", allow="extrapolation")
 
 
 @pytest.mark.parametrize("rule", ["y < AVG(y)", "y + 1", "y <", "y < z"])

@@ -51,7 +51,8 @@ def test_a_value_that_says_nothing_draws_from_all_who_match_the_rest(code):
         ]
     )
     audit = dp.impute(data, "y", by=["x", "z"], allow="extrapolation").audit
-    assert set(audit["source"]) == {"known columns"}
+    # A column that every recipient lacks is left out of the classes, so the other columns make the cell.
+    assert set(audit["source"]) == {"known columns" if code else "own cell"}
     counts = [(audit["value"] == age).sum() for age in (0, 40, 80)]
     assert stats.chisquare(counts, [330, 1500, 1170]).pvalue > 0.001
 

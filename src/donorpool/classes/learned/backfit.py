@@ -106,14 +106,9 @@ class Backfitter:
         self._residual_squares = tally.squares - self._respondents * mean**2
 
     @property
-    def variance(self) -> float:
-        """The residual variance of the first component of the target vector."""
-        return max(float(self._residual_squares[0] / self._respondents), 0.0)
-
-    @property
-    def noise(self) -> float:
-        """The residual variance, summed over the components of the target vector."""
-        return max(float(self._residual_squares.sum() / self._respondents), 0.0)
+    def variances(self) -> Floats:
+        """The residual variance of each component of the target vector."""
+        return np.maximum(self._residual_squares / self._respondents, 0.0)
 
     def try_term(
         self, factor: Factor, penalty: float, min_respondents: int, threshold: float = ENTRY_THRESHOLD

@@ -38,12 +38,12 @@ MOST_INTERACTING_COLUMNS = 8  # The number of pairs of columns grows with the sq
 
 @dataclass(frozen=True)
 class FittedModel:
-    """The terms that entered an additive model, a row of scores for each cell, and the residual variance."""
+    """The terms that entered an additive model, a row of scores for each cell, and the residual variances."""
 
     main_effects: list[FittedTerm]
     interactions: list[FittedTerm]
     scores: Floats
-    noise: float
+    variances: Floats
 
     def refitted(self, tally: Tally, cells: CellTable | None = None) -> list[Term]:
         """Returns the saved form of the same terms, with their effects estimated from a resample.
@@ -66,6 +66,23 @@ class FittedModel:
         for new, old in zip(mains, self.main_effects, strict=True):
             new.sizes = old.sizes
         return replace(self, main_effects=mains, interactions=interactions).saved()
+
+    @property
+    def leverage(self) -> float:
+        """The mean share of a respondent's own residual that the effects of its levels put into its score."""
+        pull = 0.0
+        respondents = 1.0
+        for term in (*self.main_effects, *self.interactions):
+            respondents = max(respondents, float(term.sizes.sum()))
+            if term.factor.numbers is None:
+                by_level = term.sizes / (term.sizes + term.shrinkage[:, None])
+                pull += float(by_level.sum(axis=1) @ self.variances)
+        return pull / max(respondents * self.noise, 1.0)
+
+    @property
+    def noise(self) -> float:
+        """The residual variance, summed over the components."""
+        return float(self.variances.sum())
 
     def _is_dominant(self, term: FittedTerm) -> bool:
         """Whether a term gives each number an effect of its own, and these exceed the residual variance.
@@ -145,7 +162,7 @@ class AdditiveModel:
         mains = [*smooth, *filter(None, tried)]
         fitter.sweep(mains, rounded=False)
         if len(mains) > len(smooth) and self._gaps.any():
-            corrections = nonresponse_corrections(mains, tally.sizes, self._gaps, fitter.variance)
+            corrections = nonresponse_corrections(mains, tally.sizes, self._gaps, float(fitter.variances[0]))
             for term, correction in zip(mains, corrections, strict=True):
                 term.correction = correction
         fitter.sweep(mains, rounded=True)
@@ -158,7 +175,7 @@ class AdditiveModel:
         scores = np.zeros((len(tally.vectors), self._cells.size))
         for term in mains + interactions:
             scores += np.take(term.effects, term.factor.codes, axis=1)
-        return FittedModel(mains, interactions, np.ascontiguousarray(np.rint(scores).T), fitter.noise)
+        return FittedModel(mains, interactions, np.ascontiguousarray(np.rint(scores).T), fitter.variances)
 
     def _candidate_interactions(self, mains: list[FittedTerm], tally: Tally) -> Iterator[Factor]:
         """Yields interactions between the columns with the strongest main effects, from coarse to fine."""
@@ -200,6 +217,13 @@ class AdditiveModel:
         """Returns a column as a factor of at most `most` levels, by k-means on its levels' main effects."""
         if np.count_nonzero(counts) <= most and name in self._auxiliaries:
             return self._by_cell[name][-1]
+        factors = self._by_cell[name]
+        has_index = len(self._by_cell) > len(self._auxiliaries)
+        if has_index and not any(factor.views[0].prefix for factor in factors):
+            # The index has taken this quantity's main effect, so its levels can only be merged by value.
+            bands = [factor for factor in factors if 0 < len(factor.views[0].edges or ()) < most]
+            if bands:
+                return bands[-1]
         *_, centres = systematic_sample(effects.T, counts, 50 * FINE_GROUPS).grow(most)
         view = View(name, kinds=centres.astype(np.int64).tolist())
         column = self._cells.columns[name]

@@ -129,8 +129,8 @@ def _with_missed_effects(
         if MOST_KNOTS < column.size < len(records) / 2:
             groupings.append(column.codes[records])
         factors = (Factor((), codes + 1, [""] * (int(codes.max()) + 2)) for codes in groupings)
-        noise = fitter.noise
+        noise = fitter.variances.sum()
         entered = any(fitter.try_term(factor, 1.0, 1, SIGNIFICANT) for factor in factors)
-        if entered and fitter.noise <= (1 - MATERIAL) * noise:
+        if entered and fitter.variances.sum() <= (1 - MATERIAL) * noise:
             chosen.append(name)
     return chosen[:MOST_IN_CELLS]

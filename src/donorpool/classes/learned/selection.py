@@ -23,6 +23,11 @@ BIAS_WEIGHT = 1.5
 # More classes are preferred while they add at most this share of the residual variance, times the R², to the
 # error. They follow a strong predictor into its tails, on which a regression leans.
 TOLERANCE = 0.01
+# A donor with a rare code pulls that code's effect towards its own value, so fine classes partly sort the
+# donors by their values, and their pools vary too little. With this mean leverage, bias counts half as much.
+HALVING_LEVERAGE = 0.05
+# No more classes are formed once their squared bias is under this share of the scores' sampling variance.
+RESOLUTION = 0.3
 # A small class is kept if its squared distance from every other is over this many residual variances.
 PLAINLY_APART = 2.0
 FEWEST_FOR_CURVE = 50  # With fewer respondents the curve of R² is not saved, as it could disclose a value.
@@ -67,19 +72,24 @@ def choose_centres(
     points = WeightedPoints(fit.scores[occupied], tally.sizes[occupied])
     best = np.zeros((1, fit.scores.shape[1]))
     least_error = np.inf
+    residual_squares = respondents * fit.noise
+    leverage = round(fit.leverage, 4)
+    bias_weight = BIAS_WEIGHT / (1 + leverage / HALVING_LEVERAGE)
     explained = []
     for centres in sample.grow(most):
         has_own_pool = own_pools(points.weights, capped(pooling, max_classes, len(centres)))
         _, pool = cross_classify([groups[occupied], points.nearest(centres)], len(occupied))
         bias, variance = _errors(points, pool, np.where(has_own_pool, 0, points.weights), pooling.min_donors)
-        unexplained = (respondents * fit.noise + bias) / max(float(tally.squares.sum()), 1.0)
+        unexplained = (residual_squares + bias) / max(float(tally.squares.sum()), 1.0)
         explained.append((len(centres), round(max(1 - unexplained, 0.0), 3)))
-        error = round(BIAS_WEIGHT * bias + fit.noise * variance)
-        if error > least_error + TOLERANCE * respondents * fit.noise * (1 - unexplained):
+        error = round(bias_weight * bias + fit.noise * variance)
+        if error > least_error + max(TOLERANCE * (1 - unexplained) - leverage, 0) * residual_squares:
             break
         # If every cell is its own pool then all numbers tie, and the largest serves best for widening.
         best = centres
         least_error = min(least_error, error)
+        if 0 < bias < RESOLUTION * leverage * residual_squares:
+            break
     centres = sample.refine(best, FINAL_PASSES).centres
     centres = centres[np.lexsort(centres.T[::-1])]
     # A minimum that the user set must be met, however unlike the donors are.

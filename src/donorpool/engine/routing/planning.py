@@ -127,7 +127,8 @@ class RouteFinder:
         pairs: dict[str, dict[str, float]] = defaultdict(dict)
         for name in wanted:
             column = answers(self._dataset, self._dataset.column(name, "by"))
-            if column.codes.min(initial=1) != UNKNOWN:
+            # A column with one answer is a mark, in which a blank means "no", and so is no follow-up.
+            if column.size <= 2 or column.codes.min(initial=1) != UNKNOWN:
                 continue
             for key, target in self._filters.items():
                 if key != name_key(name) and name in by_step[self._step_of[key].number]:
