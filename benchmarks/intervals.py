@@ -5,7 +5,7 @@
 Samples of 5,000 are drawn from the discharges. About 30% of ages go missing, more often under diagnoses of
 the old, and classes are learned anew in each sample. As a complete file, a simple sample is its own
 population. For the cluster design, each region's stays are sorted by age plus noise and cut into units of
-50, which leaves a likeness within units that no auxiliary explains. Each region is cut into five strata at
+50, which leaves an intraclass correlation that no auxiliary explains. Each region is cut into five strata at
 random, and five units are drawn from each stratum, in proportion to sizes that vary fourfold and with age.
 """
 
