@@ -43,6 +43,13 @@ def test_more_gaps_call_for_more_sweeps():
     assert 2 == counts[0] < counts[1] < counts[2]
 
 
+def test_columns_that_go_missing_together_call_for_more_sweeps():
+    data = correlated(1000, 0)
+    first, second = np.random.default_rng(0).random((2, 1000)) < 0.05
+    apart, together = (dp.impute(hidden(data, {"x": first, "y": gap}), ["x", "y"]) for gap in (second, first))
+    assert len(together.fills.first.trace) >= len(apart.fills.first.trace) + 3
+
+
 @pytest.mark.parametrize("settings", [{"independent": True}, {"method": "cells"}])
 def test_targets_that_do_not_predict_each_other_take_one_sweep(settings):
     assert len(dp.impute(at_random(correlated(300, 0), 0.2), list("xyz"), **settings).fills.first.trace) == 1

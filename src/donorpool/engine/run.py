@@ -17,7 +17,7 @@ from donorpool.engine.routing.branches import Routing
 from donorpool.engine.routing.planning import route_plan
 from donorpool.engine.rules import RuleFailures, failures_of
 from donorpool.engine.step import StepRun
-from donorpool.engine.sweeps import Sweep, fewest_sweeps, next_sweep
+from donorpool.engine.sweeps import Sweep, fewest_sweeps, largest_overlap, next_sweep
 from donorpool.engine.values import derived_fills
 from donorpool.errors import NoDonorsError, RuleError, listed
 from donorpool.hotdeck.pools import DonorSource
@@ -31,7 +31,7 @@ def run_plan(dataset: Dataset, plan: Plan) -> Fills:
     count = plan.job.imputations
     builder = PoolBuilder(dataset, multiple_imputation=count > 1)
     plan, routing = route_plan(dataset, plan, builder.keys)
-    sweeps = fewest_sweeps(plan, partial(_gaps_and_reported, dataset))
+    sweeps = fewest_sweeps(plan, partial(_gaps_and_reported, dataset), largest_overlap(dataset, plan))
     search = FilterSearch(dataset, plan, builder.keys)
     # A single draw runs while the search reads its sample, since nothing that is drawn can change the search.
     extrapolated = None if len(plan.targets) == count == 1 and not plan.rules else search.groups()

@@ -10,6 +10,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+import numpy as np
+
+from donorpool.dataset.dataset import Dataset
 from donorpool.sampling.mixer import stream_of
 from donorpool.spec.plan import Plan
 from donorpool.spec.saved_classes import Definition
@@ -19,6 +22,9 @@ MOST_SWEEPS = 12
 REMAINING_ERROR = 0.01
 # They also go on while the classes' R², averaged over the targets, rises by more than this in a sweep.
 SETTLED = 0.01
+# Two targets that go missing together, in at least so many records, are assumed to have this R².
+FEWEST_OVERLAPPING = 20
+TYPICAL_R_SQUARED = 0.4
 
 
 @dataclass(frozen=True)
@@ -45,11 +51,15 @@ class Sweep:
         return saved.earlier_sweeps[self.number - 1]
 
 
-def fewest_sweeps(plan: Plan, gaps_and_reported: Callable[[str], tuple[int, int]]) -> int:
+def fewest_sweeps(
+    plan: Plan, gaps_and_reported: Callable[[str], tuple[int, int]], overlap: float = 0.0
+) -> int:
     """The number of sweeps that saved classes remember, or else that the share of gaps calls for.
 
     Like EM, the chain forgets its start geometrically, at a rate near the fraction of missing information.
-    The largest share of gaps in any target stands in for that fraction.
+    The largest share of gaps in any target stands in for that fraction. But a record that lacks two related
+    targets draws each given the other, and so forgets slowly however rare such records are. That rate is
+    taken as `TYPICAL_R_SQUARED` times the `overlap`, which `largest_overlap` gives.
     """
     remembered = max((len(saved.earlier_sweeps) + 1 for saved in plan.saved), default=1)
     if not any(step.is_chained and not step.saved for step in plan.steps):
@@ -62,8 +72,24 @@ def fewest_sweeps(plan: Plan, gaps_and_reported: Callable[[str], tuple[int, int]
                 shares.append(gaps / (gaps + reported))
     if len(shares) < 2:
         return remembered
-    needed = math.ceil(math.log(REMAINING_ERROR) / math.log(min(max(shares), 0.6)))
+    rate = min(max(*shares, TYPICAL_R_SQUARED * overlap), 0.6)
+    needed = math.ceil(math.log(REMAINING_ERROR) / math.log(rate))
     return max(remembered, needed, 2)
+
+
+def largest_overlap(dataset: Dataset, plan: Plan) -> float:
+    """The largest share of one target's gaps in which a target of another step is missing too."""
+    steps = [step for step in plan.steps if step.is_chained and not step.saved]
+    if len(steps) < 2:
+        return 0.0
+    gaps = [dataset.gaps(name) for step in steps for name in step.columns]
+    both = np.zeros((len(gaps), len(gaps)))
+    for start in range(0, dataset.size, 2**13):
+        marks = np.array([column[start : start + 2**13] for column in gaps], np.float64)
+        both += marks @ marks.T
+    number = np.array([step.number for step in steps for _ in step.columns])
+    counted = np.where((number[:, None] != number) & (both >= FEWEST_OVERLAPPING), both, 0)
+    return float((counted / np.diag(both).clip(1)).max())
 
 
 def next_sweep(plan: Plan, imputation: int, fewest: int, explained: Sequence[Sequence[float]]) -> Sweep:
