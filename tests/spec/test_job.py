@@ -60,3 +60,9 @@ def test_a_method_given_by_name_goes_into_a_manifest(csv, tmp_path):
     result = dp.impute(csv("x,y\n1,5\n1,\n"), "y", by="x", method="cells")
     result.save(manifest=tmp_path / "run.json")
     assert dp.run(tmp_path / "run.json").data.equals(result.data)
+
+
+@pytest.mark.parametrize("where", [{"age": "days > 1"}, ["days > 1"]])
+def test_a_scope_that_is_not_text_is_answered_with_a_step(where, stays):
+    with pytest.raises(dp.SettingsError, match=r"is not SQL.*dp\.Step"):
+        dp.impute(stays, where=where)

@@ -61,6 +61,11 @@ def _imputations(setting: str, count: int) -> int:
 
 def _sql(text: str, *, by_record: bool = True) -> str:
     """The text, once it is known to parse, so that a mistake is reported before any data is read."""
+    if not isinstance(text, str):
+        raise SettingsError(
+            f"{quoted(text)} is not SQL. Give it as text, as in 'age >= 16'. "
+            'For one target\'s scope, write dp.Step("wage", where="age >= 16").'
+        )
     Formula.parse(text, by_record=by_record)
     return text
 
