@@ -74,7 +74,13 @@ def judged(population, samples):
 
 
 if __name__ == "__main__":
-    heading("Coefficient", "Bias", "Covers", "Complete data covers")
+    heading("Coefficient", "Its value", "Bias", "Covers", "Complete data covers")
     for name, table in populations(Path(sys.argv[1])):
         bias, error, covers, complete = judged(table.drop_nulls(), int(sys.argv[2]) if sys.argv[2:] else 200)
-        row(name, f"{bias:+.1%} ± {error:.1%}", f"{covers:.0%}", f"{complete:.0%}")
+        row(
+            name,
+            f"{fitted(table.drop_nulls()).params[-1]:.3g}",
+            f"{bias:+.1%} ± {error:.1%}",
+            f"{covers:.0%}",
+            f"{complete:.0%}",
+        )

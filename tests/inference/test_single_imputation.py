@@ -187,3 +187,19 @@ def test_variances_do_not_depend_on_how_the_replicates_are_batched(monkeypatch):
     monkeypatch.setattr("donorpool.inference.replicates.BLOCK", 5)
     batched = dp.estimate(result, "ratio", ["y", "x"], domain="d")
     assert batched["se"].to_list() == pytest.approx(whole["se"].to_list(), rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("share", "noise", "refused"), [(0.3, 0.3, True), (0.3, 30, False), (0.01, 0.3, False)]
+)
+def test_one_imputation_is_refused_where_donors_were_chosen_by_imputed_values(share, noise, refused):
+    random = np.random.default_rng(0)
+    a, x, error = random.normal(size=(3, 1000))
+    reported = pl.Series(random.random(1000) > share)
+    data = pl.DataFrame({"x": x, "a": a + x / 2, "b": a + noise * error})
+    result = dp.impute(data.with_columns(pl.when(reported).then(name).alias(name) for name in "ab"))
+    if refused:
+        with pytest.raises(dp.SettingsError, match="chosen by other imputed values"):
+            dp.estimate(result, "mean", "a")
+    else:
+        assert dp.estimate(result, "mean", "a")["method"].item() == "Rao-Shao"

@@ -84,7 +84,7 @@ def _is_whole(column: Column) -> bool:
 
 
 def _are_serial(numbers: Floats) -> bool:
-    return bool(len(numbers) >= SERIAL_DENSITY * (np.ptp(numbers) + 1))
+    return bool(len(numbers) >= SERIAL_DENSITY * (float(numbers.max()) - float(numbers.min()) + 1))
 
 
 def _are_assigned(numbers: Floats) -> bool:

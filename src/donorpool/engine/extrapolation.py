@@ -13,7 +13,7 @@ from donorpool._util.arrays import Floats, Ints
 from donorpool.columns.answers import answer_levels, may_be_weight
 from donorpool.columns.column import NEARLY_ALL, Column
 from donorpool.errors import ExtrapolationError, printable, quoted
-from donorpool.spec.job import Job
+from donorpool.spec.job import Job, Step
 from donorpool.spec.plan import ClassPlan
 
 # A group is large if its gaps reach both this number and this share of the records.
@@ -190,14 +190,18 @@ def stop_unless_allowed(
                     f"{quoted(target)} is reported by {group.respondents:,} of the {group.records:,} records "
                     f"with {group.description}, against {group.rate_elsewhere:.0%} elsewhere"
                 )
-        if conditions:
+        names = ", ".join(map(_python_text, step.target))
+        target = names if len(step.target) == 1 else f"[{names}]"
+        if not conditions:
+            # The remedy lists every step, so that pasting it drops no target.
+            steps.append(target if step == Step(step.target) else f"dp.Step({target}, ...)")
+        else:
             condition = " AND ".join(conditions)
             options.append(f"--where {_shell_text(f'{step.target[0]}: {condition}')}")
             whole = condition if step.where is None else f"({step.where}) AND {condition}"
-            names = ", ".join(map(_python_text, step.target))
-            target = names if len(step.target) == 1 else f"[{names}]"
             steps.append(f"dp.Step({target}, where={_python_text(whole)})")
-    remedy = f"Limit the scope with {' '.join(options)} (Python: {', '.join(steps)})."
+    python = steps[0] if len(steps) == 1 else f"[{', '.join(steps)}]"
+    remedy = f"Limit the scope with {' '.join(options)} (Python: {python})."
     leave = 'Or fill them anyway with --allow-extrapolation (Python: allow="extrapolation").'
     if len(facts) == 1:
         lines = [f"{facts[0]}, so {cause}. {remedy} {leave}"]

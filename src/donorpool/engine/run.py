@@ -1,7 +1,6 @@
 """The engine's loop: each imputation runs the steps in one or more sweeps, and the result is `Fills`."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from donorpool.engine.refusals import ALLOW_GAPS, record_place, rule_text
 from donorpool.engine.routing.branches import Routing
 from donorpool.engine.routing.planning import route_plan
 from donorpool.engine.rules import RuleFailures, failures_of
+from donorpool.engine.scope import scope_of
 from donorpool.engine.step import StepRun
 from donorpool.engine.sweeps import Sweep, fewest_sweeps, largest_overlap, next_sweep
 from donorpool.engine.values import derived_fills
@@ -31,7 +31,7 @@ def run_plan(dataset: Dataset, plan: Plan) -> Fills:
     count = plan.job.imputations
     builder = PoolBuilder(dataset, multiple_imputation=count > 1)
     plan, routing = route_plan(dataset, plan, builder.keys)
-    sweeps = fewest_sweeps(plan, partial(_gaps_and_reported, dataset), largest_overlap(dataset, plan))
+    sweeps = _planned_sweeps(dataset, plan)
     search = FilterSearch(dataset, plan, builder.keys)
     # A single draw runs while the search reads its sample, since nothing that is drawn can change the search.
     extrapolated = None if len(plan.targets) == count == 1 and not plan.rules else search.groups()
@@ -48,8 +48,20 @@ def run_plan(dataset: Dataset, plan: Plan) -> Fills:
     return Fills(plan, (replace(first, targets=tuple(noted)), *imputations[1:]))
 
 
-def _gaps_and_reported(dataset: Dataset, name: str) -> tuple[int, int]:
-    return int(np.count_nonzero(dataset.gaps(name))), int(np.count_nonzero(dataset.reported(name)))
+def _planned_sweeps(dataset: Dataset, plan: Plan) -> int:
+    """The fewest sweeps for the gaps that are in scope, as far as reported values show."""
+    if len(plan.targets) == 1:
+        return fewest_sweeps(plan, lambda _: (0, 0))
+    gaps = {}
+    for step in plan.steps:
+        in_scope = scope_of(CompletedData(dataset, plan.derivations), step).recipients
+        for name in step.columns:
+            gaps[name] = dataset.gaps(name) if in_scope is None else dataset.gaps(name) & in_scope
+
+    def gaps_and_reported(name: str) -> tuple[int, int]:
+        return int(np.count_nonzero(gaps[name])), int(np.count_nonzero(dataset.reported(name)))
+
+    return fewest_sweeps(plan, gaps_and_reported, largest_overlap(plan, gaps))
 
 
 def _impute_once(

@@ -6,13 +6,13 @@ as predictors for donors and recipients alike, and draws again. Only reported va
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
 import numpy as np
 
-from donorpool.dataset.dataset import Dataset
+from donorpool._util.arrays import Bools
 from donorpool.sampling.mixer import stream_of
 from donorpool.spec.plan import Plan
 from donorpool.spec.saved_classes import Definition
@@ -77,14 +77,14 @@ def fewest_sweeps(
     return max(remembered, needed, 2)
 
 
-def largest_overlap(dataset: Dataset, plan: Plan) -> float:
+def largest_overlap(plan: Plan, gaps_by_target: Mapping[str, Bools]) -> float:
     """The largest share of one target's gaps in which a target of another step is missing too."""
     steps = [step for step in plan.steps if step.is_chained and not step.saved]
     if len(steps) < 2:
         return 0.0
-    gaps = [dataset.gaps(name) for step in steps for name in step.columns]
+    gaps = [gaps_by_target[name] for step in steps for name in step.columns]
     both = np.zeros((len(gaps), len(gaps)))
-    for start in range(0, dataset.size, 2**13):
+    for start in range(0, len(gaps[0]), 2**13):
         marks = np.array([column[start : start + 2**13] for column in gaps], np.float64)
         both += marks @ marks.T
     number = np.array([step.number for step in steps for _ in step.columns])

@@ -199,7 +199,8 @@ class _PoolCollector:
         whole_groups = np.unique(group_of_cell[unserved])
         self._add_unions(unserved, group_of_cell, whole_groups, whole_groups)
 
-        # A pool counts as widened unless it holds exactly the donors of a class that has a centre.
+        # The audit calls a pool widened if it differs from its class's own donors, or if the class had no
+        # position from which to find neighbours and so took its whole group.
         pooled_sizes[ample] = sizes[ample]
         pooled_sizes[class_of_cell[unserved]] = group_sizes[group_of_cell[unserved]]
         is_widened = (pooled_sizes != sizes) | ~is_located

@@ -1,5 +1,6 @@
 """One imputation's completed table as an estimate reads it: its values, its population and its domains."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,15 +13,21 @@ from donorpool.columns.column import UNKNOWN, Column
 from donorpool.dataset.auxiliaries import auxiliary
 from donorpool.dataset.dataset import Dataset
 from donorpool.edits.formulas import Formula
+from donorpool.engine.classes_used import ClassesUsed
 from donorpool.engine.fills import ImputationFills, TargetFills
 from donorpool.errors import DataError, SettingsError, counted, quoted
 from donorpool.inference.rao_shao import PoolMembership
 from donorpool.inference.schemes import Cases
 from donorpool.io.statpack.packages import LONG_FORM
 from donorpool.spec.draw import Draw
+from donorpool.spec.saved_classes import ScoreRule
 
 MOST_DOMAINS = 20_000
 """The most domains in one estimate. More suggest that an id or an amount was named by mistake."""
+
+# One imputation gives no standard error if over this share of a column's variance came from imputed
+# predictors. The variance of its mean would be too small by two to three times that share.
+MOST_BORROWED = 0.03
 
 
 @dataclass(frozen=True)
@@ -153,6 +160,30 @@ class Analysis:
             )
         if self._dataset.has_other_donors:
             raise needs_multiple_imputation(f"donors for {quoted(name)} came from other files")
+        if sum(self._borrowed_share(fills, classes) for classes in fills.classes) > MOST_BORROWED:
+            raise needs_multiple_imputation(f"donors for {quoted(name)} were chosen by other imputed values")
+
+    def _borrowed_share(self, fills: TargetFills, classes: ClassesUsed) -> float:
+        """About the share of a column's variance that its learned classes took from imputed predictors.
+
+        The adjustment would count such values as information, though they are random draws themselves.
+        """
+        definition = classes.definition
+        if not definition.explained or not isinstance(definition.rule, ScoreRule):
+            return 0.0
+        # A predictor in an index counts by its share of the effects' variance, and any other in full.
+        variances = Counter[str]()
+        for curve in (curve for index in definition.rule.indices for curve in index.effects):
+            variances[curve.column] += round(float(np.var(curve.values)))
+        shares = {name: 1.0 for name in definition.by if name not in definition.useless}
+        shares |= {name: variance / max(variances.total(), 1) for name, variance in variances.items()}
+        recipients = fills.filled_by(classes)
+        borrowed = np.zeros(len(recipients))
+        for name in self._completed.inputs(shares):
+            if (donations := self._completed.donations.get(name_key(name))) is not None:
+                borrowed += shares.get(name, 0.0) * np.isin(recipients, donations[0], kind="table")
+        records = len(fills.recipients) + np.count_nonzero(fills.reported)
+        return definition.explained[-1][1] * float(borrowed.clip(0, 1).sum()) / records
 
     def _check_not_imputed_earlier(self, name: str) -> None:
         """Refuse the output of an earlier run, because the variance of its imputation cannot be recovered."""

@@ -120,7 +120,7 @@ def _quantity_scale(numbers: Floats, counts: Ints) -> Scale | None:
     values = numbers[present]
     counts = counts[present]
     knots = _knots(values, counts)
-    if len(knots) < 2 or not np.isfinite(knots[-1] - knots[0]):
+    if len(knots) < 2 or not 1e-290 < knots[-1] - knots[0] < np.inf:
         return None
     # Each value's weight is shared between the two knots around it, in proportion to their nearness.
     place = np.interp(values, knots, np.arange(len(knots)))

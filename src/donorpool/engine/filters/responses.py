@@ -78,7 +78,7 @@ def sample_of(dataset: Dataset, responses: Sequence[Response], keys: Callable[[]
     if len(responses) == 1 and dataset.size > LONG and dataset.main.table.path is not None:
         return _telling_stretches(responses[0])
     stored = keys().stored
-    # A small scope needs a higher rate than the file as a whole. Its records are taken at that rate.
+    # Each step's scope is sampled at a rate of its own, so that a small scope still yields enough records.
     by_scope = {tuple(test.text for test in response.step.conditions): response for response in responses}
     chosen = []
     for start in range(0, dataset.size, BLOCK):

@@ -172,7 +172,9 @@ def _how_filled(fills: TargetFills, size: int) -> list[str]:
         "Drawn from": ", ".join(sources) if sources else "-",
         "Widened pools": f"{widened_pools:,}, for {counted(len(widened), 'gap')}" if len(widened) else "none",
         "Donors used": f"{len(uses):,} of {available:,}",
-        "Heaviest use": f"{most_used} used {counted(most_uses, 'time')}" if most_uses else "-",
+        "Heaviest use": f"{most_used} used {'once' if most_uses == 1 else counted(most_uses, 'time')}"
+        if most_uses
+        else "-",
     }
     return [headline, *aligned([(label, text) for label, text in rows.items() if text], left=(0, 1))]
 
