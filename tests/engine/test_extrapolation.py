@@ -63,7 +63,7 @@ def people(size=4000, seed=0):
 
 
 def pasted_steps(error):
-    return list(eval(re.search(r"\(Python: (dp\.Step.*\))\)\.\s+Or", str(error.value))[1] + ","))
+    return eval(re.search(r"\(Python: (\[?dp\.Step.*)\)\.\s+Or", str(error.value))[1])
 
 
 @pytest.mark.parametrize("kind", ["frame", "pandas", "csv", "parquet", "dta"])
@@ -124,6 +124,7 @@ def test_all_targets_are_listed_at_once_within_their_own_scopes():
         pl.when(pl.col("y").is_not_null()).then("x").otherwise(-9),
         pl.when(pl.col("y").is_not_null()).then("x").otherwise(99),
         pl.when(pl.col("y").is_not_null()).then(pl.lit("complete")).otherwise(pl.lit("Refused")),
+        pl.when(pl.col("y").is_not_null()).then(pl.col("x") % 11).otherwise(12),
         pl.concat_list("x", "x"),
     ],
 )

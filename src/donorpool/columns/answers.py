@@ -18,6 +18,7 @@ SKEW = 4
 # The customary codes for a refusal or "don't know". Each counts only if it stands apart from the answers.
 _HIGH_CODES = (7, 8, 9, 77, 88, 97, 98, 99, 777, 888, 997, 998, 999, 7777, 8888, 9997, 9998, 9999, 99999)
 _MOST_CODES = 4
+_SHORTEST_SCALE = 5
 _NONRESPONSE = (
     r"(?i)refus|missing|unknown|imputed|(non?|not)[\W_]*(respon|contact|answer|stated|reported|interview)"
     r"|(don.?t|not)[\W_]*know"
@@ -93,4 +94,9 @@ def _nonresponse_codes(column: Column) -> Bools:
             break
         if numbers[start] - numbers[start - 1] > 1:
             codes[start:] = True
+    # So do one or two codes beyond a gap at the end of an unbroken scale, as 12 does after deciles 0 to 10.
+    if len(numbers) <= MOST_COUNTS and len(breaks := np.flatnonzero(np.diff(numbers) != 1)):
+        scale = int(breaks[0]) + 1
+        if scale >= _SHORTEST_SCALE and len(numbers) - scale <= 2:
+            codes[scale:] = True
     return codes
