@@ -15,7 +15,7 @@ import donorpool as dp
 
 BODY = ["Weight", "Height", "BMI"]
 JOBS = {
-    "The default: in turn": {"target": BODY},
+    "The default: chained sweeps": {"target": BODY},
     "One block": {"target": dp.Step(BODY)},
     "Independent draws": {"target": BODY, "independent": True},
 }

@@ -140,27 +140,45 @@ def _typical_values(column: Column, labels: Ints, sizes: Floats, count: int, *, 
     """
     (label, level), entry = cross_classify([labels, column.codes], len(labels))
     size = np.bincount(entry, sizes)
-    expected = np.bincount(label, size)[label] * np.bincount(level, size)[level] / sizes.sum()
-    texts = column.labels.gather(level).fill_null("unknown")
-    entries = pl.DataFrame({"label": label, "text": texts, "size": size, "excess": size - expected})
-    text = pl.col("text")
     if ordered:
-        entries = entries.filter((size > 0) & (level != UNKNOWN))
-        share = pl.col("size").cum_sum() / pl.col("size").sum()
-        # A level may itself be a band, such as "10 to <20", and then only its outer edge is wanted.
-        low = text.filter(share >= 0.1).first().str.replace(" to <.*", "")
-        high = text.filter(share >= 0.9).first().str.replace(".* to <", "<")
-        wording = pl.when(pl.len() > 1).then(pl.format("mostly {} to {}", low, high)).otherwise(text.first())
+        known = (size > 0) & (level != UNKNOWN)
+        phrases = _ranges(column, label[known], level[known], size[known])
     else:
-        entries = entries.filter(size > 0).sort("excess", descending=True, maintain_order=True)
-        named = text.filter((pl.col("excess") > 0) | (pl.int_range(pl.len()) == 0)).head(MOST_CODES_NAMED)
-        more = pl.len() - named.len()
-        rest = pl.when(more > 0).then(pl.format(" and {} more", more)).otherwise(pl.lit(""))
-        wording = named.str.join(", ") + rest
-    phrases = dict(entries.group_by("label").agg(text=wording).iter_rows())
+        phrases = _overrepresented_codes(column, label, level, size)
     if column.is_quantity:
         phrases = {number: _with_short_numbers(phrase) for number, phrase in phrases.items()}
     return [phrases.get(number, "unknown" if ordered else "none") for number in range(count)]
+
+
+def _ranges(column: Column, label: Ints, level: Ints, size: Floats) -> dict[int, str]:
+    """Returns each class's 10th and 90th percentiles in words, from counts sorted by class and level."""
+    classes, starts, entries = np.unique(label, return_index=True, return_counts=True)
+    before = np.append(0.0, np.cumsum(size))
+    totals = before[starts + entries] - before[starts]
+    lows, highs = (
+        column.labels.gather(level[np.searchsorted(before[1:], before[starts] + tenths * totals / 10)])
+        for tenths in (1, 9)
+    )
+    phrases = {}
+    for number, levels, low, high in zip(classes.tolist(), entries.tolist(), lows, highs, strict=True):
+        # A level may itself be a band, such as "10 to <20", and then only its outer edge is wanted.
+        lowest = low.partition(" to <")[0]
+        highest = f"<{high.rpartition(' to <')[2]}" if " to <" in high else high
+        phrases[number] = f"mostly {lowest} to {highest}" if levels > 1 else low
+    return phrases
+
+
+def _overrepresented_codes(column: Column, label: Ints, level: Ints, size: Floats) -> dict[int, str]:
+    """Returns a list of codes in words for each class, from the counts by class and level."""
+    expected = np.bincount(label, size)[label] * np.bincount(level, size)[level] / size.sum()
+    texts = column.labels.gather(level).fill_null("unknown")
+    entries = pl.DataFrame({"label": label, "text": texts, "excess": size - expected})
+    entries = entries.filter(size > 0).sort("excess", descending=True, maintain_order=True)
+    is_named = (pl.col("excess") > 0) | (pl.int_range(pl.len()) == 0)
+    named = pl.col("text").filter(is_named).head(MOST_CODES_NAMED)
+    more = pl.len() - named.len()
+    rest = pl.when(more > 0).then(pl.format(" and {} more", more)).otherwise(pl.lit(""))
+    return dict(entries.group_by("label").agg(named.str.join(", ") + rest).iter_rows())
 
 
 def _with_short_numbers(phrase: str) -> str:

@@ -32,6 +32,7 @@ type Cleaner = Callable[[pl.Series], pl.Series]
 
 # The most values that are held at once while a sample is read from a format that cannot skip rows.
 SAMPLE_CELLS = 2**24
+SHORT = 2**15  # The most rows that a short column has.
 
 
 class Table(ABC):
@@ -68,6 +69,8 @@ class Table(ABC):
         self._stored_dtypes: dict[str, pl.DataType] = {}
         # A dictionary-encoded column is cached as its distinct values and each row's index into them.
         self._encoded: dict[str, tuple[pl.Series, Ints]] = {}
+        # Encoding a short column is nearly all overhead, so its encoding is kept beside it.
+        self._short_encodings: dict[str, tuple[pl.Series, Ints]] = {}
 
     @abstractmethod
     def _read(self, wanted: list[str]) -> pl.DataFrame:
@@ -128,6 +131,7 @@ class Table(ABC):
         """Free the memory of the cached columns, except for the dictionary-encoded ones, which are small."""
         self._columns.clear()
         self._stored_dtypes.clear()
+        self._short_encodings.clear()
 
     def column(self, name: str, rows: Ints | None = None, *, narrow: bool = False) -> pl.Series:
         """Return a column's values in the given rows, or in all rows.
@@ -149,9 +153,14 @@ class Table(ABC):
     def distinct(self, name: str, rows: Ints | None = None) -> tuple[pl.Series, Ints]:
         """Return a column's distinct values, after a leading null, and each row's index into them."""
         self.load([name])
-        if self.require(name) not in self._encoded:
-            return distinct_values(self.column(name, rows))
-        values, indices = self._encoded[self.require(name)]
+        name = self.require(name)
+        if name not in self._encoded:
+            if rows is not None or len(self._columns[name]) > SHORT:
+                return distinct_values(self.column(name, rows))
+            if name not in self._short_encodings:
+                self._short_encodings[name] = distinct_values(self.column(name))
+            return self._short_encodings[name]
+        values, indices = self._encoded[name]
         if rows is None:
             return values, indices
         # The appended 0 keeps the leading null among the values, even if none of these rows is null.

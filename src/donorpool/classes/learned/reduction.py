@@ -27,6 +27,7 @@ MOST_TESTED = 12  # This many of the strongest columns are tested for effects th
 # Such an effect must exceed chance by this many standard errors, since each column in the cells costs time.
 SIGNIFICANT = 3.5
 MATERIAL = 0.004  # It must also explain this share of the residual variance.
+COMMON_VALUE = 0.01  # A value is common if this share of the records have it.
 # If cells have this many respondents on average, some may be large enough to be donor pools by themselves.
 LARGE_CELLS = 10
 
@@ -103,6 +104,16 @@ def _has_large_cells(columns: list[Column], records: Ints) -> bool:
     return bool(cells.shape[1] <= most)
 
 
+def _is_measurement(column: Column) -> bool:
+    """Whether a column has fractions and no value that is common, so that it is unlikely to hold codes."""
+    column = column.unfilled or column
+    if "is measurement" not in column.memo:
+        has_fractions = (column.numbers[1:] % 1 > 0).any()
+        counts = column.counts[1:]
+        column.memo["is measurement"] = has_fractions and counts.max() < COMMON_VALUE * counts.sum()
+    return bool(column.memo["is measurement"])
+
+
 def _with_missed_effects(
     training: Training, fitted: FittedIndices | None, places: dict[str, Ints], records: Ints, bins: Ints
 ) -> list[str]:
@@ -126,7 +137,9 @@ def _with_missed_effects(
             groupings.append(column.codes[records])
         elif rank < MOST_TESTED:
             groupings.append(np.ceil(place / (2 * SUBDIVISIONS)).astype(np.int64))
-        if MOST_KNOTS < column.size < len(records) / 2:
+        may_recur = MOST_KNOTS < column.size < len(records) / 2
+        # Testing every value of every measurement would take much of a wide table's time, to little purpose.
+        if may_recur and not (len(places) > MOST_TESTED and _is_measurement(column)):
             groupings.append(column.codes[records])
         factors = (Factor((), codes + 1, [""] * (int(codes.max()) + 2)) for codes in groupings)
         noise = fitter.variances.sum()
