@@ -39,7 +39,10 @@ def main(bench):
     heading("Rows x columns", "Time", "Peak memory", "mice", "Times as long")
     for rows, columns in SHAPES + WITHOUT_MICE:
         generated(rows, columns).write_csv(path := bench.folder / "table.csv")
-        seconds, memory = map(float, subprocess.check_output([sys.executable, "-c", OWN, path]).split())
+        # Runs of a few seconds vary most with the load on the host.
+        repeats = 3 if (rows, columns) in SHAPES else 1
+        runs = [subprocess.check_output([sys.executable, "-c", OWN, path]).split() for _ in range(repeats)]
+        seconds, memory = np.median(np.array(runs, np.float64), axis=0)
         peer = ["", ""]
         if (rows, columns) in SHAPES and shutil.which("Rscript"):
             theirs = float(subprocess.check_output(["Rscript", "-e", MICE, path]))
